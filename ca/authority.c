@@ -77,13 +77,32 @@ static bool set_random_serial(X509 *certificate)
     return ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof(serial));
 }
 
+/* Given one of a provider's keys, OpenSSL 3.0 fills in a certificate by way of its encoders and
+ * decoders, which takes five times as long as all the rest. A key of the older kind goes straight
+ * in, so that is tried first. */
+static bool set_public_key(X509 *certificate, EVP_PKEY *key)
+{
+    EVP_PKEY *plain = mem_must(EVP_PKEY_new());
+    unsigned char *point = NULL;
+    size_t len = EVP_PKEY_get1_encoded_public_key(key, &point);
+    bool is_set = len && EVP_PKEY_set_type(plain, EVP_PKEY_EC) &&
+                  EVP_PKEY_copy_parameters(plain, key) == 1 &&
+                  EVP_PKEY_set1_encoded_public_key(plain, point, len) == 1 &&
+                  X509_set_pubkey(certificate, plain);
+
+    OPENSSL_free(point);
+    EVP_PKEY_free(plain);
+    ERR_clear_error();
+    return is_set || X509_set_pubkey(certificate, key);
+}
+
 /* What a root and a leaf have in common. */
 static bool fill_in(X509 *certificate, EVP_PKEY *key, time_t now, int days_back, int days)
 {
     return X509_set_version(certificate, X509_VERSION_3) && set_random_serial(certificate) &&
            X509_time_adj_ex(X509_getm_notBefore(certificate), -days_back, 0, &now) &&
            X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, &now) &&
-           X509_set_pubkey(certificate, key) &&
+           set_public_key(certificate, key) &&
            add_to_subject(certificate, NID_organizationName, "keymoat");
 }
 
