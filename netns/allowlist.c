@@ -211,6 +211,8 @@ static int describe(scmp_filter_ctx filter)
 {
     int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 
+    if (result == 0) /* a tree: the kernel tries the filter on every call's number as it loads */
+        result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     for (size_t i = 0; result == 0 && i < COUNT_OF(permits); i++)
         result = add(filter, &permits[i]);
     if (result == 0)
