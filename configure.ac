@@ -9,6 +9,7 @@ AC_PROG_CC
 AC_SYS_LARGEFILE
 AM_PROG_AR
 AC_PROG_RANLIB
+AC_CHECK_TOOL([STRIP], [strip])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.18

@@ -80,7 +80,7 @@ bool check_sandbox(const struct plan *plan, const struct listeners *listeners, s
     if (!check_only_loopback_is_up())
         return fails(error, "an interface other than lo", "is up");
     if (!udp_is_refused() || !tcp_reaches(listeners->fds[LISTENER_TCP4]))
-        return fails(error, "the nftables rules", "have no effect; check that nft is genuine");
+        return fails(error, "the nftables rules", "have no effect; use a real Linux kernel");
     FOR_EACH (file, plan->files)
         if (access(file->path, F_OK) == 0 && !is_read_only(file->path))
             return fails(error, file->path, "is not read-only");

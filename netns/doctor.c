@@ -62,12 +62,9 @@ static bool try_namespaces(struct error *note)
 
 static bool try_nftables(struct error *note)
 {
-    struct firewall firewall;
-
     if (!enter_namespaces(note))
         return error_set(note, "cannot be tried without namespaces; fix those first");
-    return firewall_begin(&firewall, note) && firewall_finish(&firewall, note) &&
-           found(note, "the rules load");
+    return firewall_apply(note) && found(note, "the rules load");
 }
 
 static bool try_landlock(struct error *note)

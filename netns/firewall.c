@@ -1,135 +1,147 @@
 /* These rules are not what confines the workload: with only lo, a packet has nowhere to go. They
- * make allowed traffic possible, and make the rest fail at once. */
+ * make allowed traffic possible, and make the rest fail at once. As nft would list them:
+ *
+ *     table inet keymoat {
+ *         chain divert {
+ *             type nat hook output priority -100; policy accept;
+ *             tcp dport 53 dnat ip to 192.0.0.8:53
+ *             udp dport 53 dnat ip to 192.0.0.8:53
+ *             ip daddr 127.0.0.0/8 accept
+ *             ip daddr 192.0.0.8 accept
+ *             ip6 daddr ::1 accept
+ *             ip6 daddr fd6b:6579:6d6f::8 accept
+ *             meta l4proto tcp dnat ip to 192.0.0.8:1
+ *             meta l4proto tcp dnat ip6 to [fd6b:6579:6d6f::8]:1
+ *             reject
+ *         }
+ *     }
+ *
+ * Port 53 is taken even on loopback, where resolv.conf points when it is absent or is the host's. A
+ * chain of type nat sees only the first packet of a flow, so the rest pay for no rule.
+ *
+ * They go straight to the kernel. Running nft would take a seventh of the time to start, and many
+ * machines lack it. */
 #include "netns/firewall.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <netinet/in.h>
 
-#include "base/bounds.h"
-#include "base/file.h"
-#include "base/mem.h"
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netlink.h>
+
+#include "netns/expression.h"
 #include "netns/network.h"
 #include "netns/privilege.h"
 
-/* Never from PATH, where a workload may once have left an nft of its own. */
-static const char *const nft_paths[] = {
-    "/usr/sbin/nft",
-    "/sbin/nft",
-    "/usr/bin/nft",
-    "/usr/local/sbin/nft",
+#define TABLE "keymoat"
+#define CHAIN "divert"
+
+enum {
+    NAT_PRIORITY = -100
 };
 
-/* Port 53 is taken even on loopback, where resolv.conf points when it is absent or is the host's.
- * TCP goes by its number, 6, since /etc/protocols may be missing. A chain of type nat sees only the
- * first packet of a flow, so the rest pay for no rule. */
-static char *format_rules(void)
+static void begin(struct netlink *batch, enum nf_tables_msg_types type)
 {
-    return mem_format("table inet keymoat {\n"
-                      "chain divert {\n"
-                      "type nat hook output priority -100\n"
-                      "tcp dport 53 dnat ip to " NETWORK_ADDRESS4 ":%d\n"
-                      "udp dport 53 dnat ip to " NETWORK_ADDRESS4 ":%d\n"
-                      "ip daddr 127.0.0.0/8 accept\n"
-                      "ip daddr " NETWORK_ADDRESS4 " accept\n"
-                      "ip6 daddr ::1 accept\n"
-                      "ip6 daddr " NETWORK_ADDRESS6 " accept\n"
-                      "meta l4proto 6 dnat ip to " NETWORK_ADDRESS4 ":%d\n"
-                      "meta l4proto 6 dnat ip6 to [" NETWORK_ADDRESS6 "]:%d\n"
-                      "reject\n"
-                      "}\n"
-                      "}\n",
-                      NETWORK_DNS_PORT, NETWORK_DNS_PORT, NETWORK_TCP_PORT, NETWORK_TCP_PORT);
+    const struct nfgenmsg header = {.nfgen_family = NFPROTO_INET};
+
+    netlink_begin(batch, NFNL_SUBSYS_NFTABLES << 8 | type,
+                  NLM_F_ACK | (type == NFT_MSG_DELRULE ? 0 : NLM_F_CREATE | NLM_F_APPEND),
+                  BYTES_OF(header));
 }
 
-static const char *find_nft(void)
+static void begin_rule(struct netlink *batch, enum nf_tables_msg_types type)
 {
-    for (size_t i = 0; i < COUNT_OF(nft_paths); i++)
-        if (access(nft_paths[i], X_OK) == 0)
-            return nft_paths[i];
-    return NULL;
+    begin(batch, type);
+    netlink_add_string(batch, NFTA_RULE_TABLE, TABLE);
+    netlink_add_string(batch, NFTA_RULE_CHAIN, CHAIN);
 }
 
-/* Returns 0 or an error number. */
-static int spawn_nft(const char *nft, const char *rules, int output, pid_t *pid)
+static size_t open_rule(struct netlink *batch)
 {
-    posix_spawn_file_actions_t actions;
-    int cause = posix_spawn_file_actions_init(&actions);
-
-    if (cause)
-        return cause;
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !cause; fd++)
-        cause = posix_spawn_file_actions_adddup2(&actions, output, fd);
-    if (!cause)
-        cause = posix_spawn(pid, nft, &actions, NULL, (char *[]){(char *)nft, (char *)rules, NULL},
-                            (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
+    begin_rule(batch, NFT_MSG_NEWRULE);
+    return netlink_open(batch, NFTA_RULE_EXPRESSIONS);
 }
 
-static bool begin(struct firewall *firewall, const char *rules, struct error *error)
+static void add_empty_chain(struct netlink *batch)
 {
-    const char *nft = find_nft();
-    int ends[2];
+    begin(batch, NFT_MSG_NEWTABLE);
+    netlink_add_string(batch, NFTA_TABLE_NAME, TABLE);
 
-    if (!nft)
-        return error_set(error, "cannot find nft in /usr/sbin, /sbin, /usr/bin or /usr/local/sbin. "
-                                "Install the nftables package: 'sudo apt install nftables'");
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_errno(error, "cannot run %s", nft);
-    firewall->output = ends[0];
-    errno = spawn_nft(nft, rules, ends[1], &firewall->pid);
-    fd_close(&ends[1]);
-    if (errno == 0)
-        return true;
-    fd_close(&firewall->output);
-    return error_errno(error, "cannot run %s", nft);
+    begin(batch, NFT_MSG_NEWCHAIN);
+    netlink_add_string(batch, NFTA_CHAIN_TABLE, TABLE);
+    netlink_add_string(batch, NFTA_CHAIN_NAME, CHAIN);
+    netlink_add_string(batch, NFTA_CHAIN_TYPE, "nat");
+
+    size_t hook = netlink_open(batch, NFTA_CHAIN_HOOK);
+
+    netlink_add_number(batch, NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT);
+    netlink_add_number(batch, NFTA_HOOK_PRIORITY, (uint32_t)NAT_PRIORITY);
+    netlink_close(batch, hook);
+
+    begin_rule(batch, NFT_MSG_DELRULE);
 }
 
-bool firewall_begin(struct firewall *firewall, struct error *error)
+/* What goes to `port`, or to any if that is 0. */
+static void add_diversion(struct netlink *batch, uint8_t protocol, uint16_t port,
+                          const struct address *address, uint16_t new_port)
 {
-    AUTO_FREE char *rules = format_rules();
+    size_t rule = open_rule(batch);
 
-    return begin(firewall, rules, error);
+    expression_match_protocol(batch, protocol);
+    if (port)
+        expression_match_port(batch, port);
+    expression_dnat(batch, address, new_port);
+    netlink_close(batch, rule);
 }
 
-bool firewall_install(const char *rules, struct error *error)
+static void add_exemption(struct netlink *batch, const struct address *address, size_t count)
 {
-    struct firewall firewall = {0};
+    size_t rule = open_rule(batch);
 
-    return begin(&firewall, rules, error) && firewall_finish(&firewall, error);
+    expression_match_destination(batch, address, count);
+    expression_accept(batch);
+    netlink_close(batch, rule);
 }
 
-bool firewall_finish(struct firewall *firewall, struct error *error)
+static void add_rejection(struct netlink *batch)
 {
-    AUTO_BUF struct buf output = {0};
-    ssize_t count;
-    int status;
+    size_t rule = open_rule(batch);
 
-    while (buf_len(&output) < SANDBOX_CONFIG_MAX &&
-           (count = read(firewall->output, buf_reserve(&output, KIB), KIB)) > 0)
-        buf_commit(&output, (size_t)count);
-    fd_close(&firewall->output);
-    if (waitpid(firewall->pid, &status, 0) < 0)
-        return error_errno(error, "cannot wait for nft");
-    return status == 0 || firewall_explain(buf_slice(&output), error);
+    expression_reject(batch);
+    netlink_close(batch, rule);
 }
 
-bool firewall_explain(struct slice output, struct error *error)
+bool firewall_apply(struct error *error)
 {
-    const char *advice = "keymoat needs nftables 0.9.3 or later; reinstall or upgrade that package";
-    struct slice line;
+    const struct nfgenmsg bracket = {.res_id = htons(NFNL_SUBSYS_NFTABLES)};
+    struct netlink batch = {0};
 
-    slice_split(&output, '\n', &line);
-    if (slice_contains(line, S("not permitted")) || slice_contains(line, S("Permission denied")))
-        advice = privilege_advice(privilege_read_settings(), EPERM);
-    else if (slice_contains(line, S("upported")) || slice_contains(line, S("No such file")))
-        advice = "The kernel lacks nf_tables or its NAT support; load them with "
-                 "'sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_reject_inet'";
-    if (!line.len)
-        line = S("nft failed without a message");
-    return error_set(error, "cannot install the sandbox's nftables rules: %.*s. %s",
-                     SLICE_ARG(line), advice);
+    netlink_begin(&batch, NFNL_MSG_BATCH_BEGIN, 0, BYTES_OF(bracket));
+    add_empty_chain(&batch);
+    add_diversion(&batch, IPPROTO_TCP, 53, &network_address4, NETWORK_DNS_PORT);
+    add_diversion(&batch, IPPROTO_UDP, 53, &network_address4, NETWORK_DNS_PORT);
+    add_exemption(&batch, &(struct address){AF_INET, {127}}, 1);
+    add_exemption(&batch, &network_address4, 4);
+    add_exemption(&batch, &(struct address){AF_INET6, {[15] = 1}}, 16);
+    add_exemption(&batch, &network_address6, 16);
+    add_diversion(&batch, IPPROTO_TCP, 0, &network_address4, NETWORK_TCP_PORT);
+    add_diversion(&batch, IPPROTO_TCP, 0, &network_address6, NETWORK_TCP_PORT);
+    add_rejection(&batch);
+    netlink_begin(&batch, NFNL_MSG_BATCH_END, 0, BYTES_OF(bracket));
+    return netlink_send(&batch, NETLINK_NETFILTER) || firewall_explain(errno, error);
+}
+
+bool firewall_explain(int cause, struct error *error)
+{
+    if (cause == EPERM || cause == EACCES) {
+        errno = cause;
+        return privilege_refused(error, "install the nftables rules");
+    }
+    return error_set(error,
+                     "cannot install the nftables rules: %s. The kernel lacks nf_tables or its NAT "
+                     "support; load them with "
+                     "'sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_reject_inet'",
+                     strerror(cause));
 }

@@ -29,13 +29,10 @@ bool gate_check_isolation(struct error *error)
 /* The listeners come first, so that a second gate stops before it touches the rules. */
 bool gate_enclose(struct listeners *listeners, struct error *error)
 {
-    struct firewall firewall = {0};
-
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         listeners->fds[i] = -1;
     if (!privilege_has(CAP_NET_ADMIN))
         return error_set(error, "the gate needs the capability NET_ADMIN; run its container as "
                                 "user 0, with 'cap_add: [NET_ADMIN, NET_BIND_SERVICE]'");
-    return network_apply(listeners, error) && firewall_begin(&firewall, error) &&
-           firewall_finish(&firewall, error);
+    return network_apply(listeners, error) && firewall_apply(error);
 }

@@ -97,18 +97,15 @@ static bool add_landlock(struct plan *plan, struct error *error)
 static bool build(struct buf *plan_bytes, struct plan *plan, struct names *names,
                   struct listeners *listeners, struct error *error)
 {
-    struct firewall firewall;
-
     /* The network is the same for any plan, so it is made while keymoat is still at work on that.
-     * nft starts before the mount namespace exists, so the mounts cannot disturb it. */
-    if (!leave_host(error) || !network_apply(listeners, error) ||
-        !firewall_begin(&firewall, error) || !receive_plan(plan_bytes, plan, error))
+     */
+    if (!leave_host(error) || !network_apply(listeners, error) || !firewall_apply(error) ||
+        !receive_plan(plan_bytes, plan, error))
         return false;
     names_add_to_plan(names, plan);
     return ration_prepare(plan, error) &&
            mounts_apply(plan, &listeners->fds[LISTENER_DENIALS], error) &&
-           filter_apply(plan->quota.of[QUOTA_CPUS] > 0, error) &&
-           firewall_finish(&firewall, error) && privilege_drop(error) &&
+           filter_apply(plan->quota.of[QUOTA_CPUS] > 0, error) && privilege_drop(error) &&
            add_landlock(plan, error) && check_sandbox(plan, listeners, error);
 }
 

@@ -1,4 +1,4 @@
-/* Process 1 of the sandbox: keymoat's own program, started afresh under another name. */
+/* Process 1 of the sandbox. image.h says how it is started. */
 #pragma once
 
 #include <sys/types.h>

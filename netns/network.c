@@ -10,113 +10,61 @@
 
 #include "base/address.h"
 #include "base/bounds.h"
-#include "base/file.h"
+#include "netns/netlink.h"
 #include "netns/privilege.h"
 
 enum {
     LOOPBACK_INDEX = 1 /* in every namespace */
 };
 
-/* Send a request that starts with `header`, and leave the kernel's verdict in errno. */
-static bool ask_kernel(int netlink, struct nlmsghdr *header)
-{
-    struct {
-        struct nlmsghdr header;
-        struct nlmsgerr verdict;
-    } reply;
+const struct address network_address4 = {AF_INET, {192, 0, 0, 8}};
+const struct address network_address6 = {AF_INET6, {0xfd, 0x6b, 0x65, 0x79, 0x6d, 0x6f, [15] = 8}};
 
-    header->nlmsg_flags |= NLM_F_REQUEST | NLM_F_ACK;
-    if (send(netlink, header, header->nlmsg_len, 0) < 0 ||
-        recv(netlink, &reply, sizeof(reply), 0) != sizeof(reply))
-        return false;
-    errno = -reply.verdict.error;
-    return reply.verdict.error == 0;
+static bool raise_loopback(void)
+{
+    const struct ifinfomsg link = {
+        .ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    struct netlink request = {0};
+
+    netlink_begin(&request, RTM_NEWLINK, NLM_F_ACK, BYTES_OF(link));
+    return netlink_send(&request, NETLINK_ROUTE);
 }
 
-static bool raise_loopback(int netlink)
+static bool add_address(const struct address *address)
 {
-    struct {
-        struct nlmsghdr header;
-        struct ifinfomsg link;
-    } request = {
-        {.nlmsg_len = sizeof(request), .nlmsg_type = RTM_NEWLINK},
-        {.ifi_index = LOOPBACK_INDEX, .ifi_flags = IFF_UP, .ifi_change = IFF_UP},
+    const struct ifaddrmsg header = {
+        .ifa_family = (uint8_t)address->family,
+        .ifa_prefixlen = (uint8_t)(8 * address_bytes(address).len),
+        .ifa_flags = IFA_F_NODAD, /* or it could not be bound at once */
+        .ifa_index = LOOPBACK_INDEX,
     };
+    struct netlink request = {0};
 
-    return ask_kernel(netlink, &request.header);
+    netlink_begin(&request, RTM_NEWADDR, NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE,
+                  BYTES_OF(header));
+    netlink_add(&request, IFA_LOCAL, address_bytes(address));
+    return netlink_send(&request, NETLINK_ROUTE);
 }
 
-static bool add_address(int netlink, const struct address *address)
+static bool add_route(const struct address_range *range, unsigned flags)
 {
-    uint8_t size = address->family == AF_INET ? 4 : 16;
-    struct {
-        struct nlmsghdr header;
-        struct ifaddrmsg address;
-        struct rtattr local;
-        uint8_t bytes[16];
-    } request = {
-        .header = {.nlmsg_len = (uint32_t)(sizeof(request) - sizeof(request.bytes) + size),
-                   .nlmsg_type = RTM_NEWADDR,
-                   .nlmsg_flags = NLM_F_CREATE | NLM_F_REPLACE},
-        .address = {.ifa_family = (uint8_t)address->family,
-                    .ifa_prefixlen = (uint8_t)(8 * size),
-                    .ifa_flags = IFA_F_NODAD, /* or it could not be bound at once */
-                    .ifa_index = LOOPBACK_INDEX},
-        .local = {.rta_len = (uint16_t)RTA_LENGTH(size), .rta_type = IFA_LOCAL},
+    const struct rtmsg route = {
+        .rtm_family = (uint8_t)range->base.family,
+        .rtm_dst_len = (uint8_t)range->prefix,
+        .rtm_table = RT_TABLE_MAIN,
+        .rtm_protocol = RTPROT_STATIC,
+        .rtm_type = RTN_UNICAST,
     };
+    const uint32_t device = LOOPBACK_INDEX;
+    struct address base = range->base;
+    struct netlink request = {0};
 
-    memcpy(request.bytes, address->bytes, size);
-    return ask_kernel(netlink, &request.header);
-}
-
-static bool add_default_route(int netlink, sa_family_t family)
-{
-    struct {
-        struct nlmsghdr header;
-        struct rtmsg route;
-        struct rtattr device;
-        uint32_t index;
-    } request = {
-        {.nlmsg_len = sizeof(request), .nlmsg_type = RTM_NEWROUTE, .nlmsg_flags = NLM_F_CREATE},
-        {.rtm_family = (uint8_t)family,
-         .rtm_table = RT_TABLE_MAIN,
-         .rtm_protocol = RTPROT_STATIC,
-         .rtm_type = RTN_UNICAST},
-        {.rta_len = RTA_LENGTH(sizeof(uint32_t)), .rta_type = RTA_OIF},
-        LOOPBACK_INDEX,
-    };
-
-    return ask_kernel(netlink, &request.header);
-}
-
-/* A network that has only IPv6 would have no route there. */
-static bool add_pool_route(int netlink, const struct address_range *pool)
-{
-    struct {
-        struct nlmsghdr header;
-        struct rtmsg route;
-        struct rtattr device;
-        uint32_t index;
-        struct rtattr destination;
-        uint32_t base;
-    } request = {
-        {.nlmsg_len = sizeof(request),
-         .nlmsg_type = RTM_NEWROUTE,
-         .nlmsg_flags = NLM_F_CREATE | NLM_F_REPLACE},
-        {.rtm_family = AF_INET,
-         .rtm_dst_len = (uint8_t)pool->prefix,
-         .rtm_table = RT_TABLE_MAIN,
-         .rtm_protocol = RTPROT_STATIC,
-         .rtm_type = RTN_UNICAST},
-        {.rta_len = RTA_LENGTH(sizeof(uint32_t)), .rta_type = RTA_OIF},
-        LOOPBACK_INDEX,
-        {.rta_len = RTA_LENGTH(sizeof(uint32_t)), .rta_type = RTA_DST},
-        0,
-    };
-
-    memcpy(&request.base, pool->base.bytes, sizeof(request.base));
-    request.base &= htonl(~(UINT32_MAX >> pool->prefix));
-    return ask_kernel(netlink, &request.header);
+    for (unsigned bit = range->prefix; bit < 8 * sizeof(base.bytes); bit++)
+        base.bytes[bit / 8] &= (uint8_t) ~(0x80 >> bit % 8);
+    netlink_begin(&request, RTM_NEWROUTE, NLM_F_ACK | NLM_F_CREATE | flags, BYTES_OF(route));
+    netlink_add(&request, RTA_OIF, BYTES_OF(device));
+    netlink_add(&request, RTA_DST, address_bytes(&base));
+    return netlink_send(&request, NETLINK_ROUTE);
 }
 
 /* IPv6 may be left out of the kernel, or turned off for new interfaces. */
@@ -125,10 +73,11 @@ static bool means_no_ipv6(int cause)
     return cause == EOPNOTSUPP || cause == EAFNOSUPPORT || cause == EACCES;
 }
 
-static bool add_family(int netlink, const char *text, struct address *address)
+static bool add_family(const struct address *address)
 {
-    return address_parse(slice_of(text), address) && add_address(netlink, address) &&
-           (add_default_route(netlink, address->family) || errno == EEXIST);
+    const struct address_range all = {.base.family = address->family};
+
+    return add_address(address) && (add_route(&all, 0) || errno == EEXIST);
 }
 
 static bool open_listener(int *fd, const struct address *address, int type, uint16_t port)
@@ -154,22 +103,21 @@ static bool open_listener(int *fd, const struct address *address, int type, uint
 
 bool network_apply(struct listeners *listeners, struct error *error)
 {
-    AUTO_CLOSE int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    const struct address *v4 = &network_address4, *v6 = &network_address6;
     int *fds = listeners->fds;
-    struct address v4, v6;
 
-    if (netlink < 0 || !raise_loopback(netlink) || !add_family(netlink, NETWORK_ADDRESS4, &v4))
+    if (!raise_loopback() || !add_family(v4))
         return privilege_refused(error, "configure the sandbox's network");
 
-    bool has_v6 = add_family(netlink, NETWORK_ADDRESS6, &v6);
+    bool has_v6 = add_family(v6);
 
     if (!has_v6 && !means_no_ipv6(errno))
         return error_errno(error, "cannot configure IPv6 in the sandbox");
     fds[LISTENER_TCP6] = -1;
-    if (open_listener(&fds[LISTENER_TCP4], &v4, SOCK_STREAM, NETWORK_TCP_PORT) &&
-        (!has_v6 || open_listener(&fds[LISTENER_TCP6], &v6, SOCK_STREAM, NETWORK_TCP_PORT)) &&
-        open_listener(&fds[LISTENER_DNS_UDP], &v4, SOCK_DGRAM, NETWORK_DNS_PORT) &&
-        open_listener(&fds[LISTENER_DNS_TCP], &v4, SOCK_STREAM, NETWORK_DNS_PORT))
+    if (open_listener(&fds[LISTENER_TCP4], v4, SOCK_STREAM, NETWORK_TCP_PORT) &&
+        (!has_v6 || open_listener(&fds[LISTENER_TCP6], v6, SOCK_STREAM, NETWORK_TCP_PORT)) &&
+        open_listener(&fds[LISTENER_DNS_UDP], v4, SOCK_DGRAM, NETWORK_DNS_PORT) &&
+        open_listener(&fds[LISTENER_DNS_TCP], v4, SOCK_STREAM, NETWORK_DNS_PORT))
         return true;
     return error_errno(error, "cannot listen in the sandbox");
 }
@@ -192,15 +140,12 @@ static bool open_family(struct listeners *listeners, enum listener tcp,
 bool network_join(const struct address_range *dns_pool, struct listeners *v4, struct listeners *v6,
                   struct error *error)
 {
-    AUTO_CLOSE int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    struct address address;
-
-    if (netlink < 0 || !raise_loopback(netlink) || !address_parse(S(NETWORK_ADDRESS4), &address) ||
-        !add_address(netlink, &address) || !add_pool_route(netlink, dns_pool))
+    /* A network that has only IPv6 would have no route to the pool. */
+    if (!raise_loopback() || !add_address(&network_address4) || !add_route(dns_pool, NLM_F_REPLACE))
         return error_errno(error, "cannot configure the pod's network");
-    if (!open_family(v4, LISTENER_TCP4, &address, error))
+    if (!open_family(v4, LISTENER_TCP4, &network_address4, error))
         return false;
-    if (address_parse(S(NETWORK_ADDRESS6), &address) && add_address(netlink, &address))
-        return open_family(v6, LISTENER_TCP6, &address, error);
+    if (add_address(&network_address6))
+        return open_family(v6, LISTENER_TCP6, &network_address6, error);
     return means_no_ipv6(errno) || error_errno(error, "cannot configure IPv6 in the pod");
 }

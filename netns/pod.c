@@ -8,8 +8,8 @@
 
 #include "base/mem.h"
 #include "net/mark.h"
-#include "netns/firewall.h"
 #include "netns/network.h"
+#include "netns/nft.h"
 #include "netns/privilege.h"
 
 /* A bit of a connection's mark, set if it was opened from outside. Direction alone would not do: a
@@ -91,7 +91,7 @@ static bool install_rules(const struct address_range *dns_pool, uint16_t private
     add_refuse(&rules, pool, private_port);
     add_border(&rules);
     buf_add(&rules, S("}\n"));
-    return firewall_install(buf_string(&rules), error);
+    return nft_run(buf_string(&rules), error);
 }
 
 bool pod_check(const char *option, struct error *error)

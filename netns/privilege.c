@@ -1,5 +1,5 @@
 /* The first process of a user namespace has every capability in it, but loses them at execve()
- * unless it is root there. Init keeps a few as ambient capabilities, which nft inherits too. */
+ * unless it is root there. Init keeps a few as ambient capabilities. */
 #include "netns/privilege.h"
 
 #include <errno.h>

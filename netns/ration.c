@@ -31,10 +31,10 @@ static bool can_fork_under(rlim_t count)
 }
 
 /* Since Linux 5.14 each user namespace has a count of its own. The host's root is always exempt.
- * For now the sandbox has two processes, init and nft. */
+ * For now the sandbox has one process, init. */
 static bool rlimit_counts_the_sandbox(void)
 {
-    return !can_fork_under(2) && can_fork_under(3);
+    return !can_fork_under(1) && can_fork_under(2);
 }
 
 /* Starting from the present CPU spreads several sandboxes over the machine. */

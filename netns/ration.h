@@ -3,7 +3,7 @@
 
 #include "netns/plan.h"
 
-/* In init, while its only child is nft. What cannot be enforced is refused or waived, and what is
+/* In init, before it has a child. What cannot be enforced is refused or waived, and what is
  * left in the plan's quota is then in force, or for ration_impose(). */
 MUST_USE bool ration_prepare(struct plan *plan, struct error *error);
 

@@ -1,7 +1,7 @@
 /* The sandbox as seen from outside: starting init in new namespaces, and talking to it.
  *
  * The caller has secrets in its memory, environment and arguments, and a copy of it must not live
- * beside the workload. So the child does nothing but execute this program again, as init.c. */
+ * beside the workload. So the child does nothing but execute init. */
 #include "netns/sandbox.h"
 
 #include <errno.h>
@@ -16,6 +16,7 @@
 #include "base/status.h"
 #include "netns/cgroup.h"
 #include "netns/channel.h"
+#include "netns/image.h"
 #include "netns/init.h"
 #include "netns/privilege.h"
 #include "netns/workload.h"
@@ -47,7 +48,7 @@ static _Noreturn void exec_init(int channel, char *const *argv)
 {
     if (privilege_keep_across_exec() && dup2(channel, INIT_CHANNEL) >= 0 &&
         fcntl(INIT_CHANNEL, F_SETFD, 0) == 0)
-        execve("/proc/self/exe", argv, (char *[]){NULL});
+        image_execute(argv);
     _exit(errno); /* for explain_silence() */
 }
 
@@ -152,7 +153,7 @@ bool sandbox_build(struct sandbox *sandbox, const struct sandbox_plan *plan,
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         listeners->fds[i] = -1;
 
-    /* Until init has its plan, its only child is nft, which ends before the command starts. */
+    /* Until init has its plan, it has no child. */
     cgroups_confine(&sandbox->cgroups, sandbox->init, &rest.quota);
     plan_encode(&encoded, &rest);
     return await_ready(sandbox, buf_slice(&encoded), listeners, error);

@@ -31,6 +31,14 @@ union socket_address {
     struct sockaddr_in6 v6;
 };
 
+/* Four bytes or sixteen. */
+static inline struct slice address_bytes(const struct address *address)
+{
+    return (struct slice){(const char *)address->bytes, address->family == AF_INET
+                                                            ? sizeof(struct in_addr)
+                                                            : sizeof(struct in6_addr)};
+}
+
 /* Dotted decimal, or IPv6 without brackets or zone. */
 MUST_USE bool address_parse(struct slice text, struct address *address);
 struct address_text address_format(const struct address *address);

@@ -1,7 +1,6 @@
 """keymoat doctor, on this host and on hosts that are made to lack something."""
 import errno
 import json
-import os
 import platform
 import re
 import shutil
@@ -10,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lab.kernel import failing
+from lab.kernel import failing, without_nftables
 
-NFT = os.path.realpath("/usr/sbin/nft")
 PROFILE = Path(__file__).parents[2] / "deploy/apparmor/keymoat"
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="uses x86-64's call numbers")
 
@@ -42,10 +40,10 @@ def test_host_that_lacks_only_cgroups_is_ready(doctor):
     (after("echo 0 > /proc/sys/user/max_user_namespaces"), ["namespaces", "nftables"],
      "sysctl user.max_user_namespaces="),
     (after("mount --bind /dev/null /proc/uptime"), ["namespaces"], "systempaths=unconfined"),
-    (after(f"mount --bind /dev/null {NFT}"), ["nftables"], "apt install nftables"),
+    (without_nftables(), ["nftables"], "modprobe -a nf_tables"),
     pytest.param(failing(444, errno.EOPNOTSUPP), ["landlock"], "lsm=", marks=on_x86),
     pytest.param(failing(250, errno.EDQUOT), ["seccomp"], "kernel.keys.maxkeys", marks=on_x86),
-], ids=["userns", "proc", "nft", "landlock", "keys"])
+], ids=["userns", "proc", "nf_tables", "landlock", "keys"])
 def test_what_is_missing_is_named_with_its_fix(doctor, wrapper, missing, fix):
     result = doctor("--json", wrapper=wrapper)
     report = json.loads(result.out)

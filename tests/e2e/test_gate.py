@@ -1,6 +1,7 @@
 """`keymoat gate` and `serve --gate`, with plain namespaces in place of containers."""
 import json
 import os
+import re
 import signal
 import socket
 import stat
@@ -179,6 +180,21 @@ def test_gate_keeps_no_capability_and_leaves_others_rules_alone(lab, site):
     assert int(status_of(site.keeper.pid)["CapPrm"], 16) == 0
     assert stat.S_IMODE((lab.work / "gate.sock").stat().st_mode) == 0o660
     assert site.sh("nft list tables").split()[2::3] == ["theirs", "keymoat"]
+
+
+def test_rules_are_those_that_their_source_shows_however_often_they_are_put_in(site):
+    source = (Path(__file__).parents[2] / "netns/firewall.c").read_text()
+    shown = "\n".join(re.findall(r"^ \*     (.*)", source, re.MULTILINE))
+    listing = "nft --debug=netlink list ruleset | sed -E 's/^(inet keymoat divert).*/\\1/'"
+    site.lab.write("rules.nft", shown + "\n")
+    due = site.sh(f"nft -f rules.nft; {listing}; nft flush ruleset")
+    assert "dnat ip6" in due
+    for _ in range(2):
+        gate = site.gate()
+        eventually(lambda: gate.popen.poll() is not None or (site.lab.work / "gate.sock").exists())
+        eventually(lambda: int(status_of(gate.pid)["CapPrm"], 16) == 0)
+        assert site.sh(listing) == due
+        stop(gate)
 
 
 def test_second_gate_fails_and_harms_nothing(site):

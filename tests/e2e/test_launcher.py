@@ -1,4 +1,5 @@
 """The process that `keymoat run` starts: who it is, what it inherits, and how it ends."""
+import errno
 import os
 import pty
 import select
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.kernel import failing, number_of, without_nftables
 from lab.process import children_of, eventually
 from lab.server import PATIENCE
 
@@ -101,6 +103,22 @@ def test_init_is_closed_to_the_workload(lab):
     result = lab.run("cat /proc/1/environ /proc/1/maps /proc/1/cmdline")
     assert result.err.count("Permission denied") == 2
     assert result.out == f"keymoat-init\0{lab.machine.uid}\0{lab.machine.gid}\0"
+
+
+def test_init_holds_no_library_that_it_does_not_call(lab):
+    if not lab.machine.by_root:
+        pytest.skip("only root can look into init")
+    if b"KEYMOAT_WRITE_COUNTS" in lab.machine.keymoat.read_bytes():
+        pytest.skip("under coverage, init is played by keymoat's own program")
+    box = lab.start()
+    [init] = (pid for pid, each in children_of(box.process.pid).items()
+              if each["Name"] == "keymoat-init")
+    assert "libcrypto" not in Path(f"/proc/{init}/maps").read_text()
+
+
+def test_init_starts_where_it_cannot_be_run_from_memory(lab):
+    wrapper = failing(number_of("execveat"), errno.EACCES)
+    assert lab.run("cat /proc/1/comm", wrapper=wrapper).out == "keymoat-init\n"
 
 
 # Endings
@@ -318,25 +336,26 @@ def test_bare_etc_is_furnished(lab):
 
 # Hosts on which it cannot work
 
-NFT = os.path.realpath("/usr/sbin/nft")
 UNMAPPED = 'exec unshare --user "$@"'  # a user with no mapping may make no further namespace
 
 
-@pytest.mark.parametrize(("change", "fix"), [
-    ("echo 0 > /proc/sys/user/max_user_namespaces", "sysctl user.max_user_namespaces="),
-    (f"mount -t tmpfs x /proc/sys/kernel; {UNMAPPED}", "forbids user namespaces"),
-    ("mount -t tmpfs x /proc/sys/kernel; "
-     f"echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns; {UNMAPPED}",
+@pytest.mark.parametrize(("wrapper", "fix"), [
+    (after("echo 0 > /proc/sys/user/max_user_namespaces"), "sysctl user.max_user_namespaces="),
+    (after(f"mount -t tmpfs x /proc/sys/kernel; {UNMAPPED}"), "forbids user namespaces"),
+    (after("mount -t tmpfs x /proc/sys/kernel; "
+           f"echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns; {UNMAPPED}"),
      "AppArmor restricts"),
-    ("mount --bind /dev/null /proc/uptime", "systempaths=unconfined"),
-    (f"mount --bind /dev/null {NFT}", "apt install nftables"),
-    (f"mount --bind no-kernel-support {NFT}", "modprobe -a nf_tables"),
-    (f"mount --bind /usr/bin/true {NFT}", "rules have no effect"),
-], ids=["userns-off", "userns-refused", "apparmor", "proc", "nft", "nf_tables", "idle-nft"])
-def test_failure_names_the_fix_and_starts_nothing(lab, change, fix):
-    lab.write("no-kernel-support", "#!/bin/sh\necho 'Error: Could not process rule: "
-                                   "Operation not supported' >&2; exit 1\n", 0o755)
-    result = lab.run("touch started", wrapper=after(change))
+    (after("mount --bind /dev/null /proc/uptime"), "systempaths=unconfined"),
+    (without_nftables(), "modprobe -a nf_tables"),
+    (failing(number_of("connect"), errno.ENETUNREACH), "rules have no effect"),
+], ids=["userns-off", "userns-refused", "apparmor", "proc", "nf_tables", "idle-rules"])
+def test_failure_names_the_fix_and_starts_nothing(lab, wrapper, fix):
+    result = lab.run("touch started", wrapper=wrapper)
     assert result.status == 125
     assert fix in result.err
     assert not (lab.work / "started").exists()
+
+
+def test_nft_need_not_be_installed(lab):
+    absent = after(f"mount --bind /dev/null {os.path.realpath('/usr/sbin/nft')}")
+    assert lab.run("curl -f https://cdn.example.test/", wrapper=absent).status == 0

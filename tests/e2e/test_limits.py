@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import seal
+from lab import kernel, seal
 
 PYTHON = ["/usr/bin/python3", "-ISuc"]
 CGROUPS = Path("/sys/fs/cgroup")
@@ -136,10 +136,7 @@ def test_best_effort_says_what_it_does_without(lab, no_cgroups):
 
 
 def test_best_effort_never_waives_the_network_boundary(lab):
-    nft = os.path.realpath("/usr/sbin/nft")
-    seal.mount("/usr/bin/true", nft, flags=seal.MS_BIND)
-    lab.callback(seal.unmount, nft)
-    result = lab.run("touch started", args=["--best-effort"])
+    result = lab.run("touch started", args=["--best-effort"], wrapper=kernel.without_nftables())
     assert result.status == 125
     assert not (lab.work / "started").exists()
 

@@ -1,4 +1,5 @@
 """serve --pod: a namespace with a real way out, which only the rules close."""
+import os
 import signal
 import socket
 from contextlib import suppress
@@ -264,6 +265,14 @@ def test_only_one_capability_is_kept(lab, pod, granted, kept):
 def test_missing_capability_is_named(pod, granted, status, missing):
     result = pod.launch(capabilities=[granted]).process.wait()
     assert result.status == status and missing in result.err
+
+
+def test_missing_nft_is_named(lab, pod):
+    nft = os.path.realpath("/usr/sbin/nft")
+    seal.mount("/dev/null", nft, flags=seal.MS_BIND)
+    lab.callback(seal.unmount, nft)
+    result = pod.launch().process.wait()
+    assert result.status == 1 and "apt install nftables" in result.err
 
 
 def test_machines_own_namespace_is_refused(lab, pod):

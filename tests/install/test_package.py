@@ -1,6 +1,5 @@
 """The Debian package: built on one system, and installed on others that have no compiler."""
 import os
-import re
 import shutil
 
 import pytest
@@ -38,7 +37,7 @@ def tree(make_tree, workshop):
 
 
 def test_it_declares_what_its_build_needs(workshop):
-    assert re.findall("==> Installing (.*)", workshop.said) == ["nftables"]  # which only runs need
+    assert "==> Building" in workshop.said and "==> Installing" not in workshop.said
 
 
 def test_lintian_finds_no_fault(workshop):

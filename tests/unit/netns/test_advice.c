@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "netns/firewall.h"
+#include "netns/nft.h"
 #include "netns/privilege.h"
 
 TEST(user_namespaces)
@@ -41,7 +41,7 @@ TEST(nftables)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;
 
-        assert_false(firewall_explain(slice_of(cases[i].output), &error));
+        assert_false(nft_explain(slice_of(cases[i].output), &error));
         assert_text_contains(error.text, cases[i].part);
     }
 }
