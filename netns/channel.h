@@ -1,7 +1,7 @@
 /* The conversation between keymoat and the sandbox's init, on a Unix stream socket.
  *
  *     keymoat                init
- *     PLAN         ──▶
+ *     FRAME, PLAN  ──▶
  *                  ◀──       READY, with the listeners and waivers; or FAILED, with the reason
  *                  ◀──       DESCRIPTOR, twice: the terminal, and the spares
  *     FOREGROUND or BACKGROUND, which starts the command
@@ -19,6 +19,7 @@
 enum channel_message {
     CHANNEL_CLOSED, /* never sent: the other side has gone, or made no sense */
     CHANNEL_GATE,   /* between containers, perhaps of two versions, so its number is fixed */
+    CHANNEL_FRAME,
     CHANNEL_PLAN,
     CHANNEL_READY,
     CHANNEL_FAILED,

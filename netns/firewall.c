@@ -19,7 +19,7 @@
  * Port 53 is taken even on loopback, where resolv.conf points when it is absent or is the host's. A
  * chain of type nat sees only the first packet of a flow, so the rest pay for no rule.
  *
- * They go straight to the kernel. Running nft would take a seventh of the time to start, and many
+ * They go straight to the kernel. Running nft would take a seventh of the work of a start, and many
  * machines lack it. */
 #include "netns/firewall.h"
 

@@ -67,17 +67,32 @@ static bool become_user(char **argv, struct error *error)
     return privilege_map_user((uid_t)uid, (gid_t)gid, error);
 }
 
-/* The mount namespace comes with the plan. */
+/* The mount namespace comes with the view, so that it has whatever keymoat's lookups have
+ * automounted. */
 static bool leave_host(struct error *error)
 {
     return unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) == 0 ||
            privilege_refused(error, "create a network namespace");
 }
 
-static bool receive_plan(struct buf *bytes, struct plan *plan, struct error *error)
+/* What the plan borrows from. */
+struct papers {
+    struct buf frame, plan;
+    struct names names;
+};
+
+static void papers_free(struct papers *papers)
 {
-    return (channel_receive(INIT_CHANNEL, bytes, NULL) == CHANNEL_PLAN &&
-            plan_decode(buf_slice(bytes), plan)) ||
+    buf_free(&papers->frame);
+    buf_free(&papers->plan);
+    names_free(&papers->names);
+}
+
+static bool receive(enum channel_message part, struct buf *bytes, struct plan *plan,
+                    struct error *error)
+{
+    return (channel_receive(INIT_CHANNEL, bytes, NULL) == part &&
+            (part == CHANNEL_FRAME ? plan_decode_frame : plan_decode)(buf_slice(bytes), plan)) ||
            error_set(error, "the sandbox's plan is incomplete, or has a path that is not absolute");
 }
 
@@ -94,18 +109,23 @@ static bool add_landlock(struct plan *plan, struct error *error)
     return waiver_ask(&plan->waivers, plan->nested || plan->best_effort, "landlock", error);
 }
 
-static bool build(struct buf *plan_bytes, struct plan *plan, struct names *names,
-                  struct listeners *listeners, struct error *error)
+/* Each stage is built while keymoat is at work on what the next one needs. */
+static bool build(struct papers *papers, struct plan *plan, struct listeners *listeners,
+                  struct error *error)
 {
-    /* The network is the same for any plan, so it is made while keymoat is still at work on that.
-     */
-    if (!leave_host(error) || !network_apply(listeners, error) || !firewall_apply(error) ||
-        !receive_plan(plan_bytes, plan, error))
+    struct mounts mounts;
+
+    names_prepare(&papers->names);
+    if (!leave_host(error) || !network_apply(listeners, error) || !firewall_apply(error))
         return false;
-    names_add_to_plan(names, plan);
-    return ration_prepare(plan, error) &&
-           mounts_apply(plan, &listeners->fds[LISTENER_DENIALS], error) &&
-           filter_apply(plan->quota.of[QUOTA_CPUS] > 0, error) && privilege_drop(error) &&
+    if (!receive(CHANNEL_FRAME, &papers->frame, plan, error) || !ration_prepare(plan, error) ||
+        !mounts_begin(&mounts, &plan->view, &listeners->fds[LISTENER_DENIALS], error) ||
+        !filter_apply(plan->quota.of[QUOTA_CPUS] > 0, error))
+        return false;
+    if (!receive(CHANNEL_PLAN, &papers->plan, plan, error))
+        return false;
+    names_add_to_plan(&papers->names, plan);
+    return mounts_finish(&mounts, plan, error) && privilege_drop(error) &&
            add_landlock(plan, error) && check_sandbox(plan, listeners, error);
 }
 
@@ -128,9 +148,8 @@ static bool equip(struct job *job, const struct plan *plan, struct handles *hand
 
 static int run(char **argv)
 {
-    AUTO_BUF struct buf plan_bytes = {0};
+    CLEANUP(papers_free) struct papers papers = {0};
     CLEANUP(plan_free) struct plan plan = {0};
-    CLEANUP(names_free) struct names names = {0};
     struct handles handles = {-1, -1};
     struct job job = {0};
     struct listeners listeners;
@@ -140,8 +159,7 @@ static int run(char **argv)
     job.child_events = take_over_signals(&job.inheritance);
     if (job.child_events < 0)
         ready = error_errno(&error, "init cannot watch for signals");
-    if (!ready || !become_user(argv, &error) ||
-        !build(&plan_bytes, &plan, &names, &listeners, &error) ||
+    if (!ready || !become_user(argv, &error) || !build(&papers, &plan, &listeners, &error) ||
         !equip(&job, &plan, &handles, &error)) {
         channel_send(INIT_CHANNEL, CHANNEL_FAILED, slice_of(error.text), NULL);
         return STATUS_RUN_FAILED;

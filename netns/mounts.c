@@ -19,6 +19,8 @@
 #define FOLDER_MASK COVERS "/folder"
 #define LIVE        COVERS "/live"
 
+#define OWN_UMASK 022
+
 static bool make_own_folder(struct error *error)
 {
     return (mkdir(SANDBOX_FOLDER, 0755) == 0 && cover_with_tmpfs(SANDBOX_FOLDER) &&
@@ -131,34 +133,44 @@ static bool protect(int host, const struct view *view, struct error *error)
            error_errno(error, "cannot make " SANDBOX_FOLDER " read-only");
 }
 
-static bool arrange(const struct plan *plan, int *denials, struct error *error)
+bool mounts_begin(struct mounts *mounts, const struct view *view, int *denials, struct error *error)
 {
-    /* This limit belongs to the sandbox's user namespace. It is opened while /proc/sys is writable.
-     */
-    AUTO_CLOSE int limit = open("/proc/sys/user/max_mnt_namespaces", O_WRONLY | O_CLOEXEC);
-    AUTO_CLOSE int host = -1;
+    mode_t users_mask = umask(OWN_UMASK);
 
-    if (!root_begin(&host, error) || !root_fill(host, &plan->view, error) ||
-        !make_own_folder(error) || !place_denials(denials, error))
-        return false;
+    mounts->host = -1;
+
+    /* It belongs to the sandbox's user namespace, and is opened while /proc/sys is writable. */
+    mounts->limit = open("/proc/sys/user/max_mnt_namespaces", O_WRONLY | O_CLOEXEC);
+
+    bool done = root_begin(&mounts->host, error) && root_fill(mounts->host, view, error) &&
+                make_own_folder(error) && place_denials(denials, error);
+
+    umask(users_mask);
+    return done;
+}
+
+static bool complete(const struct mounts *mounts, const struct plan *plan, struct error *error)
+{
     for (size_t i = 0; i < plan->files.count; i++)
         if (!place_file(plan, i, error))
             return false;
-    if (!protect(host, &plan->view, error) || !root_finish(error))
+    if (!protect(mounts->host, &plan->view, error) || !root_finish(error))
         return false;
 
     /* From a mount namespace without the pins, what they hold could be renamed. */
-    return plan->nested || (limit >= 0 && fd_write_all(limit, S("0"))) ||
+    return plan->nested || (mounts->limit >= 0 && fd_write_all(mounts->limit, S("0"))) ||
            error_set(error, "cannot forbid mount namespaces in the sandbox, because /proc/sys is "
                             "read-only; in Docker, add '--security-opt systempaths=unconfined'");
 }
 
-bool mounts_apply(const struct plan *plan, int *denials, struct error *error)
+bool mounts_finish(struct mounts *mounts, const struct plan *plan, struct error *error)
 {
-    mode_t users_mask = umask(022);
-    bool done = arrange(plan, denials, error);
+    mode_t users_mask = umask(OWN_UMASK);
+    bool done = complete(mounts, plan, error);
 
     umask(users_mask);
+    fd_close(&mounts->host);
+    fd_close(&mounts->limit);
     return done && (!plan->folder || chdir(plan->folder) == 0 ||
                     error_errno(error, "cannot enter the working folder %s", plan->folder));
 }

@@ -3,6 +3,16 @@
 
 #include "netns/plan.h"
 
-/* Enter a new mount namespace, and arrange it as `plan` says. `denials` becomes the one way to
- * write to SANDBOX_DENIALS. */
-MUST_USE bool mounts_apply(const struct plan *plan, int *denials, struct error *error);
+/* What the two steps share. */
+struct mounts {
+    int host;  /* its root folder */
+    int limit; /* on further mount namespaces */
+};
+
+/* Enter a new mount namespace with the view's folders in it. `denials` becomes the one way to write
+ * to SANDBOX_DENIALS. */
+MUST_USE bool mounts_begin(struct mounts *mounts, const struct view *view, int *denials,
+                           struct error *error);
+
+/* Add the plan's files and the view's masks and pins, and let go of the host. */
+MUST_USE bool mounts_finish(struct mounts *mounts, const struct plan *plan, struct error *error);

@@ -39,23 +39,26 @@ static void add_file(struct plan *plan, const char *path, struct slice content)
     VEC_PUSH(plan->files, (struct sandbox_file){(char *)path, content});
 }
 
-void names_add_to_plan(struct names *names, struct plan *plan)
+void names_prepare(struct names *names)
 {
     AUTO_BUF struct buf original = {0};
     struct utsname system = {0};
     struct error ignored;
 
-    add_file(plan, "/etc/resolv.conf", S("nameserver " NETWORK_ADDRESS4 "\n"));
-
     uname(&system);
     names_write_hosts(&names->hosts, slice_of(system.nodename));
-    add_file(plan, "/etc/hosts", buf_slice(&names->hosts));
 
     /* Where there is none to read, the C library's default is files and DNS already. */
-    if (file_read(NSSWITCH_PATH, SANDBOX_CONFIG_MAX, &original, &ignored)) {
+    if (file_read(NSSWITCH_PATH, SANDBOX_CONFIG_MAX, &original, &ignored))
         names_write_nsswitch(&names->nsswitch, buf_slice(&original));
+}
+
+void names_add_to_plan(const struct names *names, struct plan *plan)
+{
+    add_file(plan, "/etc/resolv.conf", S("nameserver " NETWORK_ADDRESS4 "\n"));
+    add_file(plan, "/etc/hosts", buf_slice(&names->hosts));
+    if (buf_len(&names->nsswitch))
         add_file(plan, NSSWITCH_PATH, buf_slice(&names->nsswitch));
-    }
 }
 
 void names_free(struct names *names)

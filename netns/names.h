@@ -9,7 +9,9 @@ struct names {
     struct buf hosts, nsswitch;
 };
 
-void names_add_to_plan(struct names *names, struct plan *plan);
+/* While the host's own files are still in sight. */
+void names_prepare(struct names *names);
+void names_add_to_plan(const struct names *names, struct plan *plan);
 void names_free(struct names *names);
 
 /* Loopback's names and the machine's own. Any other entry would let a name go round DNS. */

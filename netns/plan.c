@@ -46,15 +46,26 @@ size_t plan_first_alike(const struct sandbox_file *files, const struct sandbox_f
     return i;
 }
 
+void plan_encode_frame(struct buf *out, const struct sandbox_frame *frame)
+{
+    add_field(out, TAG_QUOTA, (struct slice){(const char *)&frame->quota, sizeof(frame->quota)});
+    if (frame->best_effort)
+        add_field(out, TAG_BEST_EFFORT, S(""));
+    FOR_EACH (entry, frame->view) {
+        AUTO_FREE char *text = mem_format("%c%s", '0' + entry->kind, entry->path);
+
+        add_field(out, TAG_ENTRY, slice_of(text));
+        if (entry->source)
+            add_field(out, TAG_SOURCE, slice_of(entry->source));
+    }
+}
+
 void plan_encode(struct buf *out, const struct sandbox_plan *plan)
 {
-    add_field(out, TAG_QUOTA, (struct slice){(const char *)&plan->quota, sizeof(plan->quota)});
     if (plan->publishes)
         add_field(out, TAG_PUBLISHES, S(""));
     for (char *const *argument = plan->command; *argument; argument++)
         add_field(out, TAG_ARGUMENT, slice_of(*argument));
-    if (plan->best_effort)
-        add_field(out, TAG_BEST_EFFORT, S(""));
     FOR_EACH (variable, plan->variables)
         add_field(out, TAG_VARIABLE, slice_of(*variable));
     FOR_EACH (file, plan->files) {
@@ -65,13 +76,6 @@ void plan_encode(struct buf *out, const struct sandbox_plan *plan)
             add_field(out, TAG_CONTENT, file->content);
         else
             add_field(out, TAG_TWIN, (struct slice){(const char *)&twin, sizeof(twin)});
-    }
-    FOR_EACH (entry, plan->view) {
-        AUTO_FREE char *text = mem_format("%c%s", '0' + entry->kind, entry->path);
-
-        add_field(out, TAG_ENTRY, slice_of(text));
-        if (entry->source)
-            add_field(out, TAG_SOURCE, slice_of(entry->source));
     }
     if (plan->folder)
         add_field(out, TAG_FOLDER, slice_of(plan->folder));
@@ -142,9 +146,8 @@ static bool store_field(struct plan *plan, char tag, struct slice value)
     }
 }
 
-bool plan_decode(struct slice bytes, struct plan *plan)
+static bool store_fields(struct slice bytes, struct plan *plan)
 {
-    *plan = (struct plan){0};
     while (bytes.len) {
         struct slice value;
         char tag;
@@ -152,6 +155,19 @@ bool plan_decode(struct slice bytes, struct plan *plan)
         if (!take_field(&bytes, &tag, &value) || !store_field(plan, tag, value))
             return false;
     }
+    return true;
+}
+
+bool plan_decode_frame(struct slice bytes, struct plan *plan)
+{
+    *plan = (struct plan){0};
+    return store_fields(bytes, plan);
+}
+
+bool plan_decode(struct slice bytes, struct plan *plan)
+{
+    if (!store_fields(bytes, plan))
+        return false;
     VEC_PUSH(plan->command, NULL);
     VEC_PUSH(plan->variables, NULL);
     plan->command.count--;

@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "netns/sandbox.h"
 
-/* Init's copy of a sandbox_plan. It borrows from the bytes that it was decoded from. */
+/* Init's copy of a frame and a plan. It borrows from the bytes that it was decoded from. */
 struct plan {
     VEC(char *) command, variables; /* each followed by NULL */
     VEC(struct sandbox_file) files;
@@ -21,8 +21,10 @@ struct plan {
  * bundle of roots is large and has several places, so it is sent and written only once. */
 size_t plan_first_alike(const struct sandbox_file *files, const struct sandbox_file *file);
 
+void plan_encode_frame(struct buf *out, const struct sandbox_frame *frame);
 void plan_encode(struct buf *out, const struct sandbox_plan *plan);
 
-/* Free `plan` whatever the result. */
+/* The frame comes first, and then the rest is added. Free `plan` whatever the result. */
+MUST_USE bool plan_decode_frame(struct slice bytes, struct plan *plan);
 MUST_USE bool plan_decode(struct slice bytes, struct plan *plan);
 void plan_free(struct plan *plan);

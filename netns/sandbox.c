@@ -112,27 +112,6 @@ static bool explain_silence(struct sandbox *sandbox, struct error *error)
     return privilege_refused(error, "start init in the user namespace");
 }
 
-static bool await_ready(struct sandbox *sandbox, struct slice plan, struct listeners *listeners,
-                        struct error *error)
-{
-    AUTO_BUF struct buf reply = {0};
-
-    /* If init has given up already, its reason is still there to be read. */
-    if (!channel_send(sandbox->channel, CHANNEL_PLAN, plan, NULL))
-        shutdown(sandbox->channel, SHUT_WR);
-    switch (channel_receive(sandbox->channel, &reply, listeners)) {
-    case CHANNEL_READY:
-        buf_add(&sandbox->waivers, buf_slice(&reply));
-        return (channel_take(sandbox->channel, &sandbox->terminal) &&
-                channel_take(sandbox->channel, &sandbox->spares)) ||
-               explain_silence(sandbox, error);
-    case CHANNEL_FAILED:
-        return error_set(error, "%s", buf_string(&reply));
-    default:
-        return explain_silence(sandbox, error);
-    }
-}
-
 struct sandbox *sandbox_new(struct error *error)
 {
     struct sandbox *sandbox = NEW(struct sandbox);
@@ -144,19 +123,46 @@ struct sandbox *sandbox_new(struct error *error)
     return NULL;
 }
 
-bool sandbox_build(struct sandbox *sandbox, const struct sandbox_plan *plan,
-                   struct listeners *listeners, struct error *error)
+/* If init has given up already, its reason is still there to be read. */
+static void tell(const struct sandbox *sandbox, enum channel_message type, struct slice body)
 {
-    struct sandbox_plan rest = *plan;
+    if (!channel_send(sandbox->channel, type, body, NULL))
+        shutdown(sandbox->channel, SHUT_WR);
+}
+
+void sandbox_lay_out(struct sandbox *sandbox, const struct sandbox_frame *frame)
+{
+    struct sandbox_frame rest = *frame;
     AUTO_BUF struct buf encoded = {0};
 
-    for (size_t i = 0; i < LISTENER_COUNT; i++)
-        listeners->fds[i] = -1;
+    cgroups_confine(&sandbox->cgroups, sandbox->init, &rest.quota); /* it has no child yet */
+    plan_encode_frame(&encoded, &rest);
+    tell(sandbox, CHANNEL_FRAME, buf_slice(&encoded));
+}
 
-    /* Until init has its plan, it has no child. */
-    cgroups_confine(&sandbox->cgroups, sandbox->init, &rest.quota);
-    plan_encode(&encoded, &rest);
-    return await_ready(sandbox, buf_slice(&encoded), listeners, error);
+void sandbox_furnish(struct sandbox *sandbox, const struct sandbox_plan *plan)
+{
+    AUTO_BUF struct buf encoded = {0};
+
+    plan_encode(&encoded, plan);
+    tell(sandbox, CHANNEL_PLAN, buf_slice(&encoded));
+}
+
+bool sandbox_await(struct sandbox *sandbox, struct listeners *listeners, struct error *error)
+{
+    AUTO_BUF struct buf reply = {0};
+
+    switch (channel_receive(sandbox->channel, &reply, listeners)) {
+    case CHANNEL_READY:
+        buf_add(&sandbox->waivers, buf_slice(&reply));
+        return (channel_take(sandbox->channel, &sandbox->terminal) &&
+                channel_take(sandbox->channel, &sandbox->spares)) ||
+               explain_silence(sandbox, error);
+    case CHANNEL_FAILED:
+        return error_set(error, "%s", buf_string(&reply));
+    default:
+        return explain_silence(sandbox, error);
+    }
 }
 
 struct slice sandbox_waivers(const struct sandbox *sandbox)

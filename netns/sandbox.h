@@ -26,16 +26,21 @@ struct sandbox_file {
     struct slice content;
 };
 
+/* What confines a workload. */
+struct sandbox_frame {
+    struct view view; /* finished, and with the system's folders in it */
+    struct quota quota;
+    bool best_effort; /* see waiver.h */
+};
+
+/* What it is given. */
 struct sandbox_plan {
     char *const *command;     /* NULL-terminated */
     struct strings variables; /* NAME=value: the workload's whole environment */
     VEC(struct sandbox_file) files;
-    struct view view;   /* finished, and with the system's folders in it */
     const char *folder; /* the working folder; NULL for the root */
     bool nested;        /* the workload may make mounts, so it goes without Landlock */
-    struct quota quota;
-    bool publishes;   /* see sandbox_spares() */
-    bool best_effort; /* see waiver.h */
+    bool publishes;     /* see sandbox_spares() */
 };
 
 struct sandbox;
@@ -45,10 +50,14 @@ struct sandbox;
  * signals and resource limits that the caller has now. */
 MUST_USE struct sandbox *sandbox_new(struct error *error);
 
-/* Finish it and check that it holds, but do not start the command. The listeners become the
- * caller's. */
-MUST_USE bool sandbox_build(struct sandbox *sandbox, const struct sandbox_plan *plan,
-                            struct listeners *listeners, struct error *error);
+/* Two further stages, in this order. Each goes on while the caller does something else. */
+void sandbox_lay_out(struct sandbox *sandbox, const struct sandbox_frame *frame);
+void sandbox_furnish(struct sandbox *sandbox, const struct sandbox_plan *plan);
+
+/* Wait until it is finished and has been checked. The command is not started. The listeners become
+ * the caller's. */
+MUST_USE bool sandbox_await(struct sandbox *sandbox, struct listeners *listeners,
+                            struct error *error);
 
 /* What it does without, for waiver_take(). */
 struct slice sandbox_waivers(const struct sandbox *sandbox);

@@ -102,25 +102,29 @@ static bool shed_capabilities(struct error *error)
            error_set(error, "the worker has kept a privilege that it gave up");
 }
 
-static bool shut_files_out(struct error *error)
+void cell_prepare(struct station *station)
 {
-    CLEANUP(strings_free) struct strings readable = {0};
+    struct strings *readable = &station->readable;
 
-    if (!landlock_abi()) /* which has been waived */
-        return true;
-    roots_list_places(&readable);
-    strings_add(&readable, "/etc/nsswitch.conf"); /* whether hosts or DNS comes first */
-    strings_add(&readable, "/dev/urandom");       /* older c-ares takes its ids from there */
+    if (readable->count)
+        return;
+    roots_list_places(readable);
+    strings_add(readable, "/etc/nsswitch.conf"); /* whether hosts or DNS comes first */
+    strings_add(readable, "/dev/urandom");       /* older c-ares takes its ids from there */
 #ifdef __SANITIZE_ADDRESS__
-    strings_add(&readable, "/proc/self");
-    strings_add(&readable, "/proc/self/exe");
-    strings_add(&readable, "/usr/lib");
+    strings_add(readable, "/proc/self");
+    strings_add(readable, "/proc/self/exe");
+    strings_add(readable, "/usr/lib");
 #endif
-    return landlock_isolate(&readable, error);
 }
 
-static bool check(struct error *error)
+static bool shut_files_out(const struct strings *readable, struct error *error)
 {
+    if (!landlock_abi()) /* which has been waived */
+        return true;
+    if (!landlock_isolate(readable, error))
+        return false;
+
     AUTO_CLOSE int top = open("/", O_RDONLY | O_CLOEXEC);
 
     return (top < 0 && errno == EACCES) ||
@@ -136,7 +140,7 @@ bool cell_enter(const struct station *station, const struct doors *doors, int li
     close_the_rest(station, doors, lifeline);
     forget_variables();
     resolver_use_files(station->hosts.fd, station->resolv_conf.fd);
-    return shed_capabilities(error) && shut_files_out(error) && (!landlock_abi() || check(error)) &&
+    return shed_capabilities(error) && shut_files_out(&station->readable, error) &&
            allowlist_apply(error) &&
            (allowlist_holds() || error_set(error, "the worker's system call filter does not hold"));
 }

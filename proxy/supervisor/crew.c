@@ -60,6 +60,7 @@ static bool start_worker(struct crew *crew, struct error *error)
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_errno(error, "cannot make a channel to the worker");
+    cell_prepare(crew->station);
 
     pid_t pid = fork();
 
@@ -67,6 +68,7 @@ static bool start_worker(struct crew *crew, struct error *error)
         close(ends[0]);
         become_worker(crew, ends[1]);
     }
+    strings_free(&crew->station->readable); /* it may have changed by the next time */
     fd_close(&ends[1]);
     if (pid < 0) {
         fd_close(&ends[0]);

@@ -1,18 +1,17 @@
 #include "supervisor/enclose.h"
 
 #include "ca/trust.h"
+#include "supervisor/cell.h"
 #include "supervisor/environment.h"
 
-bool enclose(const struct station *station, const struct files *files,
-             const struct run_options *run, struct listeners *listeners, struct error *error)
+static bool furnish(struct station *station, const struct files *files,
+                    const struct run_options *run, struct error *error)
 {
     CLEANUP(trust_free) struct trust trust = {0};
-    struct sandbox_plan plan = {.command = run->command,
-                                .quota = run->quota,
-                                .publishes = run->ports->open.count > 0,
-                                .best_effort = run->best_effort};
+    struct sandbox_plan plan = {.command = run->command, .publishes = run->ports->open.count > 0};
 
-    if (!trust_build(station->authority, SANDBOX_FOLDER, &trust, error))
+    if (!station_make_authority(station, error) ||
+        !trust_build(station->authority, SANDBOX_FOLDER, &trust, error))
         return false;
     FOR_EACH (file, trust.files)
         VEC_PUSH(plan.files, (struct sandbox_file){file->path, file->content});
@@ -21,10 +20,22 @@ bool enclose(const struct station *station, const struct files *files,
     strings_add(&plan.variables, "KEYMOAT_DENIALS=" SANDBOX_DENIALS);
     files_add_to_plan(files, &plan);
 
-    bool built = environment_complete(&plan.variables, station, error) &&
-                 sandbox_build(run->sandbox, &plan, listeners, error);
+    bool is_complete = environment_complete(&plan.variables, station, error);
 
+    if (is_complete)
+        sandbox_furnish(run->sandbox, &plan);
     free(plan.files.items);
     strings_free(&plan.variables);
-    return built;
+    return is_complete;
+}
+
+bool enclose(struct station *station, const struct files *files, const struct run_options *run,
+             struct listeners *listeners, struct error *error)
+{
+    sandbox_lay_out(run->sandbox,
+                    &(struct sandbox_frame){files->layout.view, run->quota, run->best_effort});
+    if (!furnish(station, files, run, error))
+        return false;
+    cell_prepare(station); /* while init is busy */
+    return sandbox_await(run->sandbox, listeners, error);
 }

@@ -17,6 +17,6 @@ struct run_options {
     bool best_effort;
 };
 
-MUST_USE bool enclose(const struct station *station, const struct files *files,
+MUST_USE bool enclose(struct station *station, const struct files *files,
                       const struct run_options *run, struct listeners *listeners,
                       struct error *error);

@@ -261,7 +261,6 @@ void files_add_to_plan(const struct files *files, struct sandbox_plan *plan)
     const struct view *view = &files->layout.view;
     size_t kept = 0;
 
-    plan->view = *view;
     plan->folder = files->layout.cwd;
     plan->nested = files->nested;
     FOR_EACH (file, plan->files)

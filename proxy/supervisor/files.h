@@ -22,6 +22,6 @@ MUST_USE bool files_open(struct files *files, struct station *station,
                          struct error *error);
 void files_free(struct files *files);
 
-/* Give `plan` the view, which it borrows, and the variables and files that go with it. Files of
- * the plan's that are out of view are dropped. */
+/* Give `plan` the folder, variables and files that go with the view. Files of the plan's that are
+ * out of view are dropped. */
 void files_add_to_plan(const struct files *files, struct sandbox_plan *plan);

@@ -33,12 +33,20 @@ void station_install(struct station *station, struct rulebooks *books)
     *books = (struct rulebooks){0};
 }
 
-static struct authority *find_authority(const struct station_options *options, struct error *error)
+static bool find_authority(struct station *station, const struct station_options *options,
+                           struct error *error)
 {
     if (options->remote)
-        return authority_adopt(mem_must(X509_dup(options->remote->briefing.root)), NULL);
-    return options->keeps_authority ? authority_open(options->identity_folder, error)
-                                    : authority_generate(error);
+        station->authority =
+            authority_adopt(mem_must(X509_dup(options->remote->briefing.root)), NULL);
+    else if (options->keeps_authority)
+        return (station->authority = authority_open(options->identity_folder, error));
+    return true;
+}
+
+bool station_make_authority(struct station *station, struct error *error)
+{
+    return station->authority || (station->authority = authority_generate(error));
 }
 
 bool station_open(struct station *station, struct rulebooks *books,
@@ -48,8 +56,8 @@ bool station_open(struct station *station, struct rulebooks *books,
                                 .ask_timeout_ms = options->ask_timeout_ms};
     station_install(station, books);
     return file_make_folders(options->state_folder, error) &&
-           (station->authority = find_authority(options, error)) &&
-           (station->tally = tally_new(error)) && (station->ledger = ledger_new(error)) &&
+           find_authority(station, options, error) && (station->tally = tally_new(error)) &&
+           (station->ledger = ledger_new(error)) &&
            mirror_open(&station->hosts, "/etc/hosts", error) &&
            mirror_open(&station->resolv_conf, "/etc/resolv.conf", error) &&
            (station->key = audit_key_open(options->state_folder, error)) &&
@@ -60,6 +68,7 @@ void station_free(struct station *station)
 {
     archive_free(&station->archive);
     audit_key_free(station->key);
+    strings_free(&station->readable);
     mirror_close(&station->hosts);
     mirror_close(&station->resolv_conf);
     tally_free(station->tally);

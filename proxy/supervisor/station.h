@@ -34,6 +34,7 @@ struct station {
     struct tally *tally;
     struct ledger *ledger;
     struct mirror hosts, resolv_conf;
+    struct strings readable;           /* by the next worker: see cell_prepare() */
     const struct listen_address *gate; /* that workers may ask to be put through to; or NULL */
     struct audit_key *key;
     struct archive archive;
@@ -45,6 +46,10 @@ struct station {
  * behind. Free the station whether or not this succeeds. */
 MUST_USE bool station_open(struct station *station, struct rulebooks *books,
                            const struct station_options *options, struct error *error);
+
+/* A new one, unless it has opened with one that is kept or a gateway's. */
+MUST_USE bool station_make_authority(struct station *station, struct error *error);
+
 void station_free(struct station *station);
 
 /* Take the content of `books`, for the workers to come. */

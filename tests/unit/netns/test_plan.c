@@ -19,7 +19,7 @@ TEST(any_plan_arrives_whole)
     for (int round = 0; round < 200; round++) {
         CLEANUP(strings_free) struct strings texts = {0};
         CLEANUP(plan_free) struct plan plan = {0};
-        AUTO_BUF struct buf content = {0}, bytes = {0};
+        AUTO_BUF struct buf content = {0}, view = {0}, bytes = {0};
 
         for (size_t count = 1 + random_below(&random, 5); count > 0; count--)
             VEC_PUSH(texts, random_text(&random));
@@ -29,10 +29,12 @@ TEST(any_plan_arrives_whole)
             .command = (char *[]){texts.items[0], (char *)"", NULL},
             .variables = texts,
             .files = {&(struct sandbox_file){texts.items[0], buf_slice(&content)}, 1},
-            .view = {&(struct view_entry){VIEW_LINK, texts.items[0], (char *)"target"}, 1},
         };
+        struct view_entry link = {VIEW_LINK, texts.items[0], (char *)"target"};
 
+        plan_encode_frame(&view, &(struct sandbox_frame){.view = {&link, 1}});
         plan_encode(&bytes, &sent);
+        assert_true(plan_decode_frame(buf_slice(&view), &plan));
         assert_true(plan_decode(buf_slice(&bytes), &plan));
         assert_string_equal(plan.command.items[0], texts.items[0]);
         assert_string_equal(plan.command.items[1], "");
