@@ -13,6 +13,10 @@
 #include "netns/netlink.h"
 #include "netns/privilege.h"
 
+/* Nothing is lost on lo, so pacing, if the host has chosen it, would only cost. Every kernel has
+ * this one. */
+#define CONGESTION_CONTROL "reno"
+
 enum {
     LOOPBACK_INDEX = 1 /* in every namespace */
 };
@@ -64,6 +68,11 @@ static bool add_route(const struct address_range *range, unsigned flags)
     netlink_begin(&request, RTM_NEWROUTE, NLM_F_ACK | NLM_F_CREATE | flags, BYTES_OF(route));
     netlink_add(&request, RTA_OIF, BYTES_OF(device));
     netlink_add(&request, RTA_DST, address_bytes(&base));
+
+    size_t metrics = netlink_open(&request, RTA_METRICS);
+
+    netlink_add_string(&request, RTAX_CC_ALGO, CONGESTION_CONTROL);
+    netlink_close(&request, metrics);
     return netlink_send(&request, NETLINK_ROUTE);
 }
 
@@ -95,9 +104,7 @@ static bool open_listener(int *fd, const struct address *address, int type, uint
         return false;
     if (type == SOCK_DGRAM)
         return setsockopt(*fd, SOL_SOCKET, SO_RCVBUF, &queue, sizeof(queue)) == 0;
-
-    /* Nothing is lost on lo, so pacing, if the host has chosen it, would only cost. */
-    setsockopt(*fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    setsockopt(*fd, IPPROTO_TCP, TCP_CONGESTION, CONGESTION_CONTROL, strlen(CONGESTION_CONTROL));
     return listen(*fd, SANDBOX_BACKLOG) == 0;
 }
 

@@ -31,7 +31,10 @@ static void record_result(struct errand *errand)
 
     result->duration_us = clock_us() - errand->started_us;
     audit_record_result(gateway->recorder.log, result);
-    recorder_write_soon(&gateway->recorder);
+    if (LIST_EMPTY(&gateway->errands)) /* nobody waits now, and the next request would */
+        recorder_write(&gateway->recorder);
+    else
+        recorder_write_soon(&gateway->recorder);
     gateway->tally->allowed += result->reason == REASON_NONE;
     gateway->tally->bytes_up += result->bytes_up;
     gateway->tally->bytes_down += result->bytes_down;
@@ -42,9 +45,9 @@ static void release(struct task *task)
 {
     struct errand *errand = CONTAINER_OF(task, struct errand, release);
 
+    LIST_REMOVE(errand, link);
     if (errand->judgement.allow)
         record_result(errand);
-    LIST_REMOVE(errand, link);
     if (errand->regime)
         errand->regime->users--;
     crowd_give_back(&errand->gateway->crowd, errand->share, SHARE_ERRANDS);

@@ -27,9 +27,7 @@ static void write_queued(struct task *task)
 
 static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
 {
-    struct recorder *recorder = argument;
-
-    loop_defer(recorder->loop, &recorder->task);
+    recorder_write(argument);
 }
 
 void recorder_open(struct recorder *recorder, struct loop *loop, struct audit_log *log)
@@ -45,10 +43,15 @@ void recorder_close(struct recorder *recorder)
     event_del(&recorder->timer);
 }
 
+void recorder_write(struct recorder *recorder)
+{
+    loop_defer(recorder->loop, &recorder->task);
+}
+
 void recorder_await(struct recorder *recorder, struct receipt *receipt)
 {
     TAILQ_INSERT_TAIL(&recorder->waiting, receipt, link);
-    loop_defer(recorder->loop, &recorder->task);
+    recorder_write(recorder);
 }
 
 void recorder_write_soon(struct recorder *recorder)

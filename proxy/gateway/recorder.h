@@ -27,8 +27,10 @@ void recorder_open(struct recorder *recorder, struct loop *loop, struct audit_lo
 /* Writes what is still queued. */
 void recorder_close(struct recorder *recorder);
 
-/* Write what is queued in the log before this turn ends, and report to `receipt`, which must live
- * until then. */
+/* Write what is queued in the log before this turn ends. */
+void recorder_write(struct recorder *recorder);
+
+/* The same, and report to `receipt`, which must live until then. */
 void recorder_await(struct recorder *recorder, struct receipt *receipt);
 
 /* Write what is queued before long. */

@@ -26,6 +26,12 @@ def test_allowed_request_has_a_decision_and_a_result(lab):
     assert origin.ADDRESS in str(result)
 
 
+def test_idle_worker_writes_a_result_without_waiting_for_more(lab):
+    box = lab.start(wrapper=lab.clock.wrapper)
+    assert box.get(CDN).status == 200
+    eventually(lambda: b'"type":"result"' in box.log.read_bytes())
+
+
 def test_denied_request_is_recorded_with_its_reason(lab):
     [request] = lab.run("curl http://denied.example.test/x").records("request")
     assert holds(request, method="GET", scheme="http", host="denied.example.test", port=80,

@@ -2,13 +2,14 @@
 import hashlib
 import os
 import random
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab import wire
+from lab import origin, wire
 from lab.process import eventually, status_of
 from lab.server import PATIENCE
 
@@ -232,3 +233,8 @@ def test_streams_in_parallel_do_not_mix(lab):
         echoes = pool.map(lambda client, body: client.request("PUT", "/", body=body).body == body,
                           clients, bodies)
     assert all(echoes)
+
+
+def test_workloads_connections_are_not_paced(lab):
+    sock = lab.start().dial(origin.ADDRESS, 443)
+    assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).rstrip(b"\0") == b"reno"
