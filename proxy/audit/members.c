@@ -21,36 +21,22 @@ static bool skip_byte(struct slice *rest, char byte)
     return rest->len && rest->ptr[0] == byte && slice_take(rest, 1).len;
 }
 
-/* Nearly all of a log is this. Returns whether anything follows. */
-static bool skip_plain_ascii(struct slice *rest)
-{
-    size_t count = 0;
-
-    for (; count < rest->len; count++) {
-        unsigned char c = (unsigned char)rest->ptr[count];
-
-        if (c < 0x20 || c >= 0x80 || c == '"' || c == '\\')
-            break;
-    }
-    slice_take(rest, count);
-    return rest->len > 0;
-}
-
 /* From after the opening quote. */
 static bool take_string(struct slice *rest, struct slice *content)
 {
     *content = *rest;
-    while (skip_plain_ascii(rest)) {
-        int32_t character = text_take_character(rest);
-
-        if (character == '"') {
+    for (;;) {
+        slice_take(rest, text_count_plain_json(*rest));
+        if (skip_byte(rest, '"')) {
             content->len -= rest->len + 1;
             return true;
         }
+
+        int32_t character = rest->len ? text_take_character(rest) : -1;
+
         if (character < 0x20 || (character == '\\' && !skip_escape(rest)))
             return false;
     }
-    return false;
 }
 
 static bool skip_integer(struct slice *rest)

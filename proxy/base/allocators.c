@@ -11,7 +11,7 @@
 
 static void *take(size_t size)
 {
-    return mem_resize(NULL, size, 1);
+    return mem_must(malloc(size ? size : 1));
 }
 
 static void *retake(void *old, size_t size)

@@ -5,11 +5,6 @@
 #include "base/ascii.h"
 #include "base/mem.h"
 
-bool slice_starts(struct slice text, struct slice prefix)
-{
-    return slice_equal(slice_take(&text, prefix.len), prefix);
-}
-
 bool slice_starts_nocase(struct slice text, struct slice prefix)
 {
     if (text.len < prefix.len)
@@ -18,14 +13,6 @@ bool slice_starts_nocase(struct slice text, struct slice prefix)
         if (ascii_lower(text.ptr[i]) != ascii_lower(prefix.ptr[i]))
             return false;
     return true;
-}
-
-bool slice_ends(struct slice text, struct slice suffix)
-{
-    if (text.len < suffix.len)
-        return false;
-    slice_take(&text, text.len - suffix.len);
-    return slice_equal(text, suffix);
 }
 
 enum {
@@ -72,7 +59,8 @@ bool slice_contains(struct slice text, struct slice part)
 {
     if (text.len >= SIFTED_TEXT_MIN && part.len >= SIFTED_PART_MIN)
         return sift(text, part);
-    return part.len == 0 || (text.len && memmem(text.ptr, text.len, part.ptr, part.len));
+    return part.len == 0 ||
+           (text.len >= part.len && memmem(text.ptr, text.len, part.ptr, part.len));
 }
 
 struct slice slice_trim(struct slice text)
@@ -82,14 +70,6 @@ struct slice slice_trim(struct slice text)
     while (text.len && ascii_is_blank(text.ptr[text.len - 1]))
         text.len--;
     return text;
-}
-
-bool slice_skip(struct slice *rest, struct slice prefix)
-{
-    if (!slice_starts(*rest, prefix))
-        return false;
-    slice_take(rest, prefix.len);
-    return true;
 }
 
 bool slice_to_number(struct slice text, uint64_t max, uint64_t *number)

@@ -31,9 +31,18 @@ static inline bool slice_equal(struct slice a, struct slice b)
     return a.len == b.len && (a.len == 0 || memcmp(a.ptr, b.ptr, a.len) == 0);
 }
 
-bool slice_starts(struct slice text, struct slice prefix);
+static inline bool slice_starts(struct slice text, struct slice prefix)
+{
+    return text.len >= prefix.len && slice_equal(prefix, (struct slice){text.ptr, prefix.len});
+}
+
+static inline bool slice_ends(struct slice text, struct slice suffix)
+{
+    return text.len >= suffix.len && (suffix.len == 0 || memcmp(text.ptr + text.len - suffix.len,
+                                                                suffix.ptr, suffix.len) == 0);
+}
+
 bool slice_starts_nocase(struct slice text, struct slice prefix);
-bool slice_ends(struct slice text, struct slice suffix);
 
 static inline bool slice_equal_nocase(struct slice a, struct slice b)
 {
@@ -66,7 +75,13 @@ static inline struct slice slice_take(struct slice *rest, size_t count)
 }
 
 /* Drop `prefix` from the front, if it is there. */
-bool slice_skip(struct slice *rest, struct slice prefix);
+static inline bool slice_skip(struct slice *rest, struct slice prefix)
+{
+    if (!slice_starts(*rest, prefix))
+        return false;
+    slice_take(rest, prefix.len);
+    return true;
+}
 
 /* Take what precedes `separator`, and drop the separator. With none, take all and return false. */
 static inline bool slice_split(struct slice *rest, char separator, struct slice *front)

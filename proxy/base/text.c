@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/ascii.h"
+#include "base/word.h"
 
 int32_t text_take_character(struct slice *rest)
 {
@@ -60,10 +61,17 @@ void text_add_printable(struct buf *out, struct slice text)
     }
 }
 
-static size_t count_plain_json(struct slice text)
+size_t text_count_plain_json(struct slice text)
 {
     size_t count = 0;
 
+    for (; text.len - count >= sizeof(uint64_t); count += sizeof(uint64_t)) {
+        uint64_t word = word_at(text.ptr + count);
+
+        if (word_has_control(word) | word_has_non_ascii(word) | word_has(word, '"') |
+            word_has(word, '\\'))
+            break;
+    }
     for (; count < text.len; count++) {
         unsigned char byte = (unsigned char)text.ptr[count];
 
@@ -77,7 +85,7 @@ void text_add_json(struct buf *out, struct slice text)
 {
     buf_add_byte(out, '"');
     for (;;) {
-        buf_add(out, slice_take(&text, count_plain_json(text)));
+        buf_add(out, slice_take(&text, text_count_plain_json(text)));
         if (text.len == 0)
             break;
 

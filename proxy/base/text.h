@@ -16,6 +16,9 @@ void text_add_printable(struct buf *out, struct slice text);
 /* A JSON string with its quotes. The same characters become \uXXXX; a stray byte, U+FFFD. */
 void text_add_json(struct buf *out, struct slice text);
 
+/* How many of the first bytes are printable ASCII that a JSON string holds as it is. */
+size_t text_count_plain_json(struct slice text);
+
 /* One word for a POSIX shell, quoted if it needs to be. */
 void text_add_shell_word(struct buf *out, struct slice text);
 

@@ -2,6 +2,7 @@
 
 #include "base/ascii.h"
 #include "base/mem.h"
+#include "base/word.h"
 
 const struct http_field *http_fields_find(const struct http_fields *fields, struct slice name)
 {
@@ -46,6 +47,8 @@ bool http_is_token(struct slice text)
 
 bool http_is_field_value(struct slice text)
 {
+    while (text.len >= sizeof(uint64_t) && !word_has_control(word_at(text.ptr)))
+        slice_take(&text, sizeof(uint64_t));
     for (size_t i = 0; i < text.len; i++)
         if (ascii_is_control(text.ptr[i]) && text.ptr[i] != '\t')
             return false;

@@ -40,6 +40,20 @@ TEST(json_string_stays_one_string)
     assert_quotes(text_add_json, S("\n\0\xe2\x80\xa8\xff"), "\"\\u000a\\u0000\\u2028\\ufffd\"");
 }
 
+TEST(plain_json_ends_at_the_first_byte_that_needs_thought)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        bool is_plain = byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+
+        for (size_t at = 0; at < 20; at++) {
+            char text[] = " !#[]~ and some more";
+
+            text[at] = (char)byte;
+            assert_int_equal(text_count_plain_json((struct slice){text, 20}), is_plain ? 20 : at);
+        }
+    }
+}
+
 TEST(shell_word_stays_one_word)
 {
     assert_quotes(text_add_shell_word, S("a.test/x"), "a.test/x");
@@ -71,6 +85,7 @@ int main(void)
         cmocka_unit_test(ill_formed_utf8_is_taken_a_byte_at_a_time),
         cmocka_unit_test(nothing_steers_a_terminal),
         cmocka_unit_test(json_string_stays_one_string),
+        cmocka_unit_test(plain_json_ends_at_the_first_byte_that_needs_thought),
         cmocka_unit_test(shell_word_stays_one_word),
         cmocka_unit_test(nearest_word_is_offered_only_if_it_is_close),
     };

@@ -40,6 +40,19 @@ TEST(tokens_and_values_have_the_characters_of_rfc_9110)
     assert_false(http_is_token(S("")));
 }
 
+TEST(a_byte_counts_wherever_it_is_in_a_value)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        for (size_t at = 0; at < 20; at++) {
+            char value[] = "a longer \x80value\xff ~ !!";
+
+            value[at] = (char)byte;
+            assert_int_equal(http_is_field_value((struct slice){value, 20}),
+                             http_is_field_value((struct slice){value + at, 1}));
+        }
+    }
+}
+
 TEST(path_ends_at_the_first_question_mark)
 {
     assert_slice_equal(http_target_path(S("/a%3f?b?c")), "/a%3f");
@@ -78,6 +91,7 @@ int main(void)
         cmocka_unit_test(fields_are_found_and_removed_in_any_letter_case),
         cmocka_unit_test(list_holds_whole_tokens),
         cmocka_unit_test(tokens_and_values_have_the_characters_of_rfc_9110),
+        cmocka_unit_test(a_byte_counts_wherever_it_is_in_a_value),
         cmocka_unit_test(path_ends_at_the_first_question_mark),
         cmocka_unit_test(copy_outlives_the_original),
     };
