@@ -43,9 +43,8 @@ def one_pass(lab: Lab, site: Site, proxies: list[Proxy], large: Proxy,
             yield proxy.name, work(proxy)
             if work is works.http1 and isinstance(proxy, Keymoat):
                 yield proxy.name, {"large_policy": work(large)["http1"]}
-    for proxy in proxies if "latency" in chosen else []:
-        direct, through = works.latency(Proxy(lab, site)), works.latency(proxy)
-        yield proxy.name, {name: through[name] - direct[name] for name in direct}
+    if "latency" in chosen:
+        yield from works.latency(Proxy(lab, site), proxies).items()
 
 
 def one_round(lab: Lab, site: Site, kinds: list[type[Proxy]],

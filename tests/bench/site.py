@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from lab import Lab, origin, seal
+from lab import Lab, nginx, origin, seal
 from lab.process import eventually
 
 NAME, ADDRESS = "api.example.test", "192.0.2.40"
@@ -16,22 +16,11 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 FILES = {"v1/small": KIB, "v1/medium": 16 * MIB, "v1/large": 160 * MIB}
 LOAD_CORE, PROXY_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 
-NGINX = """
-daemon off;
-master_process off;
-user root root;
-pid nginx.pid;
-events {{ worker_connections 16384; }}
-http {{
-    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
-    uwsgi_temp_path temp; scgi_temp_path temp;
-    client_max_body_size 0;
+COMMON = """
     keepalive_requests 100000000;
     ssl_protocols TLSv1.3;
     ssl_certificate {identity};
     ssl_certificate_key {identity};
-    {rest}
-}}
 """
 
 SITE = """
@@ -73,8 +62,7 @@ def start_daemon(lab: Lab, command: Sequence[object], folder: Path, core: int,
 
 
 def nginx_command(folder: Path, identity: Path, rest: str) -> list[object]:
-    (folder / "nginx.conf").write_text(NGINX.format(identity=identity, rest=rest))
-    return ["nginx", "-e", "stderr", "-p", f"{folder}/", "-c", "nginx.conf"]
+    return [*nginx.configure(folder, COMMON.format(identity=identity) + rest)]
 
 
 def serve_events(listener: socket.socket) -> None:

@@ -3,7 +3,8 @@ import re
 import socket
 import statistics
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
 from .proxies import Proxy
@@ -112,16 +113,28 @@ def connections(proxy: Proxy) -> Figures:
     return {"connection": cpu_for(proxy, load) / count * 1e6}
 
 
-def latency(proxy: Proxy) -> Figures:
-    times = []
-    with closing(Client(proxy)) as client:
+def round_trips(client: Client, count: int) -> Iterator[float]:
+    """Microseconds for each, after a few that wake everything up."""
+    for number in range(-3, count):
+        start = time.perf_counter()
         client.get("v1/small")
-        for _ in range(scaled(proxy, 3000)):
-            start = time.perf_counter()
-            client.get("v1/small")
-            times.append((time.perf_counter() - start) * 1e6)
-    percentiles = statistics.quantiles(times, n=100)
-    return {"median": percentiles[49], "p99": percentiles[98]}
+        if number >= 0:
+            yield (time.perf_counter() - start) * 1e6
+
+
+def latency(direct: Proxy, proxies: list[Proxy]) -> dict[str, Figures]:
+    """What each adds. A difference is upset by the least drift, so the turns are very short."""
+    times: dict[str, list[float]] = defaultdict(list)
+    with ExitStack() as stack:
+        clients = [(proxy, stack.enter_context(closing(Client(proxy))))
+                   for proxy in (direct, *proxies)]
+        for _ in range(60):
+            for proxy, client in clients:
+                times[proxy.name] += round_trips(client, scaled(proxy, 100))
+    marks = {name: statistics.quantiles(each, n=100) for name, each in times.items()}
+    floor = marks.pop(direct.name)
+    return {name: {"median": each[49] - floor[49], "p99": each[98] - floor[98]}
+            for name, each in marks.items()}
 
 
 def holding(proxy: Proxy, path: str, count: int) -> tuple[float, float]:

@@ -7,11 +7,10 @@ import json
 import os
 import re
 import socket
-import subprocess
 import time
 from collections import Counter
 
-from lab import audit, bounds, seal, vitals
+from lab import audit, bounds, nginx, vitals
 from lab.process import eventually
 from lab.sandbox import PUPPET, Sandbox
 
@@ -30,16 +29,8 @@ services:
   open: {{hosts: ["*.many.example.test", "http://one.example.test"], allow: all}}
 """
 
-NGINX = """
-daemon off;
-master_process off;
-user root root;
-pid nginx.pid;
-events {{ worker_connections 8192; }}
-http {{
+SITE = """
     access_log off;
-    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
-    uwsgi_temp_path temp; scgi_temp_path temp;
     server {{
         listen {one}:443 ssl backlog=4096;
         listen {two}:443 ssl http2 backlog=4096;
@@ -54,7 +45,6 @@ http {{
         location /open {{ return 200 "welcome"; }}
         location /store/ {{ dav_methods PUT; }}
     }}
-}}
 """
 
 # Thousandths of a round, h2load's options, the URL, and the class of status that is due.
@@ -84,21 +74,14 @@ def prepare_site(lab):
     lab.write(folder / "identity.pem", lab.ca.issue(*names).pem)
     lab.write(folder / "medium", bytes(20_000))
     lab.write(folder / "large", bytes(30_000_000))
-    lab.write(folder / "nginx.conf", NGINX.format(one=HTTP1_ADDRESS, two=HTTP2_ADDRESS,
-                                                  secret=lab.secret))
     lab.dns.answers |= {names[0]: [HTTP1_ADDRESS], names[1]: [HTTP2_ADDRESS]}
     lab.dns.ttl = 2
     return folder
 
 
 def start_nginx(lab, folder):
-    (folder / "nginx.pid").unlink(missing_ok=True)
-    nginx = subprocess.Popen(["setpriv", "--pdeathsig=KILL", "nginx", "-e", "stderr", "-p",
-                              f"{folder}/", "-c", "nginx.conf"], env={"PATH": seal.PATH})
-    lab.callback(nginx.wait)
-    lab.callback(nginx.kill)
-    eventually((folder / "nginx.pid").exists)
-    return nginx
+    site = SITE.format(one=HTTP1_ADDRESS, two=HTTP2_ADDRESS, secret=lab.secret)
+    return nginx.start(lab, folder, site)
 
 
 def start_keymoat(lab):
@@ -174,7 +157,7 @@ def read_log(lab, log):
 
 def test_soak(lab):
     site = prepare_site(lab)
-    nginx = start_nginx(lab, site)
+    server = start_nginx(lab, site)
     box, sent, rounds = start_keymoat(lab), Counter(), REQUESTS // ROUND
     box.sync()
     processes = {pid: name for pid, name in vitals.family(box.process.pid).items()
@@ -188,10 +171,10 @@ def test_soak(lab):
         visit_new_names(lab, box, number, sent)
         abort(box, sent)
         if number == rounds // 2 or number % max(rounds // 4, 4) == 0 or number == rounds:
-            nginx.kill()
-            nginx.wait()
+            server.kill()
+            server.wait()
             memory[number] = measure(processes, descriptors)
-            nginx = start_nginx(lab, site)
+            server = start_nginx(lab, site)
             print(f"{sent.total():>9} requests; KiB: {memory[number]}", flush=True)
     print("descriptors, then and now:", {processes[pid]: n for pid, n in descriptors.items()})
 
