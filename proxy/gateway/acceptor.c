@@ -6,6 +6,14 @@
 #include "base/say.h"
 
 /* Two fifths for clients, as many for their servers, and the rest for races and idle links. */
+size_t acceptor_clients_for(uint64_t files)
+{
+    uint64_t share =
+        files > 2 * (uint64_t)SPARE_DESCRIPTORS ? (files - SPARE_DESCRIPTORS) / 5 * 2 : 1;
+
+    return share < CLIENTS_MAX ? (size_t)share : CLIENTS_MAX;
+}
+
 size_t acceptor_raise_limit(void)
 {
     struct rlimit files = {0};
@@ -13,12 +21,7 @@ size_t acceptor_raise_limit(void)
     getrlimit(RLIMIT_NOFILE, &files);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
         files.rlim_cur = files.rlim_max;
-
-    size_t share = files.rlim_cur > 2 * (size_t)SPARE_DESCRIPTORS
-                       ? (files.rlim_cur - SPARE_DESCRIPTORS) / 5 * 2
-                       : 1;
-
-    return share < CLIENTS_MAX ? share : CLIENTS_MAX;
+    return acceptor_clients_for(files.rlim_cur);
 }
 
 static void complain(struct acceptor *acceptor)

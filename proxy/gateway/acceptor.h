@@ -17,5 +17,8 @@ void acceptor_open(struct acceptor *acceptor, struct gateway *gateway, int fd,
                    void (*admit)(struct acceptor *acceptor, struct stream *stream));
 void acceptor_close(struct acceptor *acceptor);
 
-/* Raise the limit on descriptors as far as it goes, and return how many clients that allows. */
+/* How many clients a limit on descriptors allows. */
+size_t acceptor_clients_for(uint64_t files);
+
+/* Raise that limit as far as it goes, and return the same for it. */
 size_t acceptor_raise_limit(void);

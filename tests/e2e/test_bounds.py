@@ -11,9 +11,6 @@ LIMITS = {name: value for name, value in bounds.LIMITS.items() if not name.endsw
 SIZES = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "TiB": 1 << 40}
 TIMES = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "day": 86_400_000, "days": 86_400_000}
 
-# These act in processes that keymoat starts afresh, which a test can neither hasten nor see into.
-UNTRIED = {"SANDBOX_GRACE_MS", "SCORE_RUN_S"}
-
 
 def amount(name, text):
     """What `text` comes to, in the unit that `name` has."""
@@ -40,7 +37,7 @@ def test_texts_for_messages_spell_their_limits():
 def test_each_limit_is_named_by_a_test():
     files = {*TESTS.glob("e2e/test_*.py"), *TESTS.glob("unit/*/test_*.c")} - {Path(__file__)}
     named = set(re.findall(r"\w+", "".join(file.read_text() for file in files)))
-    assert set(LIMITS) - named == UNTRIED
+    assert not set(LIMITS) - named
 
 
 def test_cap_on_memory_ends_what_outgrows_it(lab, monkeypatch):

@@ -250,6 +250,18 @@ def test_git(lab):
     assert "config has changed, and could not be read" in run.err and SKIPPED in run.err
 
 
+def test_grace_after_a_timeout(lab):
+    run = lab.run("trap '' TERM; kill -STOP $$; sleep 600", args=["--timeout", "300ms"],
+                  wrapper=haste(lab, bounds.SANDBOX_GRACE_MS))
+    assert run.status == 124 and SKIPPED in run.err
+
+
+def test_rehearsal(lab):
+    result = lab.spawn(*haste(lab, bounds.SCORE_RUN_S * 1000), lab.machine.keymoat, "score",
+                       "--allow", CDN).wait()
+    assert result.status and SKIPPED in result.err and "ended early, with status 124" in result.err
+
+
 # Gateways and workers
 
 def serve(lab, *args):

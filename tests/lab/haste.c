@@ -1,9 +1,13 @@
 /* A preloaded library that cuts short each wait of just SKIPPED_MS, and says so. It is for the
  * deadlines that the kernel keeps, which take no notice of the lab's clock. */
+#include <limits.h>
+#include <linux/fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -12,9 +16,40 @@
 #define SKIPPED_MS 0
 #endif
 
+static char preload[PATH_MAX];
+
 __attribute__((constructor)) static void spare_other_programs(void)
 {
+    snprintf(preload, sizeof(preload), "LD_PRELOAD=%s", getenv("LD_PRELOAD"));
     unsetenv("LD_PRELOAD");
+}
+
+/* keymoat starts itself afresh as init, and for a rehearsal. This library goes along. */
+static char *const *variables_for(char *const *argv, char *const *envp)
+{
+    static char *variables[32] = {preload, (char *)"ASAN_OPTIONS=verify_asan_link_order=0"};
+
+    if (strcmp(argv[0], "keymoat-init") != 0 && !(argv[1] && strcmp(argv[1], "run") == 0))
+        return envp;
+    for (size_t i = 0; i < 29 && envp[i]; i++)
+        variables[2 + i] = envp[i];
+    return variables;
+}
+
+int execve(const char *path, char *const argv[], char *const envp[])
+{
+    return (int)syscall(SYS_execve, path, argv, variables_for(argv, envp));
+}
+
+int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    return (int)syscall(SYS_execveat, fd, "", argv, variables_for(argv, envp), AT_EMPTY_PATH);
+}
+
+/* Init would close the way by which the note goes. */
+int close(int fd)
+{
+    return fd == STDERR_FILENO && getpid() == 1 ? 0 : (int)syscall(SYS_close, fd);
 }
 
 static bool is_skipped(long milliseconds)

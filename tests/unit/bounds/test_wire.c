@@ -7,6 +7,7 @@
 #include "creds/login.h"
 #include "creds/scrub.h"
 #include "dns/responder.h"
+#include "gateway/acceptor.h"
 #include "gateway/hoard.h"
 #include "http/h1_read.h"
 #include "net/client_hello.h"
@@ -170,6 +171,11 @@ static const char *body_that_is_spared(size_t size)
     return hold(HOARD_TOTAL_MAX, size);
 }
 
+static const char *clients_with_files_to_spare(size_t count)
+{
+    return count <= acceptor_clients_for(RLIM_INFINITY) ? NULL : "they wait";
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +184,7 @@ int main(void)
         AT_MOST(HTTP_FIELDS_MAX, response_fields, TEXT_OF(HTTP_FIELDS_MAX) " headers"),
         AT_MOST(HTTP_CHUNK_LINE_MAX, chunk_line, HTTP_CHUNK_LINE_TEXT),
         AT_MOST(CLIENT_HELLO_MAX, tls_hello, "malformed"),
+        AT_MOST(CLIENTS_MAX, clients_with_files_to_spare, "they wait"),
         AT_MOST(DNS_PINS_MAX, pinned_names, "no address"),
         AT_MOST(AUTH_SCHEME_MAX, auth_scheme, "no scheme"),
         AT_MOST(BASIC_CREDENTIALS_MAX / 4, basic_quartets, "not decoded"),
