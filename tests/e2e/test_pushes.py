@@ -1,6 +1,7 @@
 """The `git` rule, between real git and a real repository."""
 import gzip
 import shutil
+from base64 import b64encode
 
 import pytest
 
@@ -29,8 +30,7 @@ class Remote:
         self.setup = f"git config --global http.version {version}\n{START}"
         if version == "HTTP/2":
             http2.offer(lab.origin)
-            # With a pack of unknown length, git 2.39 sometimes never ends its request: its helper
-            # and send-pack wait on each other's pipes.
+            # With a pack of unknown length, git can hang by itself: see docs/clients.md.
             self.setup += "git config http.postBuffer 16m\n"
 
     def run(self, script, policy=POLICY):
@@ -70,6 +70,25 @@ def test_work_branch_is_pushed_and_main_is_rejected(remote, size):
     assert run.status == 0 and remote.refs == ["agent/fix"], run.err
     assert run.records("request")[-1]["content"] == "push refs/heads/agent/fix"
     assert "push refs/heads/agent/fix" in remote.lab.keymoat("audit", "show", run.log).out
+
+
+def test_large_push_of_unknown_length_is_judged_over_http2(lab):
+    remote = Remote(lab, "HTTP/1.1")
+    remote.run("head -c 5000000 /dev/urandom > noise; commit; git push origin HEAD:agent/one")
+    [push] = remote.pushes
+    box = lab.start(policy=POLICY, env={"GH_TOKEN": lab.secret})
+
+    def send(ref):
+        stream = http2.Client(box, "github.com").open("POST", "/acme/app.git/git-receive-pack", {
+            "content-type": "application/x-git-receive-pack-request",
+            "authorization": "Basic " + b64encode(f"git:{box.env['GH_TOKEN']}".encode()).decode()})
+        stream.send(push.replace(b"agent/one", ref, 1))
+        stream.end()
+        return stream.body
+
+    assert b"may not be pushed" in send(b"other/two") and len(remote.pushes) == 1
+    assert b"ok refs/heads/agent/two" in send(b"agent/two")
+    assert remote.refs == ["agent/one", "agent/two"]
 
 
 def test_deleting_needs_its_own_permission(remote):
