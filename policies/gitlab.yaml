@@ -21,9 +21,12 @@ services:
     deny:
       - /api/v4/**/variables/**
       - /api/v4/**/variables.json # a format's suffix leads to the same route
+      - /api/v4/*/*/variables.* # and so may any other
+      - /api/v4/**/pipelines/*/variables.*
       - /api/v4/**/pipeline_schedules/* # one schedule comes with its variables
       - /api/v4/**/triggers/**
       - /api/v4/**/triggers.json
+      - /api/v4/*/*/triggers.*
       - /api/v4/**/secure_files/**
       - /api/v4/**/terraform/state/**
       # A file or a package can be given a name that ends as one of the rules above does.
@@ -54,10 +57,13 @@ tests:
     - GET https://gitlab.com/api/v4/projects/acme%2Fapp/merge_requests
     - POST https://gitlab.com/api/v4/projects/acme%2Fapp/merge_requests
     - POST https://gitlab.com/api/v4/projects/7/issues/1/notes
+    - GET https://gitlab.com/api/v4/projects/7/repository/files/variables.tf
   deny:
     - GET https://gitlab.com/api/v4/projects/acme%2Fapp/variables
     - GET https://gitlab.com/api/v4/groups/7/variables/KEY
     - GET https://gitlab.com/api/v4/projects/7/variables.json
+    - GET https://gitlab.com/api/v4/projects/acme%2Fapp/variables.txt
+    - GET https://gitlab.com/api/v4/projects/7/pipelines/1/variables.json
     - GET https://gitlab.com/api/v4/projects/7/pipeline_schedules/1
     - GET https://gitlab.com/api/v4/projects/7/triggers.json
     - DELETE https://gitlab.com/api/v4/projects/7
