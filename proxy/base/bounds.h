@@ -283,7 +283,7 @@
 #define LOCKER_CHECK_MS        10
 
 /* Certificates */
-#define LEAF_CACHE_MAX 1024
+#define LEAF_CACHE_MAX 256 /* each takes 5 KiB, and a fifth of a handshake to make again */
 
 /* The audit log */
 #define AUDIT_CHECKPOINT_MS   500

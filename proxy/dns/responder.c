@@ -14,10 +14,16 @@ struct lease {
     struct hostname name;
 };
 
+/* Leases are never freed. One by one, they would lie scattered among what connections have given
+ * back, and keep that from going back to the system. */
+enum {
+    LEASES_PER_BLOCK = 128
+};
+
 struct dns_responder {
     uint32_t first; /* the first address that is handed out */
     size_t capacity;
-    VEC(struct lease *) leases; /* in order of address */
+    VEC(struct lease *) blocks; /* of leases, in order of address */
     struct table by_name;
 
     uint32_t first_pinned, pinned_range;
@@ -69,9 +75,9 @@ void dns_responder_free(struct dns_responder *responder)
 {
     if (!responder)
         return;
-    FOR_EACH (lease, responder->leases)
-        free(*lease);
-    free(responder->leases.items);
+    FOR_EACH (block, responder->blocks)
+        free(*block);
+    free(responder->blocks.items);
     table_free(&responder->by_name);
     for (struct table_entry *entry = responder->pins.oldest, *next; entry; entry = next) {
         next = entry->newer;
@@ -81,16 +87,22 @@ void dns_responder_free(struct dns_responder *responder)
     free(responder);
 }
 
+static struct lease *lease_at(const struct dns_responder *responder, size_t index)
+{
+    return &responder->blocks.items[index / LEASES_PER_BLOCK][index % LEASES_PER_BLOCK];
+}
+
 /* An unused address or, with none left, the one whose name was asked for longest ago. */
 static struct lease *vacate_lease(struct dns_responder *responder)
 {
-    size_t count = responder->leases.count;
+    size_t count = responder->by_name.count;
     struct lease *lease;
 
     if (count < responder->capacity) {
-        lease = NEW(struct lease);
-        lease->address = address_of(responder->first + (uint32_t)count);
-        VEC_PUSH(responder->leases, lease);
+        if (count % LEASES_PER_BLOCK == 0)
+            VEC_PUSH(responder->blocks, mem_resize(NULL, LEASES_PER_BLOCK, sizeof(struct lease)));
+        lease = lease_at(responder, count);
+        *lease = (struct lease){.address = address_of(responder->first + (uint32_t)count)};
     } else {
         lease = CONTAINER_OF(responder->by_name.oldest, struct lease, entry);
         table_remove(&responder->by_name, &lease->entry);
@@ -236,8 +248,8 @@ const struct hostname *dns_responder_name_of(const struct dns_responder *respond
                                              const struct address *address)
 {
     uint32_t index = number_of(address) - responder->first;
-    const struct lease *lease = index < responder->leases.count ? responder->leases.items[index]
-                                                                : pin_at(responder, address);
+    const struct lease *lease =
+        index < responder->by_name.count ? lease_at(responder, index) : pin_at(responder, address);
 
     return lease && address_equal(address, &lease->address) ? &lease->name : NULL;
 }

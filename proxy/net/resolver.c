@@ -256,12 +256,17 @@ static void forget(struct resolver *resolver, struct resolver_entry *entry)
     free(entry);
 }
 
+/* From the oldest on, drop what has expired, and more if the cache is full. */
 static void make_room(struct resolver *resolver)
 {
-    for (struct table_entry *next = resolver->cache.oldest;
-         next && resolver->cache.count >= RESOLVER_CACHE_MAX;) {
+    uint64_t now_us = clock_us();
+
+    for (struct table_entry *next = resolver->cache.oldest; next;) {
         struct resolver_entry *entry = CONTAINER_OF(next, struct resolver_entry, in_cache);
 
+        if (resolver->cache.count < RESOLVER_CACHE_MAX &&
+            (entry->asking || now_us < entry->expires_us))
+            break;
         next = next->newer;
         if (!entry->asking && !entry->delivering && TAILQ_EMPTY(&entry->waiting))
             forget(resolver, entry);
