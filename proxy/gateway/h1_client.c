@@ -52,6 +52,8 @@ static void on_head(struct leg *leg, const struct http_head *head)
     now->chunked = head->body == HTTP_BODY_STREAMED && !is_http10;
     now->runs_to_close = head->body == HTTP_BODY_STREAMED && is_http10;
     now->response_ended = head->body == HTTP_BODY_NONE;
+    if (now->runs_to_close)
+        stream_insure(client->outlet.stream);
 
     /* After a refusal, there is no telling whether the rest of the body will come. After a request
      * that made no sense, there is no trusting what follows it. */

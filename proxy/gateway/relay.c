@@ -85,6 +85,7 @@ struct leg *relay_new(struct stream *stream)
 
     relay->outlet.leg.ops = &ops;
     relay->outlet.stream = stream;
+    stream_insure(stream);
     stream_adopt(stream, pump, relay);
     return &relay->outlet.leg;
 }

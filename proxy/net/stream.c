@@ -24,6 +24,12 @@ static void fail(struct stream *stream, int error)
         stream->error = error;
 }
 
+static void reset_on_close(const struct stream *stream, bool resets)
+{
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0},
+               sizeof(struct linger));
+}
+
 static void linger_on(struct stream *stream)
 {
     if (!stream->linger_until_us)
@@ -91,6 +97,8 @@ static void flush(struct stream *stream)
 
     if (stream->finishing && !stream->finished && !buf_len(&stream->out)) {
         shutdown(stream->fd, SHUT_WR);
+        if (stream->insured)
+            reset_on_close(stream, false);
         stream->finished = true;
         if (!stream->handler)
             stream_set_deadline(stream, STREAM_LINGER_MS);
@@ -100,8 +108,7 @@ static void flush(struct stream *stream)
 static void destroy(struct stream *stream)
 {
     if (stream->aborted)
-        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-                   sizeof(struct linger));
+        reset_on_close(stream, true);
     if (stream->census)
         --*stream->census;
     if (stream->closed)
@@ -256,6 +263,12 @@ void stream_write(struct stream *stream, struct slice bytes)
         stream_tls_seal(stream, slice_take(&bytes, bytes.len - bytes.len % RECORD_SIZE));
     }
     buf_add(output, bytes);
+}
+
+void stream_insure(struct stream *stream)
+{
+    stream->insured = !stream->finished;
+    reset_on_close(stream, stream->insured);
 }
 
 void stream_finish(struct stream *stream)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import EXAMPLE, audit, vitals, wire
+from lab import EXAMPLE, audit, origin, vitals, wire
 from lab.gateway import Gateway
 from lab.process import eventually
 
@@ -102,6 +102,35 @@ def test_worker_cuts_its_answers_and_takes_its_helper_along(lab):
     helper.mend()
     assert box.get(API).status == 200
     eventually(lambda: vitals.descriptors(top) == held)
+
+
+def test_worker_resets_both_ends_of_a_tunnel(lab):
+    lab.dns.answers["db.example.test"] = [origin.ADDRESS]
+    listener = lab.enter_context(origin.listen(origin.ADDRESS, 5432))
+    box = lab.start(policy="services: {db: {hosts: ['tcp://db.example.test:5432'], allow: all}}")
+    client, server = box.dial("db.example.test", 5432), lab.enter_context(listener.accept()[0])
+    server.sendall(b"half")
+    assert client.recv(4) == b"half"
+    kill(box.process.pid, "keymoat-worker")
+    for sock in client, server:
+        with pytest.raises(ConnectionResetError):
+            sock.recv(1)
+
+
+def test_worker_resets_an_answer_that_would_end_with_the_connection(lab):
+    @lab.origin.on("/")
+    def slow(request):
+        request.send(wire.head("HTTP/1.1 200 OK") + b"half")
+        request.reader.read()
+
+    box = lab.start()
+    sock = box.dial("cdn.example.test", 80)
+    sock.sendall(b"GET / HTTP/1.0\r\nHost: cdn.example.test\r\n\r\n")
+    assert sock.recv(4096).startswith(b"HTTP/1.1 200")
+    kill(box.process.pid, "keymoat-worker")
+    with pytest.raises(ConnectionResetError):
+        while sock.recv(4096):
+            pass
 
 
 def test_worker_in_the_thick_of_writing_leaves_a_log_that_lacks_no_answered_request(lab):
