@@ -83,6 +83,15 @@ static void send_queued(struct stream *stream)
         event_add(&stream->writable, NULL);
 }
 
+static void send_end(const struct stream *stream)
+{
+    if (stream->insured && stream->truncated)
+        return;
+    shutdown(stream->fd, SHUT_WR);
+    if (stream->insured)
+        reset_on_close(stream, false);
+}
+
 static void flush(struct stream *stream)
 {
     bool was_full = stream_is_full(stream);
@@ -90,15 +99,15 @@ static void flush(struct stream *stream)
     if (stream->tls)
         stream_tls_seal(stream, S(""));
     send_queued(stream);
-    if (stream->broken)
+    if (stream->broken && buf_len(&stream->out)) {
+        stream->truncated = true;
         buf_clear(&stream->out);
+    }
     if (was_full && !stream_is_full(stream))
         stream_wake(stream);
 
     if (stream->finishing && !stream->finished && !buf_len(&stream->out)) {
-        shutdown(stream->fd, SHUT_WR);
-        if (stream->insured)
-            reset_on_close(stream, false);
+        send_end(stream);
         stream->finished = true;
         if (!stream->handler)
             stream_set_deadline(stream, STREAM_LINGER_MS);

@@ -41,7 +41,7 @@ struct stream {
     struct task task;
     uint64_t due_us, alarm_us; /* the deadline, and when its timer will go off; 0 for never */
     uint64_t linger_until_us;
-    bool reading, woken, insured, finishing, finished, aborted;
+    bool reading, woken, insured, truncated, finishing, finished, aborted;
     LIST_ENTRY(stream) link;
 };
 
@@ -69,8 +69,8 @@ static inline bool stream_is_full(const struct stream *stream)
     return buf_len(&stream->staged) + buf_len(&stream->out) >= STREAM_OUTPUT_MAX;
 }
 
-/* For output that only its end delimits: if this process dies before that, the peer sees a reset.
- */
+/* For output that only its end delimits. If any is lost, as when this process dies or stops, the
+ * peer sees a reset. */
 void stream_insure(struct stream *stream);
 
 /* Send what is queued, and then the end. Reading goes on. */
