@@ -9,7 +9,7 @@ AC_PROG_CC
 AC_SYS_LARGEFILE
 AM_PROG_AR
 AC_PROG_RANLIB
-AC_CHECK_TOOL([STRIP], [strip])
+AC_CHECK_TOOL([STRIP], [strip], [:])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.18
@@ -44,6 +44,10 @@ AS_IF([test "$enable_sanitizers" = yes],
       [HARDEN_CFLAGS="$HARDEN_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"],
       [HARDEN_CFLAGS="$HARDEN_CFLAGS -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"])
 
+dnl A sanitizer's reports need the symbols.
+AS_IF([test "$enable_sanitizers" = yes], [INIT_STRIP=:], [INIT_STRIP='$(STRIP)'])
+
+AC_SUBST([INIT_STRIP])
 AC_SUBST([WARN_CFLAGS])
 AC_SUBST([HARDEN_CFLAGS])
 AC_SUBST([HARDEN_LDFLAGS])

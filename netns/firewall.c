@@ -139,6 +139,8 @@ bool firewall_explain(int cause, struct error *error)
         errno = cause;
         return privilege_refused(error, "install the nftables rules");
     }
+    if (cause != ENOENT && cause != EOPNOTSUPP && cause != EPROTONOSUPPORT && cause != EAFNOSUPPORT)
+        return error_set(error, "cannot install the nftables rules: %s", strerror(cause));
     return error_set(error,
                      "cannot install the nftables rules: %s. The kernel lacks nf_tables or its NAT "
                      "support; load them with "

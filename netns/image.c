@@ -12,8 +12,11 @@
 #define MFD_EXEC 0x10U
 #endif
 
-/* module.am builds the file. */
+/* module.am builds the file. The labels are global, since link-time optimisation may part them from
+ * their user. */
 __asm__(".pushsection .rodata\n"
+        ".globl image_start, image_end\n"
+        ".hidden image_start, image_end\n"
         "image_start: .incbin \"netns/init.image\"\n"
         "image_end:\n"
         ".popsection");

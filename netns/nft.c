@@ -76,7 +76,9 @@ bool nft_explain(struct slice output, struct error *error)
     slice_split(&output, '\n', &line);
     if (slice_contains(line, S("not permitted")) || slice_contains(line, S("Permission denied")))
         return firewall_explain(EPERM, error);
-    if (slice_contains(line, S("upported")) || slice_contains(line, S("No such file")))
+    if (slice_contains(line, S("No such file")))
+        return firewall_explain(ENOENT, error);
+    if (slice_contains(line, S("upported")))
         return firewall_explain(EOPNOTSUPP, error);
     if (!line.len)
         line = S("nft failed without a message");

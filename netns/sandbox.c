@@ -101,8 +101,8 @@ static bool explain_silence(struct sandbox *sandbox, struct error *error)
     fd_close(&sandbox->channel);
     wait_for_init(sandbox, 0);
     if (sandbox->status == STATUS_NOT_FOUND)
-        return error_set(error, "cannot start the sandbox's init, which gets no LD_LIBRARY_PATH; "
-                                "keymoat's libraries must be found without it");
+        return error_set(error, "cannot start the sandbox's init; keymoat's libraries must be "
+                                "found without LD_LIBRARY_PATH or $ORIGIN");
     if (sandbox->status >= STATUS_RUN_FAILED)
         return error_set(error,
                          "the sandbox's init ended with status %d before it was ready; check the "

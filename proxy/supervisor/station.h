@@ -42,7 +42,7 @@ struct station {
     const char *audit_path; /* and its path */
 };
 
-/* Takes the content of `books`. The log is begun last, so that a mistake elsewhere leaves no file
+/* Takes the content of `books`. The log is begun last, so that a failure here leaves no file
  * behind. Free the station whether or not this succeeds. */
 MUST_USE bool station_open(struct station *station, struct rulebooks *books,
                            const struct station_options *options, struct error *error);

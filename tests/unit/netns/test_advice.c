@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "netns/firewall.h"
 #include "netns/nft.h"
 #include "netns/privilege.h"
 
@@ -46,11 +47,22 @@ TEST(nftables)
     }
 }
 
+TEST(modules_are_blamed_only_for_what_is_missing)
+{
+    struct error error;
+
+    assert_false(firewall_explain(ENOENT, &error));
+    assert_text_contains(error.text, "modprobe");
+    assert_false(firewall_explain(EMFILE, &error));
+    assert_string_equal(error.text, "cannot install the nftables rules: Too many open files");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(user_namespaces),
         cmocka_unit_test(nftables),
+        cmocka_unit_test(modules_are_blamed_only_for_what_is_missing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
