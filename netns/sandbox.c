@@ -8,10 +8,10 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/status.h"
 #include "netns/cgroup.h"
@@ -34,22 +34,28 @@ struct sandbox {
     bool started, in_foreground, timed_out;
 };
 
-/* Like fork(), but the child may make only async-signal-safe calls. */
-static pid_t fork_into_namespaces(void)
+struct launch {
+    int channel;
+    char *const *argv;
+};
+
+static int exec_init(void *argument)
 {
-#ifdef __s390__
-    return (pid_t)syscall(SYS_clone, 0UL, NAMESPACES | SIGCHLD, 0UL, 0UL, 0UL);
-#else
-    return (pid_t)syscall(SYS_clone, NAMESPACES | SIGCHLD, 0UL, 0UL, 0UL, 0UL);
-#endif
+    const struct launch *launch = argument;
+
+    if (privilege_keep_across_exec() && dup2(launch->channel, INIT_CHANNEL) >= 0 &&
+        fcntl(INIT_CHANNEL, F_SETFD, 0) == 0)
+        image_execute(launch->argv);
+    return errno; /* for explain_silence() */
 }
 
-static _Noreturn void exec_init(int channel, char *const *argv)
+/* As with vfork(), the child borrows our memory, and so runs at once. */
+static pid_t launch_in_namespaces(struct launch *launch)
 {
-    if (privilege_keep_across_exec() && dup2(channel, INIT_CHANNEL) >= 0 &&
-        fcntl(INIT_CHANNEL, F_SETFD, 0) == 0)
-        image_execute(argv);
-    _exit(errno); /* for explain_silence() */
+    _Alignas(max_align_t) char stack[32 * KIB];
+
+    return clone(exec_init, stack + sizeof(stack), NAMESPACES | CLONE_VM | CLONE_VFORK | SIGCHLD,
+                 launch);
 }
 
 static bool spawn_init(struct sandbox *sandbox, struct error *error)
@@ -68,10 +74,9 @@ static bool spawn_init(struct sandbox *sandbox, struct error *error)
     if (sandbox->channel < 0)
         return error_errno(error, "cannot make a channel to the sandbox");
 
-    pid_t pid = fork_into_namespaces();
+    pid_t pid = launch_in_namespaces(
+        &(struct launch){theirs, (char *[]){(char *)INIT_NAME, uid, gid, NULL}});
 
-    if (pid == 0)
-        exec_init(theirs, (char *[]){(char *)INIT_NAME, uid, gid, NULL});
     if (pid < 0)
         return privilege_refused(error, "create a user namespace");
     sandbox->init = pid;
