@@ -7,7 +7,8 @@ ARFLAGS = cr
 
 bin_PROGRAMS = keymoat
 keymoat_SOURCES = proxy/main.c
-keymoat_LDADD = libkeymoat.a $(DEPS_LIBS)
+# The loader searches libraries in this order, and most symbols are in the first two.
+keymoat_LDADD = libkeymoat.a -lcrypto -lc $(DEPS_LIBS)
 
 noinst_LIBRARIES = libkeymoat.a
 libkeymoat_a_SOURCES =

@@ -69,18 +69,22 @@ static bool fails(struct error *error, const char *subject, const char *fault)
                      subject, fault);
 }
 
-bool check_sandbox(const struct plan *plan, const struct listeners *listeners, struct error *error)
+bool check_network(const struct listeners *listeners, struct error *error)
 {
-    if (!privilege_is_dropped())
-        return fails(error, "init", "still has privileges");
-    if (!filter_holds())
-        return fails(error, "the system call filter", "has no effect");
-
     /* First, so that the probes are known to have nowhere to go. */
     if (!check_only_loopback_is_up())
         return fails(error, "an interface other than lo", "is up");
     if (!udp_is_refused() || !tcp_reaches(listeners->fds[LISTENER_TCP4]))
         return fails(error, "the nftables rules", "have no effect; use a real Linux kernel");
+    return true;
+}
+
+bool check_sandbox(const struct plan *plan, struct error *error)
+{
+    if (!privilege_is_dropped())
+        return fails(error, "init", "still has privileges");
+    if (!filter_holds())
+        return fails(error, "the system call filter", "has no effect");
     FOR_EACH (file, plan->files)
         if (access(file->path, F_OK) == 0 && !is_read_only(file->path))
             return fails(error, file->path, "is not read-only");

@@ -1,9 +1,10 @@
-/* Trying the finished sandbox from the workload's position, before there is a workload. */
+/* Trying the sandbox from the workload's position, before there is a workload. */
 #pragma once
 
 #include "netns/plan.h"
 
-MUST_USE bool check_sandbox(const struct plan *plan, const struct listeners *listeners,
-                            struct error *error);
+/* Call each once its subject is finished: the network, and then all the rest. */
+MUST_USE bool check_network(const struct listeners *listeners, struct error *error);
+MUST_USE bool check_sandbox(const struct plan *plan, struct error *error);
 
 bool check_only_loopback_is_up(void);

@@ -116,7 +116,8 @@ static bool build(struct papers *papers, struct plan *plan, struct listeners *li
     struct mounts mounts;
 
     names_prepare(&papers->names);
-    if (!leave_host(error) || !network_apply(listeners, error) || !firewall_apply(error))
+    if (!leave_host(error) || !network_apply(listeners, error) || !firewall_apply(error) ||
+        !check_network(listeners, error))
         return false;
     if (!receive(CHANNEL_FRAME, &papers->frame, plan, error) || !ration_prepare(plan, error) ||
         !mounts_begin(&mounts, &plan->view, &listeners->fds[LISTENER_DENIALS], error) ||
@@ -126,7 +127,7 @@ static bool build(struct papers *papers, struct plan *plan, struct listeners *li
         return false;
     names_add_to_plan(&papers->names, plan);
     return mounts_finish(&mounts, plan, error) && privilege_drop(error) &&
-           add_landlock(plan, error) && check_sandbox(plan, listeners, error);
+           add_landlock(plan, error) && check_sandbox(plan, error);
 }
 
 /* What keymoat will hold, besides the listeners. */

@@ -1,6 +1,6 @@
 /* The sandbox as seen from outside: starting init in new namespaces, and talking to it.
  *
- * The caller has secrets in its memory, environment and arguments, and a copy of it must not live
+ * The caller has secrets in its memory, environment and arguments, and none of that may stay
  * beside the workload. So the child does nothing but execute init. */
 #include "netns/sandbox.h"
 
