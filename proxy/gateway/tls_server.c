@@ -54,6 +54,13 @@ void tls_server_free(struct tls_server *server)
     free(server);
 }
 
+/* A session copies its context's certificate. Setting one is dear, and hosts come in runs. */
+static bool present(SSL_CTX *context, const struct leaf *leaf)
+{
+    return SSL_CTX_get0_certificate(context) == leaf->certificate ||
+           SSL_CTX_use_cert_and_key(context, leaf->certificate, leaf->key, NULL, 1);
+}
+
 SSL *tls_server_session(struct tls_server *server, const struct hostname *host)
 {
     struct error error;
@@ -68,14 +75,15 @@ SSL *tls_server_session(struct tls_server *server, const struct hostname *host)
         server->context = new_context();
 
     const struct leaf *leaf = leaf_cache_get(server->leaves, host, time(NULL));
-    SSL *tls = mem_must(SSL_new(server->context));
 
-    if (!leaf || !SSL_use_cert_and_key(tls, leaf->certificate, leaf->key, NULL, 1)) {
+    if (!leaf || !present(server->context, leaf)) {
         say(SAY_ERROR, "cannot make a certificate for %s", host->text);
         ERR_clear_error();
-        SSL_free(tls);
         return NULL;
     }
+
+    SSL *tls = mem_must(SSL_new(server->context));
+
     SSL_set_accept_state(tls);
     return tls;
 }

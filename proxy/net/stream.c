@@ -17,6 +17,11 @@ static bool would_block(void)
     return errno == EAGAIN || errno == EINTR;
 }
 
+static bool is_flushed(const struct stream *stream)
+{
+    return !buf_len(&stream->staged) && !buf_len(&stream->out);
+}
+
 static void fail(struct stream *stream, int error)
 {
     stream->ended = stream->broken = true;
@@ -290,8 +295,17 @@ void stream_finish(struct stream *stream)
     loop_defer(stream->loop, &stream->task);
 }
 
+/* A peer that hung up without close_notify, and has been sent everything, needs none in return. */
+static bool needs_no_farewell(const struct stream *stream)
+{
+    return stream->ended && stream->tls && !SSL_get_shutdown(stream->tls) && !stream->insured &&
+           is_flushed(stream);
+}
+
 void stream_close(struct stream *stream)
 {
+    if (needs_no_farewell(stream))
+        stream->finishing = stream->finished = true;
     stream_finish(stream);
     stream_adopt(stream, NULL, NULL);
     stream_set_deadline(stream, stream->finished ? STREAM_LINGER_MS : CLIENT_IDLE_MS);
@@ -315,7 +329,7 @@ bool streams_are_flushed(const struct loop *loop)
     const struct stream *stream;
 
     LIST_FOREACH (stream, &loop->streams, link)
-        if (buf_len(&stream->staged) || buf_len(&stream->out))
+        if (!is_flushed(stream))
             return false;
     return true;
 }

@@ -3,6 +3,7 @@ import hashlib
 import os
 import random
 import socket
+import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -238,3 +239,25 @@ def test_streams_in_parallel_do_not_mix(lab):
 def test_workloads_connections_are_not_paced(lab):
     sock = lab.start().dial(origin.ADDRESS, 443)
     assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).rstrip(b"\0") == b"reno"
+
+
+def test_answer_that_only_its_end_delimits_has_close_notify_even_after_a_bare_half_close(lab):
+    acknowledged = threading.Event()
+
+    @lab.origin.on("/")
+    def answer(request):
+        request.send(wire.head("HTTP/1.1 200 OK", CHUNKED) + wire.chunk(b"whole"))
+        assert acknowledged.wait(PATIENCE)
+        request.send(wire.chunk(b""))
+
+    box, host, received = lab.start(wrapper=lab.clock.wrapper), "cdn.example.test", b""
+    box.trust.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    with box.trust.wrap_socket(box.dial(host, 443), server_hostname=host,
+                               suppress_ragged_eofs=False) as sock:
+        sock.sendall(f"GET / HTTP/1.0\r\nHost: {host}\r\n\r\n".encode())
+        while not received.endswith(b"whole"):
+            received += sock.recv(KIB) or pytest.fail("it ended early")
+        socket.socket.shutdown(sock, socket.SHUT_WR)
+        box.sync()
+        acknowledged.set()
+        assert sock.recv(KIB) == b""
