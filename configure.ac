@@ -20,6 +20,7 @@ AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [link quickly, and run a little slower])])
 
 dnl KEYMOAT_TRY_FLAGS(VARIABLE, FLAGS): append each flag that this toolchain understands.
 AC_DEFUN([KEYMOAT_TRY_FLAGS], [
@@ -44,6 +45,11 @@ AS_IF([test "$enable_sanitizers" = yes],
       [HARDEN_CFLAGS="$HARDEN_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"],
       [HARDEN_CFLAGS="$HARDEN_CFLAGS -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"])
 
+dnl Only keymoat is optimised as a whole. Fat objects let each test link in a moment.
+AS_IF([test "$enable_lto" != no && test "$enable_sanitizers" != yes],
+      [KEYMOAT_TRY_FLAGS([LTO_CFLAGS], ["-flto=auto -ffat-lto-objects"])])
+AS_IF([test -n "$LTO_CFLAGS"], [NO_LTO_LDFLAGS=-fno-lto])
+
 dnl A sanitizer's reports need the symbols.
 AS_IF([test "$enable_sanitizers" = yes], [INIT_STRIP=:], [INIT_STRIP='$(STRIP)'])
 
@@ -51,5 +57,7 @@ AC_SUBST([INIT_STRIP])
 AC_SUBST([WARN_CFLAGS])
 AC_SUBST([HARDEN_CFLAGS])
 AC_SUBST([HARDEN_LDFLAGS])
+AC_SUBST([LTO_CFLAGS])
+AC_SUBST([NO_LTO_LDFLAGS])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
