@@ -38,11 +38,13 @@ class SystemRoots:
 
 def one_pass(lab: Lab, site: Site, proxies: list[Proxy], large: Proxy,
              chosen: list[str]) -> Iterator[tuple[str, works.Figures]]:
-    for work in works.http1, works.http2, works.bulk, works.connections:
+    for work in works.http1, works.http2, works.bulk:
         for proxy in proxies if work.__name__ in chosen else []:
             yield proxy.name, work(proxy)
             if work is works.http1 and isinstance(proxy, Keymoat):
                 yield proxy.name, {"large_policy": work(large)["http1"]}
+    if "connections" in chosen:
+        yield from works.connections(proxies).items()
     if "latency" in chosen:
         yield from works.latency(Proxy(lab, site), proxies).items()
 

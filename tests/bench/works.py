@@ -103,14 +103,18 @@ def bulk(proxy: Proxy) -> Figures:
     return figures
 
 
-def connections(proxy: Proxy) -> Figures:
-    count = scaled(proxy, 400)
-
-    def load() -> None:
-        for _ in range(count):
-            with closing(Client(proxy)) as client:
-                client.get("v1/small")
-    return {"connection": cpu_for(proxy, load) / count * 1e6}
+def connections(proxies: list[Proxy]) -> dict[str, Figures]:
+    """They differ by less than the machine drifts in a second, so the turns are very short."""
+    before, turns, each = [proxy.cpu_seconds() for proxy in proxies], 15, 30
+    for _ in range(turns):
+        for proxy in proxies:
+            for _ in range(scaled(proxy, each)):
+                with closing(Client(proxy)) as client:
+                    client.get("v1/small")
+    time.sleep(max(proxy.afterwards for proxy in proxies))
+    return {proxy.name: {"connection": (proxy.cpu_seconds() - start) * 1e6
+                         / (turns * scaled(proxy, each))}
+            for proxy, start in zip(proxies, before)}
 
 
 def round_trips(client: Client, count: int) -> Iterator[float]:
