@@ -1,4 +1,4 @@
-/* Trying the sandbox from the workload's position, before there is a workload. */
+/* Trying the sandbox from inside, before there is a workload. */
 #pragma once
 
 #include "netns/plan.h"

@@ -1,6 +1,6 @@
-/* Init makes the network, receives a plan, applies it, gives up its privileges, and checks the
- * result. Then it runs the command (job.c). When it exits, the kernel kills whatever else is in its
- * PID namespace. */
+/* Init makes the network and checks it. It receives a plan, applies it, gives up its privileges,
+ * and checks the rest. Then it runs the command (job.c). When it exits, the kernel kills whatever
+ * else is in its PID namespace. */
 #include "netns/init.h"
 
 #include <errno.h>

@@ -49,10 +49,11 @@ static int exec_init(void *argument)
     return errno; /* for explain_silence() */
 }
 
-/* As with vfork(), the child borrows our memory, and so runs at once. */
+/* As with vfork(), the child borrows our memory, and so runs at once. It never unwinds, so on
+ * our own stack it would leave ASan's marks behind. */
 static pid_t launch_in_namespaces(struct launch *launch)
 {
-    _Alignas(max_align_t) char stack[32 * KIB];
+    static _Alignas(max_align_t) char stack[32 * KIB];
 
     return clone(exec_init, stack + sizeof(stack), NAMESPACES | CLONE_VM | CLONE_VFORK | SIGCHLD,
                  launch);
