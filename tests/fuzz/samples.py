@@ -106,6 +106,16 @@ def petitions() -> list[bytes]:
             + question(b"read file", b"text") + question(b"stat file", bytes(144))]
 
 
+def sandboxes() -> list[bytes]:
+    fields = [(b"a", b"true"), (b"v", b"A=b"), (b"e", b"0/usr"), (b"s", b"/b"), (b"f", b"/a"),
+              (b"c", b"text"), (b"f", b"/b"), (b"t", struct.pack("N", 0)), (b"d", b"/")]
+    return [b'{"format":1,"ca":#,"env":["A=b"],"superseded":["B"],"hosts":["a.test"],'
+            b'"home":[{"once":true,"path":"a/.b","text":"c"}]}',
+            b"".join(tag + struct.pack("N", len(value)) + value + b"\0" for tag, value in fields),
+            struct.pack("!3I", 0xfeedfeed, 2, 1) + bytes(30)
+            + b"||-----BEGIN CERTIFICATE-----\nYWJj\n-----END CERTIFICATE-----\n"]
+
+
 def policies() -> list[bytes]:
     return [b"include: [./a.yaml]\fservices: {s: {hosts: a.test, allow: all}}",
             b"include: pip\f[global]\nindex-url = https://u:p@a.test/simple\n",
@@ -133,5 +143,6 @@ BY_TARGET: dict[str, Callable[[], list[bytes]]] = {
     "policy": policies,
     "reply": replies,
     "request": requests,
+    "sandbox": sandboxes,
     "supervisor": petitions,
 }

@@ -1,0 +1,100 @@
+/* What a sandbox is made from: a gateway's briefing, in which # stands for a root; the plan that
+ * init reads; and Java's trust store. No file of a briefing leaves the home, a plan reads back the
+ * same, and a store keeps what it had.
+ *
+ * Seeds: tests/unit/netns/test_plan
+ * Words: proxy/gateway/briefing ca/keystore */
+#include "ca/keystore.h"
+#include "ca/trust.h"
+#include "gateway/briefing.h"
+#include "netns/plan.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct buf root;
+
+FUZZ_SET_UP()
+{
+    AUTO_BUF struct buf pem = {0};
+    struct error error;
+    struct authority *authority = authority_generate(&error);
+
+    CHECK(authority);
+    trust_add_pem(&pem, authority_certificate(authority));
+    text_add_json(&root, buf_slice(&pem));
+    authority_free(authority);
+}
+
+static void try_briefing(struct slice input)
+{
+    CLEANUP(briefing_free) struct briefing briefing = {0};
+    AUTO_BUF struct buf page = {0};
+
+    add_replacing(&page, input, S("#"), buf_string(&root));
+    if (!briefing_read(&briefing, buf_slice(&page)))
+        return;
+    FOR_EACH (seed, briefing.seeds) {
+        AUTO_FREE char *path = mem_format("/%s/", seed->path);
+
+        CHECK(!strstr(path, "/../") && !strstr(path, "//"));
+    }
+    FOR_EACH (variable, briefing.variables)
+        CHECK(strchr(*variable, '=') && **variable != '=');
+}
+
+static bool decode(struct slice frame, struct slice rest, struct plan *plan)
+{
+    return plan_decode_frame(frame, plan) && plan_decode(rest, plan);
+}
+
+static void encode(const struct plan *plan, struct buf *frame, struct buf *rest)
+{
+    plan_encode_frame(frame, &(struct sandbox_frame){plan->view, plan->quota, plan->best_effort});
+    plan_encode(rest, &(struct sandbox_plan){
+                          .command = plan->command.items,
+                          .variables = {plan->variables.items, plan->variables.count},
+                          .files = {plan->files.items, plan->files.count},
+                          .folder = plan->folder,
+                          .nested = plan->nested,
+                          .publishes = plan->publishes,
+                      });
+}
+
+static void try_plan(struct slice input)
+{
+    CLEANUP(plan_free) struct plan plan = {0}, again = {0};
+    AUTO_BUF struct buf frame = {0}, rest = {0};
+
+    if (!decode(S(""), input, &plan))
+        return;
+    encode(&plan, &frame, &rest);
+    CHECK(decode(buf_slice(&frame), buf_slice(&rest), &again));
+    CHECK(again.command.count == plan.command.count && again.files.count == plan.files.count);
+    CHECK(again.view.count == plan.view.count && again.nested == plan.nested);
+    for (size_t i = 0; i < plan.view.count; i++)
+        CHECK(again.view.items[i].kind == plan.view.items[i].kind &&
+              strcmp(again.view.items[i].path, plan.view.items[i].path) == 0);
+    for (size_t i = 0; i < plan.files.count; i++)
+        CHECK(*again.files.items[i].path == '/' &&
+              slice_equal(again.files.items[i].content, plan.files.items[i].content));
+}
+
+static void try_keystore(struct slice input)
+{
+    const size_t head = 12, digest = 20;
+    AUTO_BUF struct buf store = {0};
+    struct slice old;
+
+    take_until(&input, S("||"), &old);
+    if (keystore_is_jks(old))
+        buf_add(&store, old);
+    CHECK(keystore_extend(&store, input) && keystore_is_jks(buf_slice(&store)));
+    CHECK(!keystore_is_jks(old) ||
+          memcmp(buf_slice(&store).ptr + head, old.ptr + head, old.len - head - digest) == 0);
+}
+
+FUZZ(input)
+{
+    try_briefing(input);
+    try_plan(input);
+    try_keystore(input);
+}
