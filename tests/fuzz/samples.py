@@ -112,6 +112,7 @@ def sandboxes() -> list[bytes]:
     return [b'{"format":1,"ca":#,"env":["A=b"],"superseded":["B"],"hosts":["a.test"],'
             b'"home":[{"once":true,"path":"a/.b","text":"c"}]}',
             b"".join(tag + struct.pack("N", len(value)) + value + b"\0" for tag, value in fields),
+            struct.pack("Q2I", 2, 4, 0) + b"ab" + struct.pack("Q2I", 0, 6, 1),
             struct.pack("!3I", 0xfeedfeed, 2, 1) + bytes(30)
             + b"||-----BEGIN CERTIFICATE-----\nYWJj\n-----END CERTIFICATE-----\n"]
 

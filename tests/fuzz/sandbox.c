@@ -1,12 +1,16 @@
 /* What a sandbox is made from: a gateway's briefing, in which # stands for a root; the plan that
- * init reads; and Java's trust store. No file of a briefing leaves the home, a plan reads back the
- * same, and a store keeps what it had.
+ * init reads, and its channel; and Java's trust store. No file of a briefing leaves the home, a
+ * plan and a message read back the same, and a store keeps what it had.
  *
  * Seeds: tests/unit/netns/test_plan
  * Words: proxy/gateway/briefing ca/keystore */
+#include <sys/socket.h>
+
+#include "base/file.h"
 #include "ca/keystore.h"
 #include "ca/trust.h"
 #include "gateway/briefing.h"
+#include "netns/channel.h"
 #include "netns/plan.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -78,6 +82,26 @@ static void try_plan(struct slice input)
               slice_equal(again.files.items[i].content, plan.files.items[i].content));
 }
 
+/* A message of ours, and then `input` as the rest of the stream. */
+static void try_channel(struct slice input)
+{
+    AUTO_BUF struct buf body = {0};
+    struct listeners listeners;
+    int ends[2];
+
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(channel_send(ends[0], CHANNEL_PLAN, input, NULL) && fd_write_all(ends[0], input));
+    fd_close(&ends[0]);
+    CHECK(channel_receive(ends[1], &body, NULL) == CHANNEL_PLAN &&
+          slice_equal(buf_slice(&body), input));
+    buf_clear(&body);
+    while (channel_receive(ends[1], &body, &listeners) != CHANNEL_CLOSED)
+        for (unsigned i = 0; i < LISTENER_COUNT; i++)
+            CHECK(listeners.fds[i] < 0); /* none was sent, whatever the header says */
+    CHECK(buf_len(&body) <= input.len);
+    fd_close(&ends[1]);
+}
+
 static void try_keystore(struct slice input)
 {
     const size_t head = 12, digest = 20;
@@ -96,5 +120,6 @@ FUZZ(input)
 {
     try_briefing(input);
     try_plan(input);
+    try_channel(input);
     try_keystore(input);
 }
