@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include <openssl/crypto.h>
+#include <openssl/rand.h>
 #include <stdio.h>
 
 #include "base/allocators.h"
@@ -102,6 +103,17 @@ static int dispatch(char **argv)
     return STATUS_USAGE;
 }
 
+/* OpenSSL's tables of ciphers take nearly a tenth of a start. Nothing needs the legacy table, since
+ * TLS fetches its ciphers from a provider. The provider's table is built on first use, which the
+ * default generator would be: the one on SHA-256 is as strong (NIST SP 800-90A), and OpenSSL's
+ * configuration is read later, so that can still name another. At exit, the kernel frees it all
+ * sooner. */
+static void prepare_openssl(void)
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ADD_ALL_CIPHERS | OPENSSL_INIT_NO_ATEXIT, NULL);
+    RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256");
+}
+
 int main(int argc, char **argv)
 {
     if (init_is_wanted(argc, argv))
@@ -111,7 +123,7 @@ int main(int argc, char **argv)
 
     privilege_hide_memory(true); /* the environment may hold secrets already */
     allocators_install();
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* the kernel frees it all sooner */
+    prepare_openssl();
 
     int status = dispatch(argc > 0 ? argv + 1 : argv);
 
