@@ -71,6 +71,8 @@ void seccomp_listener_compile(struct buf *program)
     scmp_filter_ctx filter = NULL;
     bool is_compiled = fd >= 0 && seccomp_workload_new_filter(&filter) == 0;
 
+    /* A tree: the kernel tries the filter on every call's number as it loads. */
+    is_compiled = is_compiled && seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) == 0;
     for (size_t i = 0; is_compiled && i < COUNT_OF(forms); i++)
         is_compiled = add_rules(filter, &forms[i]);
     is_compiled = is_compiled && seccomp_export_bpf(filter, fd) == 0;
