@@ -47,13 +47,12 @@ static bool send_plan(struct supervisor *supervisor, const struct file_plan *fil
     file_plan_apply(files, &plan);
     plan.is_unobserved = supervisor->config->sandbox.fs.is_unobserved;
 
-    bool is_complete = environment_complete(&plan.variables, supervisor, error);
+    bool is_sent = environment_complete(&plan.variables, supervisor, error) &&
+                   sandbox_send_plan(run->sandbox, &plan, error);
 
-    if (is_complete)
-        sandbox_send_plan(run->sandbox, &plan);
     free(plan.files.items);
     strings_free(&plan.variables);
-    return is_complete;
+    return is_sent;
 }
 
 bool sandbox_setup(struct supervisor *supervisor, const struct supervisor_options *options,

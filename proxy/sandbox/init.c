@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/exit_status.h"
@@ -79,24 +81,44 @@ static bool leave_host(struct error *error)
 
 /* What the plan borrows from, and the filter by which the workload's file calls are observed. */
 struct plan_storage {
-    struct buf frame, plan, observer_filter;
+    struct buf frame, observer_filter;
     struct resolver_config resolver;
 };
 
 static void plan_storage_free(struct plan_storage *plan_storage)
 {
     buf_free(&plan_storage->frame);
-    buf_free(&plan_storage->plan);
     buf_free(&plan_storage->observer_filter);
     resolver_config_free(&plan_storage->resolver);
 }
 
-static bool receive(enum init_protocol_message part, struct buf *bytes, struct plan *plan,
-                    struct error *error)
+static bool refuse_plan(struct error *error)
 {
-    return (init_protocol_receive(INIT_CHANNEL, bytes, NULL) == part &&
-            (part == INIT_FRAME ? plan_decode_frame : plan_decode)(buf_slice(bytes), plan)) ||
-           error_set(error, "the sandbox's plan is incomplete, or has a path that is not absolute");
+    return error_set(error, "the sandbox's plan is incomplete, or has a path that is not absolute");
+}
+
+static bool receive_frame(struct buf *bytes, struct plan *plan, struct error *error)
+{
+    return (init_protocol_receive(INIT_CHANNEL, bytes, NULL) == INIT_FRAME &&
+            plan_decode_frame(buf_slice(bytes), plan)) ||
+           refuse_plan(error);
+}
+
+/* The plan borrows from the mapping, which lasts as long as init does. */
+static bool receive_plan(struct plan *plan, struct error *error)
+{
+    AUTO_CLOSE int file = -1;
+    struct stat info;
+
+    if (!init_protocol_take(INIT_CHANNEL, &file) || fstat(file, &info) != 0)
+        return refuse_plan(error);
+
+    size_t size = (size_t)info.st_size;
+    const char *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+
+    if (bytes == MAP_FAILED)
+        return error_errno(error, "cannot read the sandbox's plan");
+    return plan_decode((struct slice){bytes, size}, plan) || refuse_plan(error);
 }
 
 static bool add_landlock(struct plan *plan, struct error *error)
@@ -123,11 +145,11 @@ static bool build(struct plan_storage *plan_storage, struct plan *plan, struct l
         !self_test_network(listeners, error) || !seccomp_workload_apply(error))
         return false;
     seccomp_listener_compile(&plan_storage->observer_filter);
-    if (!receive(INIT_FRAME, &plan_storage->frame, plan, error) || !rlimits_prepare(plan, error) ||
+    if (!receive_frame(&plan_storage->frame, plan, error) || !rlimits_prepare(plan, error) ||
         !mounts_begin(&mounts, plan, &listeners->fds[LISTENER_DENIALS], error) ||
         (plan->limits.of[RESOURCE_CPUS] && !seccomp_workload_keep_affinity(error)))
         return false;
-    if (!receive(INIT_PLAN, &plan_storage->plan, plan, error))
+    if (!receive_plan(plan, error))
         return false;
     resolver_config_add_to_plan(&plan_storage->resolver, plan);
     return mounts_finish(&mounts, plan, error) && privilege_drop(error) &&

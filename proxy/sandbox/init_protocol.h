@@ -1,7 +1,8 @@
 /* The conversation between keymoat and the sandbox's init, on a Unix stream socket.
  *
  *     keymoat                init
- *     FRAME, PLAN  ──▶
+ *     FRAME        ──▶
+ *     DESCRIPTOR   ──▶       a file that holds the plan
  *                  ◀──       READY, with the listeners and waivers; or FAILED, with the reason
  *                  ◀──       DESCRIPTOR, three times: terminal, inside sockets, file calls
  *     FOREGROUND or BACKGROUND, which starts the command
@@ -20,7 +21,6 @@ enum init_protocol_message {
     INIT_CLOSED, /* Never sent: the other side has gone, or its message was malformed. */
     INIT_GATE,   /* Its number is fixed, since two containers may differ in version. */
     INIT_FRAME,
-    INIT_PLAN,
     INIT_READY,
     INIT_FAILED,
     INIT_DESCRIPTOR,

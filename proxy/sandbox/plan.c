@@ -2,6 +2,8 @@
  * string be used where it lies. */
 #include "sandbox/plan.h"
 
+#include "base/file.h"
+
 enum tag {
     TAG_ARGUMENT = 'a',
     TAG_LIMITS = 'Q',
@@ -19,10 +21,15 @@ enum tag {
     TAG_UNOBSERVED = 'U',
 };
 
-static void add_field(struct buf *out, enum tag tag, struct slice value)
+static void begin_field(struct buf *out, enum tag tag, size_t len)
 {
     buf_add_byte(out, (char)tag);
-    buf_add(out, (struct slice){(const char *)&value.len, sizeof(value.len)});
+    buf_add(out, (struct slice){(const char *)&len, sizeof(len)});
+}
+
+static void add_field(struct buf *out, enum tag tag, struct slice value)
+{
+    begin_field(out, tag, value.len);
     buf_add(out, value);
     buf_add_byte(out, '\0');
 }
@@ -62,7 +69,7 @@ void plan_encode_frame(struct buf *out, const struct sandbox_frame *frame)
     }
 }
 
-void plan_encode(struct buf *out, const struct sandbox_plan *plan)
+static void add_all_but_files(struct buf *out, const struct sandbox_plan *plan)
 {
     if (plan->publishes)
         add_field(out, TAG_PUBLISHES, S(""));
@@ -70,16 +77,6 @@ void plan_encode(struct buf *out, const struct sandbox_plan *plan)
         add_field(out, TAG_ARGUMENT, slice_of(*argument));
     FOR_EACH (variable, plan->variables)
         add_field(out, TAG_VARIABLE, slice_of(*variable));
-    FOR_EACH (file, plan->files) {
-        size_t original = plan_first_alike(plan->files.items, file);
-
-        add_field(out, TAG_FILE, slice_of(file->path));
-        if (&plan->files.items[original] == file)
-            add_field(out, TAG_CONTENT, file->content);
-        else
-            add_field(out, TAG_SAME_CONTENT,
-                      (struct slice){(const char *)&original, sizeof(original)});
-    }
     FOR_EACH (name, plan->reported_names)
         add_field(out, TAG_REPORTED_NAME, slice_of(*name));
     if (plan->folder)
@@ -88,6 +85,35 @@ void plan_encode(struct buf *out, const struct sandbox_plan *plan)
         add_field(out, TAG_UNOBSERVED, S(""));
     if (plan->nested)
         add_field(out, TAG_NESTED, S(""));
+}
+
+/* The content is written from where it lies, after what is `pending`. */
+static bool write_content(int fd, struct buf *pending, struct slice content)
+{
+    begin_field(pending, TAG_CONTENT, content.len);
+    if (!fd_write_all(fd, buf_slice(pending)) || !fd_write_all(fd, content))
+        return false;
+    buf_clear(pending);
+    buf_add_byte(pending, '\0');
+    return true;
+}
+
+bool plan_write(int fd, const struct sandbox_plan *plan)
+{
+    AUTO_BUF struct buf pending = {0};
+
+    add_all_but_files(&pending, plan);
+    FOR_EACH (file, plan->files) {
+        size_t original = plan_first_alike(plan->files.items, file);
+
+        add_field(&pending, TAG_FILE, slice_of(file->path));
+        if (&plan->files.items[original] != file)
+            add_field(&pending, TAG_SAME_CONTENT,
+                      (struct slice){(const char *)&original, sizeof(original)});
+        else if (!write_content(fd, &pending, file->content))
+            return false;
+    }
+    return fd_write_all(fd, buf_slice(&pending));
 }
 
 static bool store_same_content(struct plan *plan, struct slice value)

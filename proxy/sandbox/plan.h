@@ -23,7 +23,7 @@ struct plan {
 size_t plan_first_alike(const struct sandbox_file *files, const struct sandbox_file *file);
 
 void plan_encode_frame(struct buf *out, const struct sandbox_frame *frame);
-void plan_encode(struct buf *out, const struct sandbox_plan *plan);
+MUST_USE bool plan_write(int fd, const struct sandbox_plan *plan);
 
 /* The frame comes first, and then the rest is added. Free `plan` whatever the result. */
 MUST_USE bool plan_decode_frame(struct slice bytes, struct plan *plan);

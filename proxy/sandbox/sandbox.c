@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -132,10 +133,9 @@ struct sandbox *sandbox_new(struct error *error)
 }
 
 /* If init has given up already, its reason is still there to be read. */
-static void send_to_init(const struct sandbox *sandbox, enum init_protocol_message type,
-                         struct slice body)
+static void note_sent(const struct sandbox *sandbox, bool is_sent)
 {
-    if (!init_protocol_send(sandbox->channel, type, body, NULL))
+    if (!is_sent)
         shutdown(sandbox->channel, SHUT_WR);
 }
 
@@ -147,15 +147,20 @@ void sandbox_lay_out(struct sandbox *sandbox, const struct sandbox_frame *frame)
     rlimits_add_defaults(&rest.limits);
     cgroups_confine(&sandbox->cgroups, sandbox->init, &rest.limits); /* it has no child yet */
     plan_encode_frame(&encoded, &rest);
-    send_to_init(sandbox, INIT_FRAME, buf_slice(&encoded));
+    note_sent(sandbox, init_protocol_send(sandbox->channel, INIT_FRAME, buf_slice(&encoded), NULL));
 }
 
-void sandbox_send_plan(struct sandbox *sandbox, const struct sandbox_plan *plan)
+/* With the system's roots, a plan is more than the channel holds, and we would wait for init to
+ * read it. So it goes in a file, which also spares two copies. */
+bool sandbox_send_plan(struct sandbox *sandbox, const struct sandbox_plan *plan,
+                       struct error *error)
 {
-    AUTO_BUF struct buf encoded = {0};
+    AUTO_CLOSE int file = memfd_create("keymoat-plan", MFD_CLOEXEC);
 
-    plan_encode(&encoded, plan);
-    send_to_init(sandbox, INIT_PLAN, buf_slice(&encoded));
+    if (file < 0 || !plan_write(file, plan))
+        return error_errno(error, "cannot write the sandbox's plan");
+    note_sent(sandbox, init_protocol_give(sandbox->channel, &file));
+    return true;
 }
 
 bool sandbox_await(struct sandbox *sandbox, struct listeners *listeners, struct error *error)

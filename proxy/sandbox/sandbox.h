@@ -60,7 +60,8 @@ MUST_USE struct sandbox *sandbox_new(struct error *error);
 
 /* Two further stages, in this order. Each goes on while the caller does something else. */
 void sandbox_lay_out(struct sandbox *sandbox, const struct sandbox_frame *frame);
-void sandbox_send_plan(struct sandbox *sandbox, const struct sandbox_plan *plan);
+MUST_USE bool sandbox_send_plan(struct sandbox *sandbox, const struct sandbox_plan *plan,
+                                struct error *error);
 
 /* Wait until it is finished and has been checked. The command is not started. The listeners become
  * the caller's. */

@@ -4,7 +4,9 @@
  *
  * Seeds: tests/unit/sandbox/test_plan
  * Words: proxy/frontend/client_config ca/java_keystore */
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "ca/java_keystore.h"
@@ -50,10 +52,18 @@ static bool decode(struct slice frame, struct slice rest, struct plan *plan)
     return plan_decode_frame(frame, plan) && plan_decode(rest, plan);
 }
 
+static void encode_plan(struct buf *out, const struct sandbox_plan *plan)
+{
+    AUTO_CLOSE int file = memfd_create("plan", MFD_CLOEXEC);
+
+    CHECK(plan_write(file, plan) && lseek(file, 0, SEEK_SET) == 0 &&
+          fd_read_all(file, SANDBOX_MESSAGE_MAX, out));
+}
+
 static void encode(const struct plan *plan, struct buf *frame, struct buf *rest)
 {
     plan_encode_frame(frame, &(struct sandbox_frame){plan->view, plan->limits, plan->best_effort});
-    plan_encode(rest,
+    encode_plan(rest,
                 &(struct sandbox_plan){
                     .command = plan->command.items,
                     .variables = {plan->variables.items, plan->variables.count},
@@ -92,9 +102,9 @@ static void try_channel(struct slice input)
     int ends[2];
 
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    CHECK(init_protocol_send(ends[0], INIT_PLAN, input, NULL) && fd_write_all(ends[0], input));
+    CHECK(init_protocol_send(ends[0], INIT_FRAME, input, NULL) && fd_write_all(ends[0], input));
     fd_close(&ends[0]);
-    CHECK(init_protocol_receive(ends[1], &body, NULL) == INIT_PLAN &&
+    CHECK(init_protocol_receive(ends[1], &body, NULL) == INIT_FRAME &&
           slice_equal(buf_slice(&body), input));
     buf_clear(&body);
     while (init_protocol_receive(ends[1], &body, &listeners) != INIT_CLOSED)

@@ -1,6 +1,11 @@
 /* A plan on its way to init. */
 #include "tests/unit/unit.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/bounds.h"
+#include "base/file.h"
 #include "sandbox/plan.h"
 
 static char *random_text(struct random *random)
@@ -10,6 +15,14 @@ static char *random_text(struct random *random)
     buf_add_byte(&text, '/');
     random_add(random, &text, S("avfch= \n\xff"), 20);
     return slice_dup(buf_slice(&text));
+}
+
+static void encode_plan(struct buf *out, const struct sandbox_plan *plan)
+{
+    AUTO_CLOSE int file = memfd_create("plan", MFD_CLOEXEC);
+
+    assert_true(plan_write(file, plan) && lseek(file, 0, SEEK_SET) == 0 &&
+                fd_read_all(file, SANDBOX_MESSAGE_MAX, out));
 }
 
 TEST(any_plan_arrives_whole)
@@ -33,7 +46,7 @@ TEST(any_plan_arrives_whole)
         struct view_entry link = {VIEW_LINK, texts.items[0], (char *)"target"};
 
         plan_encode_frame(&view, &(struct sandbox_frame){.view = {&link, 1}});
-        plan_encode(&bytes, &sent);
+        encode_plan(&bytes, &sent);
         assert_true(plan_decode_frame(buf_slice(&view), &plan));
         assert_true(plan_decode(buf_slice(&bytes), &plan));
         assert_string_equal(plan.command.items[0], texts.items[0]);
@@ -61,7 +74,7 @@ TEST(a_cut_field_is_refused)
 {
     AUTO_BUF struct buf bytes = {0};
 
-    plan_encode(&bytes, &(struct sandbox_plan){.command = (char *[]){(char *)"true", NULL}});
+    encode_plan(&bytes, &(struct sandbox_plan){.command = (char *[]){(char *)"true", NULL}});
     for (size_t len = 0; len <= buf_len(&bytes); len++)
         assert_int_equal(decodes((struct slice){bytes.data, len}), len == buf_len(&bytes));
 }
@@ -74,7 +87,7 @@ TEST(a_relative_path_is_refused)
         .files = {&(struct sandbox_file){.path = (char *)"etc/hosts"}, 1},
     };
 
-    plan_encode(&bytes, &plan);
+    encode_plan(&bytes, &plan);
     assert_false(decodes(buf_slice(&bytes)));
 }
 
