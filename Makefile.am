@@ -1,6 +1,7 @@
 # One non-recursive build. Each folder lists its own sources and unit tests in its module.am.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/proxy $(DEPS_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/proxy $(DEPS_CFLAGS) $(PSL_CFLAGS) \
+	$(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(LTO_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS) $(NO_LTO_LDFLAGS)
 ARFLAGS = cr
@@ -9,8 +10,8 @@ bin_PROGRAMS = keymoat
 keymoat_SOURCES = proxy/main.c
 keymoat_LDFLAGS = $(HARDEN_LDFLAGS) $(LAYOUT_LDFLAGS)
 EXTRA_keymoat_DEPENDENCIES = proxy/hot.ld
-# The loader searches libraries in this order, and most symbols are in the first two.
-keymoat_LDADD = libkeymoat.a -lcrypto -lc $(DEPS_LIBS)
+# The loader searches libraries in this order, and most symbols are in the first three.
+keymoat_LDADD = libkeymoat.a -lcrypto -lc -lssl $(DEPS_LIBS)
 
 noinst_LIBRARIES = libkeymoat.a
 libkeymoat_a_SOURCES =

@@ -13,8 +13,10 @@ AC_CHECK_TOOL([STRIP], [strip], [:])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.18
-                           libnghttp2 >= 1.52 yaml-0.1 >= 0.2.5 libcjson >= 1.7.15 libpsl >= 0.21
+                           libnghttp2 >= 1.52 yaml-0.1 >= 0.2.5 libcjson >= 1.7.15
                            libseccomp >= 2.5 zlib >= 1.2.11 libzstd >= 1.4])
+dnl It is loaded when it is first needed, so only its header is used here.
+PKG_CHECK_MODULES([PSL], [libpsl >= 0.21])
 PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1.5], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -6,7 +6,9 @@ image=$1
 user=65532
 program=/usr/bin/keymoat
 
-libraries=$(ldd $program | grep -o '/[^ ]*\.so[^ ]*' | sort -u)
+# keymoat loads this one only when it needs it, so ldd does not list it.
+psl=$(ldconfig -p | sed -n '/libpsl\.so\.5 /{s/.*=> //p;q}')
+libraries=$(ldd $program "$psl" | grep -o '/[^ :]*\.so[^ :]*' | sort -u)
 for file in $program $libraries; do
     install -D "$file" "$image$file"
 done
