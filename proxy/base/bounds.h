@@ -273,7 +273,8 @@
 #define STREAM_BACKLOG_MAX     (1 * MIB)     /* of output, above which reading stops too */
 #define CLIENT_ACCEPT_RETRY_MS 50
 #define ACCEPTS_PER_TURN       64
-#define SPARE_DESCRIPTORS      32  /* kept back from connections */
+#define SPARE_DESCRIPTORS      32 /* kept back from connections */
+#define READY_DESCRIPTORS      16384
 #define DIAL_STAGGER_MS        250 /* RFC 8305's Connection Attempt Delay */
 #define OWN_ADDRESSES_FRESH_MS 1000
 #define LINK_QUIET_MS          100 /* of silence, after which a probe goes ahead of a request */

@@ -1,8 +1,12 @@
 #include "frontend/acceptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/print.h"
 
 /* Two fifths of the descriptors are for clients, as many for their servers, and the rest for
@@ -15,6 +19,13 @@ size_t acceptor_clients_for(uint64_t files)
     return share < CLIENTS_MAX ? (size_t)share : CLIENTS_MAX;
 }
 
+/* In a process with threads, the kernel waits out an RCU grace period, some 15 ms, whenever it
+ * doubles the table of descriptors. The loop would stand still at 64 of them, at 128, and so on. */
+static void grow_table(rlim_t count)
+{
+    AUTO_CLOSE int last = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, (int)count - 1);
+}
+
 size_t acceptor_raise_limit(void)
 {
     struct rlimit files = {0};
@@ -22,6 +33,7 @@ size_t acceptor_raise_limit(void)
     getrlimit(RLIMIT_NOFILE, &files);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0)
         files.rlim_cur = files.rlim_max;
+    grow_table(MIN(files.rlim_cur, READY_DESCRIPTORS));
     return acceptor_clients_for(files.rlim_cur);
 }
 

@@ -21,5 +21,6 @@ void acceptor_close(struct acceptor *acceptor);
 /* How many clients a limit on descriptors allows. */
 size_t acceptor_clients_for(uint64_t files);
 
-/* Raise the limit on descriptors as far as it goes, and return how many clients that allows. */
+/* Raise the limit on descriptors as far as it goes, and return how many clients that allows.
+ * Call it before starting any thread. */
 size_t acceptor_raise_limit(void);
