@@ -23,6 +23,7 @@
 #define HTTP_CHUNK_LINE_MAX        (4 * KIB)
 #define HTTP_CHUNK_LINE_TEXT       "4 KiB"
 #define HTTP_REPLAY_MAX            (32 * MIB) /* of a request body, kept in case it must be sent again */
+#define HTTP_STALE_ACKED_MAX       MIB        /* of one that an HTTP/1.1 server has received */
 #define HTTP_ATTEMPTS_MAX          8
 #define BODY_BUFFER_MAX            (32 * MIB) /* of a request body that is read whole before it is sent */
 #define BODY_BUFFER_TEXT           "32 MiB"

@@ -57,9 +57,16 @@ static void on_head(struct leg *leg, const struct http_head *head)
                          upstream->current.closes);
 }
 
+/* A connection that has taken this much of a request was not stale. To go on keeping the body would
+ * add a quarter to the cost of an upload. */
 static void on_data(struct leg *leg, struct slice data)
 {
-    stream_leg_write_h1_data(leg, of_leg(leg)->current.chunked, data);
+    const struct h1_upstream *upstream = of_leg(leg);
+
+    leg->is_committed =
+        leg->is_committed || tcp_has_acknowledged(upstream->stream_leg.stream,
+                                                  upstream->current.offset + HTTP_STALE_ACKED_MAX);
+    stream_leg_write_h1_data(leg, upstream->current.chunked, data);
 }
 
 static void on_end(struct leg *leg, const struct http_fields *trailers)
@@ -210,6 +217,7 @@ static struct leg *open_leg(struct upstream *pooled)
     struct h1_upstream *upstream = CONTAINER_OF(pooled, struct h1_upstream, pooled);
 
     pool_withdraw(pooled);
+    upstream->stream_leg.leg.is_committed = !upstream->is_reused;
     upstream->current.busy = true;
     upstream->current.offset = tcp_sent(upstream->stream_leg.stream);
     stream_set_deadline(upstream->stream_leg.stream, upstream->is_reused ? LINK_DEAD_MS : 0);

@@ -36,6 +36,7 @@ struct leg {
     struct leg *other;  /* NULL when it is in no pair; what is then sent is dropped */
     struct leg *onward; /* for a filter or a transaction: the leg on its far side */
     bool waits;         /* it was told that there is no room */
+    bool is_committed;  /* for a server's connection: its request need no longer be kept */
 };
 
 static inline void leg_pair(struct leg *a, struct leg *b)
@@ -80,6 +81,14 @@ static inline void leg_resume(struct leg *leg)
         leg->other->waits = false;
         leg->other->ops->resumed(leg->other);
     }
+}
+
+/* Whether the server's connection, beyond any filters, is committed. */
+static inline bool leg_leads_to_committed(const struct leg *leg)
+{
+    while (leg->other && leg->other->onward)
+        leg = leg->other->onward;
+    return leg->other && leg->other->is_committed;
 }
 
 /* Undo the pair, and tell the other side that this one has closed. */

@@ -25,8 +25,14 @@ uint64_t tcp_sent(const struct stream *stream)
     return socket_of(stream)->sent;
 }
 
-/* A FIN acknowledges all that its sender has received, and the kernel counts our SYN as a byte. A
- * reset proves nothing, but EPIPE is one that came after a FIN. */
+/* The kernel counts our SYN as a byte. */
+bool tcp_has_acknowledged(const struct stream *stream, uint64_t offset)
+{
+    return tcp_sent(stream) > offset && info_of(stream).tcpi_bytes_acked > offset + 1;
+}
+
+/* A FIN acknowledges all that its sender has received. A reset proves nothing, but EPIPE is one
+ * that came after a FIN. */
 bool tcp_closed_before(const struct stream *stream, uint64_t offset)
 {
     if (!stream->ended || (stream->error && stream->error != EPIPE))

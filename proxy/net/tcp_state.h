@@ -6,6 +6,9 @@
 /* How many bytes the socket has been given. What is written from now on lies past this offset. */
 uint64_t tcp_sent(const struct stream *stream);
 
+/* Whether the peer's kernel has received more than `offset` bytes. */
+bool tcp_has_acknowledged(const struct stream *stream, uint64_t offset);
+
 /* Whether the peer hung up before anything past `offset` had reached it. */
 bool tcp_closed_before(const struct stream *stream, uint64_t offset);
 

@@ -397,6 +397,7 @@ static bool may_keep(struct transaction *transaction)
     size_t total = size + body->window, needed = body->ended ? 0 : body->window;
 
     return !body->is_dropped && size <= HTTP_REPLAY_MAX &&
+           !leg_leads_to_committed(&transaction->server) &&
            reservation_cover_spare(room_for(transaction, total), needed, total - needed);
 }
 

@@ -1,9 +1,10 @@
 """Connections are kept and shared wherever that is safe, and only there."""
 import threading
+from pathlib import Path
 
 import pytest
 
-from lab import http1
+from lab import bounds, http1
 from lab.process import eventually
 from lab.server import WAIT_S
 
@@ -73,6 +74,26 @@ def test_get_is_retried_when_a_pooled_connection_closes_under_it(lab):
     box.get(f"{CDN}/first")
     assert box.get(f"{CDN}/second").status == 200
     assert connections_used(lab) == [1, 1, 2]
+
+
+@pytest.mark.parametrize("size, status, connections", [
+    (bounds.HTTP_STALE_ACKED_MAX * 15 // 16, 200, [1, 1, 2]),  # TLS adds a little
+    (bounds.HTTP_REPLAY_MAX, 502, [1, 1]),  # sockets' buffers hold less
+])
+def test_put_is_kept_until_the_connection_has_shown_that_it_is_not_stale(lab, size, status,
+                                                                         connections):
+    lab.origin.on("/second")(hang_up_on_the_first_connection)
+    box = lab.start()
+    box.get(f"{CDN}/first")
+    assert box.request("PUT", f"{CDN}/second", body=bytes(size)).status == status
+    assert (len(lab.origin.last.body), connections_used(lab)) == (size, connections)
+
+
+def test_table_of_descriptors_need_not_grow_under_load(lab):
+    """Once the worker has a second thread, each growth would stop its loop."""
+    box = lab.start(wrapper=["prlimit", "--nofile=1024:1024"])
+    box.get(CDN)
+    assert "FDSize:\t1024\n" in Path(f"/proc/{box.worker}/status").read_text()
 
 
 def test_post_that_the_server_may_have_acted_on_is_never_sent_twice(lab):
