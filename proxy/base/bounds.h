@@ -288,6 +288,7 @@
 /* Work on bodies */
 #define JOB_INLINE_MAX      (64 * KIB) /* of a body that is judged on the loop */
 #define BUF_MAPPED_MIN      (4 * MIB) /* from which a buffer is a mapping of its own, in huge pages */
+#define BODY_START_SIZE     (3 * MIB) /* the first buffer for the copy of a longer upload */
 #define JOBS_MAX            8         /* threads at once */
 #define JOBS_PER_TENANT_MAX 2
 #define PACE_TURN_US        250  /* of one turn of the loop, for a tenant's costly work */

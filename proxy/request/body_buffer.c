@@ -429,7 +429,10 @@ void body_buffer_keep(struct transaction *transaction, struct slice data)
     body->received += data.len;
     body->room.moved += data.len;
     if (may_keep(transaction)) {
-        allocate(body, body_buffer_known_size(transaction));
+        uint64_t size = body_buffer_known_size(transaction);
+
+        /* Over HTTP/1.1 only the start is kept, and that needs no fresh mapping. */
+        allocate(body, body->received <= BODY_START_SIZE ? MIN(size, BODY_START_SIZE) : size);
         buf_add(&body->bytes, data);
         body->sent += data.len;
     } else {
