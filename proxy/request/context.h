@@ -30,6 +30,7 @@ struct worker_context {
     unsigned ask_timeout_ms;
     LIST_HEAD(, approval) approvals;
     LIST_HEAD(, transaction) transactions;
+    uint64_t last_result_us; /* when one of them last ended */
     struct client_limits client_limits;
     struct fairness fairness;
     size_t client_count, client_limit, admin_count, port_forward_count, names_recorded;

@@ -185,12 +185,15 @@ static void record_result(struct transaction *transaction)
 {
     struct worker_context *worker = transaction->worker;
     struct audit_result *result = &transaction->result;
+    bool follows_closely =
+        transaction->started_us < worker->last_result_us + AUDIT_BATCH_DELAY_MS * UINT64_C(1000);
 
-    result->duration_us = clock_us() - transaction->started_us;
+    worker->last_result_us = clock_us();
+    result->duration_us = worker->last_result_us - transaction->started_us;
     audit_record_result(worker->audit_batch.log, result);
 
-    /* An idle worker writes at once: nobody is delayed now, and the next request would be. */
-    if (LIST_EMPTY(&worker->transactions))
+    /* When requests come close together, the next one's record takes this one along. */
+    if (LIST_EMPTY(&worker->transactions) && !follows_closely)
         audit_batch_write(&worker->audit_batch);
     else
         audit_batch_write_soon(&worker->audit_batch);
