@@ -24,7 +24,8 @@ struct loop {
     TAILQ_HEAD(, task) tasks;
     LIST_HEAD(, stream) streams;
     struct buf_pool buffers;
-    bool stopping; /* Set it to make loop_run() return. */
+    unsigned tls_keepers; /* streams whose TLS keeps its buffers between records */
+    bool stopping;        /* Set it to make loop_run() return. */
 };
 
 MUST_USE bool loop_open(struct loop *loop, struct error *error);

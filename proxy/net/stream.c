@@ -206,7 +206,7 @@ static void destroy(struct stream *stream)
     event_del(&stream->deadline);
     loop_cancel(stream->loop, &stream->task);
     LIST_REMOVE(stream, link);
-    SSL_free(stream->tls);
+    stream_tls_free(stream);
     buf_free(&stream->in);
     buf_free(&stream->plaintext);
     buf_free(&stream->out);

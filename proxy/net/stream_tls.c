@@ -51,8 +51,20 @@ void stream_tls_attach(struct stream *stream, SSL *tls)
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
     SSL_set_bio(tls, bio, bio);
-    SSL_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
     stream->tls = tls;
+
+    /* Most runs have few connections, and those are spared two allocations for each record. */
+    if (stream->loop->tls_keepers < TLS_KEEPERS_MAX)
+        stream->loop->tls_keepers++;
+    else
+        SSL_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
+}
+
+void stream_tls_free(struct stream *stream)
+{
+    if (stream->tls && !(SSL_get_mode(stream->tls) & SSL_MODE_RELEASE_BUFFERS))
+        stream->loop->tls_keepers--;
+    SSL_free(stream->tls);
 }
 
 static void fail(struct stream *stream)

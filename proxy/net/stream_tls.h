@@ -5,6 +5,7 @@
 #include "net/stream.h"
 
 void stream_tls_attach(struct stream *stream, SSL *tls);
+void stream_tls_free(struct stream *stream);
 
 /* Advance the handshake, and decrypt all of `ciphertext` into `in`. */
 void stream_tls_receive(struct stream *stream, struct slice ciphertext);
