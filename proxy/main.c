@@ -25,6 +25,7 @@ static const struct command *const commands[] = {
     &command_accept,
     &command_undo,
     &command_approve,
+    &command_ps,
     &command_login,
     &command_logout,
     &command_homes,

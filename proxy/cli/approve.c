@@ -36,8 +36,9 @@ static void questions_free(struct questions *questions)
 static void list_run_questions(struct questions *questions, const char *run_id, uint64_t only)
 {
     CLEANUP(message_clear) struct message message = {.type = CONTROL_LIST_QUESTIONS};
+    struct error ignored;
 
-    if (!control_call(questions->state, run_id, &message))
+    if (control_call(questions->state, run_id, &message, NULL, &ignored) != CONTROL_DONE)
         return;
 
     struct unpacker in = {.rest = buf_slice(&message.body)};
@@ -131,13 +132,13 @@ static void show_json(const struct questions *questions)
 static bool give(const char *state, const struct question *question, const char *answer)
 {
     CLEANUP(message_clear) struct message message = {.type = CONTROL_ANSWER};
+    struct error error;
 
     pack_number(&message.body, question->id);
     pack_bytes(&message.body, slice_of(answer));
-    if (control_call(state, question->run_id, &message) &&
-        unpack_number(&(struct unpacker){.rest = buf_slice(&message.body)}))
+    if (control_call(state, question->run_id, &message, NULL, &error) == CONTROL_DONE)
         return true;
-    print_line(PRINT_ERROR, "too late: request %ju is no longer waiting", (uintmax_t)question->id);
+    print_line(PRINT_ERROR, "%s", error.text);
     return false;
 }
 

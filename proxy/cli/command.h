@@ -26,7 +26,7 @@ struct arguments {
     const char *home;
     VEC(char *) operands; /* followed by NULL */
 
-    bool clipboard, sealed, shell, pod, tokens;
+    bool clipboard, live, sealed, shell, pod, tokens;
     bool list, once, for_run, no;
     bool no_self;
     bool follow, denied;
@@ -73,6 +73,7 @@ extern const struct command command_changes;
 extern const struct command command_accept;
 extern const struct command command_undo;
 extern const struct command command_approve;
+extern const struct command command_ps;
 extern const struct command command_login;
 extern const struct command command_logout;
 extern const struct command command_homes;

@@ -73,7 +73,16 @@ bool run_options_agree(const struct arguments *arguments, struct error *error)
         return error_set(error, "standard output belongs to the command; give --audit a file");
     if (arguments->best_effort && arguments->fail_closed)
         return error_set(error, "--best-effort and --fail-closed contradict each other; give one");
+    if (arguments->live && arguments->sealed)
+        return error_set(error, "--live and --sealed contradict each other; give one");
     return true;
+}
+
+bool run_is_live(const struct arguments *arguments)
+{
+    return arguments->live ||
+           (!arguments->sealed &&
+            (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)));
 }
 
 bool fill_closed_descriptors(void)

@@ -20,6 +20,9 @@ MUST_USE bool read_limits(const struct arguments *arguments, struct resource_lim
 /* Whether the options from `run_option_specs` can be given together. */
 MUST_USE bool run_options_agree(const struct arguments *arguments, struct error *error);
 
+/* Whether a run with these options is live: by --live, --sealed, or having a terminal. */
+bool run_is_live(const struct arguments *arguments);
+
 /* Fill any closed standard descriptor. Otherwise a file of ours would take its number, and receive
  * its output. The stand-ins close on exec, so that the command finds things as they were. */
 MUST_USE bool fill_closed_descriptors(void);

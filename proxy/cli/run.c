@@ -100,6 +100,7 @@ static int run(const struct arguments *arguments)
                              .ask_timeout_ms = ask_timeout_ms,
                              .program = arguments->operands.items[0],
                              .home = arguments->home,
+                             .is_live = run_is_live(arguments),
                              .remote = remote_if_any(&remote),
                          },
                          &(struct run_options){
@@ -127,6 +128,9 @@ const struct option_spec run_option_specs[] = {
      "use this one of the project's private homes (default: the agent's)"},
     {"learn", 0, OPTION_VALUE, ARGUMENT(policy.learn), "FILE",
      "let every unlisted public host through, and write a policy for what was seen"},
+    {"live", 0, OPTION_FLAG, ARGUMENT(live), NULL,
+     "let the run be changed while it lasts (default: if it has a terminal)"},
+    {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "let nothing change the run"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
      "how long a request waits for 'keymoat approve' (default: 2m)"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",

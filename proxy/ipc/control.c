@@ -41,7 +41,7 @@ void control_list_runs(const char *state_folder, struct strings *run_ids)
     dir_walk(path, 1, add_run, run_ids);
 }
 
-static bool transfer(int fd, short direction, struct message *message)
+static enum message_progress transfer(int fd, short direction, struct message *message)
 {
     enum message_progress progress;
 
@@ -49,22 +49,64 @@ static bool transfer(int fd, short direction, struct message *message)
         progress = (direction == POLLOUT ? message_send : message_receive)(fd, message);
     while (progress == MESSAGE_WAITS &&
            poll(&(struct pollfd){fd, direction, 0}, 1, CONTROL_WAIT_MS) == 1);
-    return progress == MESSAGE_DONE;
+    return progress;
 }
 
-bool control_call(const char *state_folder, const char *run_id, struct message *message)
+static enum message_progress exchange(const char *state_folder, const char *run_id, int fd,
+                                      struct message *message)
 {
     AUTO_CLOSE int folder = control_open_folder(state_folder);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = control_address(folder, run_id);
 
     if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0) {
+        if (errno == EAGAIN)
+            return MESSAGE_WAITS;
         if (errno == ECONNREFUSED) /* its run was killed */
             unlinkat(folder, run_id, 0);
-        return false;
+        return MESSAGE_BROKEN;
     }
-    if (!transfer(fd, POLLOUT, message))
-        return false;
+
+    enum message_progress progress = transfer(fd, POLLOUT, message);
+
+    if (progress != MESSAGE_DONE)
+        return progress;
     message_clear(message);
     return transfer(fd, POLLIN, message);
+}
+
+enum control_outcome control_call(const char *state_folder, const char *run_id,
+                                  struct message *message, int *connection, struct error *error)
+{
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    enum message_progress progress = exchange(state_folder, run_id, fd, message);
+
+    if (progress == MESSAGE_WAITS) {
+        error_set(error, "the run %s does not answer; if it is suspended, continue it", run_id);
+        return CONTROL_SILENT;
+    }
+    if (progress == MESSAGE_BROKEN) {
+        error_set(error, "the run %s has ended", run_id);
+        return CONTROL_GONE;
+    }
+
+    struct unpacker in = {.rest = buf_slice(&message->body)};
+    AUTO_FREE char *problem = unpack_string(&in, true);
+
+    if (problem || in.has_failed) {
+        error_set(error, "%s",
+                  in.has_failed ? "that run is of another version of keymoat" : problem);
+        return CONTROL_REFUSED;
+    }
+    buf_consume(&message->body, buf_len(&message->body) - in.rest.len);
+    if (connection) {
+        *connection = fd;
+        fd = -1;
+    }
+    return CONTROL_DONE;
+}
+
+void control_begin_reply(struct message *reply, const char *problem)
+{
+    *reply = (struct message){.type = 'r'};
+    pack_string(&reply->body, problem);
 }

@@ -11,12 +11,19 @@
 
 #define CONTROL_FOLDER "control"
 
+/* Each reply begins with why the request was refused, or NULL. These comments say what follows. */
 enum control_type {
     /* The reply has a count, and for each question its id, when it was asked, and its JSON. */
     CONTROL_LIST_QUESTIONS = 'q',
 
-    /* An id, and `once`, `run` or `no`. The reply has 1 if that question was still waiting. */
+    /* An id, and `once`, `run` or `no`. It is refused if that question is no longer waiting. */
     CONTROL_ANSWER = 'a',
+
+    /* Only a live run takes the rest. */
+
+    /* The reply has its process id, when it began, its project's store, its working folder, and
+     * its program. */
+    CONTROL_DESCRIBE = 'd',
 };
 
 /* The folder, or -1. */
@@ -28,5 +35,18 @@ struct sockaddr_un control_address(int folder, const char *name);
 /* Append the ids of the runs that have a control socket. */
 void control_list_runs(const char *state_folder, struct strings *run_ids);
 
-/* Send `message`, and replace it with the reply. False if that run has ended or is stopped. */
-MUST_USE bool control_call(const char *state_folder, const char *run_id, struct message *message);
+enum control_outcome {
+    CONTROL_DONE,
+    CONTROL_REFUSED,
+    CONTROL_SILENT, /* that run is stopped */
+    CONTROL_GONE,
+};
+
+/* Send `message`, and replace it with the reply. Any outcome but the first sets `error`. Unless
+ * `connection` is NULL, the first leaves the socket there, for a request that goes on talking. */
+MUST_USE enum control_outcome control_call(const char *state_folder, const char *run_id,
+                                           struct message *message, int *connection,
+                                           struct error *error);
+
+/* For the server: begin a reply. `problem` is NULL unless the request is refused. */
+void control_begin_reply(struct message *reply, const char *problem);

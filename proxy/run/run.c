@@ -8,6 +8,7 @@
 #include "base/print.h"
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
+#include "run/live.h"
 #include "supervisor/main_loop.h"
 #include "tty/suspend.h"
 
@@ -19,6 +20,7 @@ struct run_state {
     struct poll_timer console_timer;
     struct console console;
     struct listeners listeners;
+    struct live live;
     bool is_asked_to_stop;
     bool has_ended;
     int status;
@@ -136,6 +138,8 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
     }
     VEC_PUSH(supervisor->setup.transparent, state.listeners);
     join_loop(&state);
+    if (supervisor->is_live)
+        live_open(&state.live, supervisor, files->project.cwd, run->command);
 
     bool ran =
         main_loop_open(supervisor, &owner, error) &&
@@ -164,6 +168,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
     if (ran)
         snapshot_finish(&files->protection.snapshot); /* while the worker ends */
     main_loop_close(supervisor);
+    live_close(&state.live);
     listeners_close(&state.listeners);
     file_upkeep_close(&state.file_upkeep);
     return ran;

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ipc/control.h"
+#include "base/print.h"
 #include "supervisor/state.h"
 
 struct control_client {
@@ -33,28 +33,53 @@ static bool has_hung_up(const struct control_client *client)
     return poll(&(struct pollfd){client->socket.fd, 0, 0}, 1, 0) != 0;
 }
 
+void control_server_add(struct control_server *server, struct control_handler handler)
+{
+    VEC_PUSH(server->handlers, handler);
+}
+
+bool control_request_is_whole(const struct control_request *request, struct error *error)
+{
+    return unpack_is_whole(&request->in) ||
+           error_set(error, "that run is of another version of keymoat");
+}
+
+void control_reply_late(int socket, const char *problem)
+{
+    CLEANUP(message_clear) struct message reply;
+
+    control_begin_reply(&reply, problem);
+    (void)!message_send(socket, &reply); /* an empty socket has room for it */
+}
+
+static bool serve(const struct control_server *server, char type, struct control_request *request,
+                  struct error *error)
+{
+    FOR_EACH (handler, server->handlers)
+        if (type == (char)handler->type)
+            return handler->serve(handler->owner, request, error);
+    return error_set(error, "that run is sealed, so only a new one can differ");
+}
+
+/* False if there is none to send. */
 static bool make_reply(struct control_client *client)
 {
-    struct questions *questions = &client->server->supervisor->questions;
-    CLEANUP(buf_free) struct buf request = client->message.body;
-    struct unpacker in = {.rest = buf_slice(&request)};
-    struct buf *reply = &client->message.body;
-
-    *reply = (struct buf){0};
-    if (client->message.fds.count || has_hung_up(client))
+    if (has_hung_up(client))
         return false;
-    if (client->message.type == CONTROL_LIST_QUESTIONS) {
-        questions_pack(reply, questions);
-        return true;
-    }
 
-    uint64_t id = unpack_number(&in);
-    struct slice answer = unpack_bytes(&in);
+    CLEANUP(message_clear) struct message asked = client->message;
+    struct control_request request = {
+        {.rest = buf_slice(&asked.body)}, asked.fds, .socket = client->socket.fd};
+    struct error error;
+    bool is_served = serve(client->server, asked.type, &request, &error);
 
-    if (client->message.type != CONTROL_ANSWER || !unpack_is_whole(&in))
-        return false;
-    pack_number(reply, questions_answer(questions, id, answer));
-    return true;
+    control_begin_reply(&client->message, is_served ? NULL : error.text);
+    buf_add(&client->message.body, buf_slice(&request.reply));
+    buf_free(&request.reply);
+    FOR_EACH (fd, asked.fds)
+        fd_close(fd);
+    client->socket.fd = request.socket;
+    return request.socket >= 0;
 }
 
 static bool on_client(void *owner, UNUSED struct error *error)
@@ -75,12 +100,24 @@ static bool on_client(void *owner, UNUSED struct error *error)
     return true;
 }
 
-static bool is_owner(int fd)
+static uint64_t network_of(int socket)
+{
+    uint64_t cookie = 0;
+
+    getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
+    return cookie;
+}
+
+/* A workload has its user's uid, and one with another state folder might be shown this one. But an
+ * accepted socket belongs to the network namespace of whoever connected, and each workload has its
+ * own. A server is also answered from outside its container. */
+static bool is_owner(const struct control_server *server, int fd)
 {
     struct ucred peer;
 
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-           (peer.uid == geteuid() || peer.uid == 0);
+           (peer.uid == geteuid() || peer.uid == 0) &&
+           (!server->supervisor->is_live || network_of(fd) == network_of(server->listener.fd));
 }
 
 /* The oldest makes room, so that clients which hang cannot keep the others out. */
@@ -89,7 +126,7 @@ static bool on_connection(void *owner, UNUSED struct error *error)
     struct control_server *server = owner;
     int fd = accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    if (fd < 0 || !is_owner(fd)) {
+    if (fd < 0 || !is_owner(server, fd)) {
         fd_close(&fd);
         return true;
     }
@@ -142,8 +179,11 @@ static bool on_bound(struct disk_job *job, UNUSED struct error *error)
     struct control_server *server = CONTAINER_OF(job, struct control_server, bind);
 
     server->listener.fd = server->bound;
-    if (server->bound < 0)
-        questions_refuse_all(&server->supervisor->questions, server->failure.text);
+    if (server->bound >= 0)
+        return true;
+    if (!server->supervisor->questions.count)
+        print_line(PRINT_ERROR, "this run cannot be changed: %s", server->failure.text);
+    questions_refuse_all(&server->supervisor->questions, server->failure.text);
     return true;
 }
 

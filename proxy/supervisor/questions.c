@@ -77,31 +77,54 @@ void questions_add(struct questions *questions, struct slice json, int asker)
     control_server_open(&supervisor->control, supervisor);
 }
 
-void questions_pack(struct buf *out, const struct questions *questions)
+static bool list(void *owner, struct control_request *request, UNUSED struct error *error)
 {
+    const struct questions *questions = owner;
     const struct question *question;
 
-    pack_number(out, questions->count);
+    pack_number(&request->reply, questions->count);
     LIST_FOREACH (question, &questions->waiting, link) {
-        pack_number(out, question->id);
-        pack_number(out, question->asked_ns);
-        pack_bytes(out, buf_slice(&question->json));
+        pack_number(&request->reply, question->id);
+        pack_number(&request->reply, question->asked_ns);
+        pack_bytes(&request->reply, buf_slice(&question->json));
     }
+    return true;
 }
 
-bool questions_answer(struct questions *questions, uint64_t id, struct slice answer)
+static struct question *find(const struct questions *questions, uint64_t id)
 {
     struct question *question;
 
-    LIST_FOREACH (question, &questions->waiting, link) {
-        if (question->id == id) {
-            bool is_delivered = monitor_call_answer(question->asker.fd, true, answer);
+    LIST_FOREACH (question, &questions->waiting, link)
+        if (question->id == id)
+            break;
+    return question;
+}
 
-            question_end(question);
-            return is_delivered;
-        }
-    }
-    return false;
+static bool answer(void *owner, struct control_request *request, struct error *error)
+{
+    uint64_t id = unpack_number(&request->in);
+    struct slice word = unpack_bytes(&request->in);
+    struct question *question = find(owner, id);
+
+    if (!control_request_is_whole(request, error))
+        return false;
+
+    bool is_delivered = question && monitor_call_answer(question->asker.fd, true, word);
+
+    if (question)
+        question_end(question);
+    return is_delivered ||
+           error_set(error, "too late: request %ju is no longer waiting", (uintmax_t)id);
+}
+
+void questions_open(struct questions *questions, struct supervisor *supervisor)
+{
+    *questions = (struct questions){.supervisor = supervisor};
+    control_server_add(&supervisor->control,
+                       (struct control_handler){CONTROL_LIST_QUESTIONS, list, questions});
+    control_server_add(&supervisor->control,
+                       (struct control_handler){CONTROL_ANSWER, answer, questions});
 }
 
 void questions_refuse_all(struct questions *questions, const char *problem)

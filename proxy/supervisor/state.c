@@ -15,7 +15,8 @@
 bool supervisor_begin(struct supervisor *supervisor, bool marks_sockets, struct error *error)
 {
     supervisor->setup = (struct worker_setup)WORKER_SETUP_EMPTY;
-    supervisor->monitor.supervisor = supervisor->questions.supervisor = supervisor;
+    supervisor->monitor.supervisor = supervisor;
+    questions_open(&supervisor->questions, supervisor);
     if (!(supervisor->log = audit_log_new(error)) ||
         !(supervisor->counters = counters_new(error)) ||
         !(supervisor->budget_table = budget_table_new(error)) ||
@@ -118,6 +119,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
     struct units *units = &supervisor->units;
 
     supervisor->state_folder = options->state_folder;
+    supervisor->is_live = options->is_live;
     supervisor->logins.shared = options->is_login ? NULL : options->state_folder;
     supervisor_enter_project(supervisor, served);
     supervisor->tenant = tenant;
@@ -211,6 +213,7 @@ void supervisor_free(struct supervisor *supervisor)
     FOR_EACH (child, supervisor->killed)
         waitpid(*child, NULL, 0);
     free(supervisor->killed.items);
+    free(supervisor->control.handlers.items);
     poll_loop_free(&supervisor->loop);
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);

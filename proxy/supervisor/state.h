@@ -24,6 +24,7 @@ struct supervisor_options {
     unsigned ask_timeout_ms;
     const char *home; /* the name of the private home; NULL for the usual one */
     bool is_login;    /* `keymoat login`: the working folder is empty and temporary */
+    bool is_live;     /* a run that its owner can change */
 };
 
 /* Zeroed, it can be freed. */
@@ -31,6 +32,7 @@ struct supervisor {
     const char *state_folder;
     char *store; /* of a run's project; for a server, a folder that takes its place */
     struct login_places logins;
+    bool is_live;
 
     struct units units;
     struct tenant *tenant;         /* the first, as it was at the start */
