@@ -77,7 +77,11 @@ services:
     graphql: {path: /graphql, queries: all}
     credential: &token
       env: GH_TOKEN
-      from: [{env: GH_TOKEN}, {env: GITHUB_TOKEN}]
+      from:
+        - env: GH_TOKEN
+        - env: GITHUB_TOKEN
+        # Only where a token is required, as it is by github-write.
+        - {command: [gh, auth, token, --hostname, github.com], fallback: gh auth login}
       placeholder: "ghp_{random}"
       optional: true
   github-git:

@@ -60,6 +60,9 @@ services:
     quiet: [POST /api/v4/usage_data/**]
     credential:
       env: GITLAB_TOKEN
+      from:
+        - env: GITLAB_TOKEN
+        - {command: [glab, config, get, token, --host, gitlab.com], fallback: glab auth login}
       placeholder: "glpat-{random}"
       headers: [private-token, job-token, deploy-token]
       query: private_token

@@ -140,6 +140,18 @@ static bool read_timeout(struct loader *loader, const struct node *node, void *t
             schema_fail(loader, node, "a helper can have up to %d minutes", HELPER_MAX_MS / 60000));
 }
 
+static bool read_fallback(struct loader *loader, const struct node *node, void *target)
+{
+    struct credential *credential = target;
+    struct secret_source *source = credential->sources.count
+                                       ? &credential->sources.items[credential->sources.count - 1]
+                                       : NULL;
+
+    if (!source || source->kind != SOURCE_COMMAND || source->fallback)
+        return schema_fail(loader, node, "'fallback' goes after the 'command' that it is for");
+    return schema_read_string(loader, node, &source->fallback);
+}
+
 bool keys_read_source(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
@@ -147,6 +159,7 @@ bool keys_read_source(struct loader *loader, const struct node *node, void *targ
         {"file", read_file_source, 0, KEY_TEXT},
         {"dotenv", read_dotenv_source, 0, KEY_TEXT},
         {"command", read_command_source, 0, 0},
+        {"fallback", read_fallback, 0, KEY_TEXT},
         {"ttl", read_duration, offsetof(struct credential, ttl_ms), KEY_TEXT},
         {"timeout", read_timeout, offsetof(struct credential, timeout_ms), KEY_TEXT},
         {0},

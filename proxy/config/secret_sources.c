@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "config/loader.h"
+#include "redact/secret_names.h"
 #include "registry/run_tool.h"
 
 static bool is_workload_writable(const struct tool_config *settings, const char *path)
@@ -48,6 +50,47 @@ static bool passes_through(const struct strings *writable, const char *path)
     return false;
 }
 
+/* The top of the checkout that holds the working folder, all of which an earlier run could write.
+ */
+static void add_checkouts(const struct bundle *bundle, struct strings *writable)
+{
+    const char *home = bundle->real_home ? bundle->real_home : "/";
+    AUTO_FREE char *folder = mem_strdup(bundle->real_cwd ? bundle->real_cwd : "/");
+
+    while (!path_is_within(home, folder)) {
+        AUTO_FREE char *tried = folder, *git = mem_format("%s/.git", tried);
+
+        if (!file_is_absent(git))
+            strings_add(writable, tried);
+        folder = path_parent(tried);
+    }
+}
+
+/* The workload must not choose whose login a tool finds. */
+static bool has_writable_settings(const struct strings *writable)
+{
+    for (char **variable = environ; *variable; variable++) {
+        struct slice value = slice_of(*variable), name;
+
+        slice_split(&value, '=', &name);
+        if (name_is_in("GH_CONFIG_DIR GLAB_CONFIG_DIR XDG_CONFIG_HOME", name) &&
+            slice_starts(value, S("/")) && passes_through(writable, value.ptr))
+            return true;
+    }
+    return false;
+}
+
+/* The user has not named this helper, so it serves only their own run, and is trusted less. */
+static void locate_fallback(const struct loader *loader, struct helper *helper)
+{
+    CLEANUP(strings_free) struct strings writable = {0};
+
+    loader_list_writable(loader, &writable);
+    add_checkouts(loader->bundle, &writable);
+    if (loader->options->has_workload && !has_writable_settings(&writable))
+        locate(&(struct tool_config){.writable = &writable}, helper);
+}
+
 static void examine(const struct loader *loader, struct secret_source *source,
                     struct strings *writable)
 {
@@ -59,6 +102,8 @@ static void examine(const struct loader *loader, struct secret_source *source,
         loader_list_writable(loader, writable);
     if (is_file)
         source->refuses_links |= passes_through(writable, source->name);
+    else if (source->fallback)
+        locate_fallback(loader, &source->helper);
     else
         locate(&(struct tool_config){.writable = writable}, &source->helper);
 }

@@ -1,5 +1,6 @@
 #include "creds/keyring.h"
 
+#include "base/bounds.h"
 #include "creds/aws_keys.h"
 #include "creds/binding.h"
 #include "creds/bound_secrets.h"
@@ -57,8 +58,47 @@ static bool find_client_secret(struct binding *binding, struct inputs *inputs, s
            error_set(error, "client_secret: %s", error->text);
 }
 
+static bool shares_variable(const struct credential *a, const struct credential *b)
+{
+    return a == b || (a->env && b->env && strcmp(a->env, b->env) == 0);
+}
+
+static bool is_required(const struct policy *policy, const struct credential *credential)
+{
+    FOR_EACH (service, policy->services)
+        FOR_EACH (other, (*service)->credentials)
+            if (shares_variable(credential, other) &&
+                (!other->optional || (*service)->requires_credential))
+                return true;
+    return false;
+}
+
+/* A tool that is installed may have no login, so it is asked now: once, for all the services. */
+static bool has_login(const struct keyring *keyring, const struct credential *credential,
+                      const struct secret_source *source, struct error *error)
+{
+    AUTO_READING struct source_reading reading = {0};
+
+    FOR_EACH (binding, keyring->bindings)
+        if (shares_variable(credential, binding->credential))
+            return true;
+    return (is_required(keyring->policy, credential) &&
+            source_read(source, HELPER_MS, -1, &reading, error)) ||
+           error_set(error, "%s has no login", source->name);
+}
+
+/* The other way to a secret, for the end of a message. For free(). */
+static char *advise_login(const struct credential *credential)
+{
+    FOR_EACH (source, credential->sources)
+        if (source->fallback)
+            return mem_format(", or for 'keymoat run' log in with '%s'", source->fallback);
+    return mem_strdup("");
+}
+
 /* `binding->source` stays NULL if the credential is optional and has no secret. */
-static bool find_source(struct binding *binding, struct inputs *inputs, struct error *error)
+static bool find_source(const struct keyring *keyring, struct binding *binding,
+                        struct inputs *inputs, struct error *error)
 {
     const struct credential *credential = binding->credential;
     bool is_editable = credential->place.line && !credential_is_from_preset(credential);
@@ -77,13 +117,17 @@ static bool find_source(struct binding *binding, struct inputs *inputs, struct e
             continue;
         if (!source_peek(source, &reading, &is_present, error))
             return false;
-        if (is_present)
+        if (is_present && (!source->fallback || has_login(keyring, credential, source, error)))
             return adopt(binding, source, &reading, error) &&
                    find_client_secret(binding, inputs, error);
-        buf_format(&absences, "%s%s", buf_len(&absences) ? ", and " : "", error->text);
+        if (!source->fallback)
+            buf_format(&absences, "%s%s", buf_len(&absences) ? ", and " : "", error->text);
     }
+
+    AUTO_FREE char *login = advise_login(credential);
+
     return credential->optional ||
-           error_set(error, "%s; put the secret there%s", buf_string(&absences),
+           error_set(error, "%s; put the secret there%s%s", buf_string(&absences), login,
                      is_editable ? ", or say 'optional: true'" : "");
 }
 
@@ -109,9 +153,14 @@ static bool lacks_credential(const struct service *service, struct error *error)
 {
     AUTO_BUF struct buf names = {0};
 
-    FOR_EACH (credential, service->credentials)
+    FOR_EACH (credential, service->credentials) {
+        AUTO_FREE char *login = advise_login(credential);
+
         FOR_EACH (source, credential->sources)
-            buf_format(&names, "%s%s", buf_len(&names) ? " or " : "", source->name);
+            if (!source->fallback)
+                buf_format(&names, "%s%s", buf_len(&names) ? " or " : "", source->name);
+        buf_add(&names, slice_of(login));
+    }
     return source_location_error(service->place, error,
                                  "the service '%s' needs a secret; put one in %s", service->name,
                                  buf_len(&names) ? buf_string(&names) : "a 'credential'");
@@ -159,7 +208,7 @@ static bool bind_credential(struct keyring *keyring, const struct service *servi
 {
     struct binding binding = {.service = service, .credential = credential};
 
-    if (!find_source(&binding, inputs, error)) {
+    if (!find_source(keyring, &binding, inputs, error)) {
         binding_clear(&binding);
         return prefix_error(credential, error);
     }

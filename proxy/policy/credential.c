@@ -44,6 +44,7 @@ static void source_clear(struct secret_source *source)
     free(source->value);
     free(source->name);
     free(source->key);
+    free(source->fallback);
     strings_free(&source->helper.command);
     free(source->helper.program);
     free(source->helper.search);

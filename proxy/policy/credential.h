@@ -27,7 +27,8 @@ struct secret_source {
     char *value; /* for SOURCE_SETTING: the secret */
     char *key;   /* for SOURCE_DOTENV: the value's name in the file */
     struct helper helper;
-    bool refuses_links;    /* the file is expected where a workload can write */
+    char *fallback;     /* for a helper that gives a tool's own login: the command that logs in */
+    bool refuses_links; /* the file is expected where a workload can write */
     bool is_client_secret; /* an OAuth client's secret, used beside the credential's own */
 };
 
