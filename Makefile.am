@@ -66,6 +66,7 @@ include $(srcdir)/proxy/fairness/module.am
 include $(srcdir)/proxy/run/module.am
 include $(srcdir)/proxy/sandbox/module.am
 include $(srcdir)/proxy/score/module.am
+include $(srcdir)/proxy/ssh/module.am
 include $(srcdir)/proxy/supervisor/module.am
 include $(srcdir)/proxy/tenant/module.am
 include $(srcdir)/proxy/tty/module.am

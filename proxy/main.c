@@ -12,6 +12,7 @@
 #include "confine/privilege.h"
 #include "sandbox/init.h"
 #include "score/prober.h"
+#include "ssh/git_sign.h"
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -109,6 +110,8 @@ int main(int argc, char **argv)
         init_main(argv);
     if (prober_is_wanted(argc, argv))
         prober_main(argv);
+    if (git_sign_is_wanted(argc, argv))
+        return git_sign_main(argc, argv);
 
     privilege_hide_memory(true); /* the environment may hold secrets already */
     allocators_install();

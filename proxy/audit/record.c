@@ -172,6 +172,18 @@ void audit_record_exposure(struct audit_log *log, const char *file)
     finish(&json);
 }
 
+void audit_record_signature(struct audit_log *log, struct slice key, struct slice hash,
+                            const char *cause)
+{
+    struct json_writer json = begin(log, S("signature"));
+
+    add_string(&json, "event", cause ? "refused" : "signed");
+    add_text(&json, "key", key);
+    add_text(&json, "hash", hash);
+    add_string(&json, "cause", cause);
+    finish(&json);
+}
+
 void audit_record_learn(struct audit_log *log, const char *file)
 {
     struct json_writer json = begin(log, S("learn"));

@@ -227,6 +227,10 @@
 #define GIT_KEYS_CARRIED_MAX  64
 #define WATCHED_FOLDERS_MAX   4096
 
+/* Signing for git */
+#define AGENT_MESSAGE_MAX  MIB
+#define AGENT_MESSAGE_TEXT "1 MiB"
+
 /* Snapshots */
 #define SNAPSHOT_FILE_MAX (512 * MIB)
 #define SNAPSHOT_SIZE_MAX (UINT64_C(4096) * MIB)
@@ -342,6 +346,14 @@
 #define LEASE_RETRY_MS       250   /* doubles with each failure */
 #define LEASE_RETRY_MAX_MS   8000
 #define LEASE_TRUSTED_MS     30000 /* until when a 401 is not taken to mean that it has expired */
+
+/* git's hooks and signatures */
+#define GIT_HOOK_FOLDERS_MAX 64
+#define GIT_HOOK_LINKS_MAX   2  /* in a row, each in the folder that the one before leads to */
+#define AGENT_CLIENTS_MAX    4  /* at once; the others wait */
+#define AGENT_REQUESTS_MAX   64 /* on one connection */
+#define AGENT_IDLE_MS        10000
+#define SIGNING_WAIT_MS      120000 /* a person may have to touch the key, or to unlock it */
 
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */

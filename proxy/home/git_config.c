@@ -29,6 +29,14 @@ void git_config_add(struct buf *out, const char *key, const char *value)
     buf_add_byte(out, '\n');
 }
 
+void git_config_add_failure(struct buf *out, const char *line)
+{
+    buf_add(out, S("printf '%s\\n' '"));
+    for (; *line; line++)
+        buf_add(out, *line == '\'' ? S("'\\''") : (struct slice){line, 1});
+    buf_add(out, S("' >&2; exit 1 #"));
+}
+
 void git_config_include(struct buf *out, struct slice config, const char *path)
 {
     AUTO_FREE char *opening = mem_format("[include]\n\tpath = %s\n", path);

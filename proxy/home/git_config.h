@@ -7,6 +7,9 @@
  * `value` means true. */
 void git_config_add(struct buf *out, const char *key, const char *value);
 
+/* Append a shell command that prints `line` and fails, whatever arguments are added to it. */
+void git_config_add_failure(struct buf *out, const char *line);
+
 /* Append `config`, so that it begins by including `path`. */
 void git_config_include(struct buf *out, struct slice config, const char *path);
 

@@ -30,10 +30,12 @@ static void list_roots(struct strings *roots, const struct view_builder *builder
     add_root(roots, mem_format("%s/.gitconfig", home));
 }
 
-/* Not with --global, which reads only one of the user's two files, and knows of no remote. */
-static bool ask_git(const char *git, const char *folder, char *const *variables, struct buf *answer)
+/* Not with --global, which reads only one of the user's two files, and knows of no remote. git is
+ * told the project's git folder, since a .git that the workload wrote must choose no include. */
+static bool ask_git(const char *git, const char *git_folder, char *const *variables,
+                    struct buf *answer)
 {
-    const char *const arguments[] = {"git",    "-C",           folder,          "config", "--list",
+    const char *const arguments[] = {"git",    "--git-dir",    git_folder,      "config", "--list",
                                      "--null", "--show-scope", "--show-origin", NULL};
     struct error ignored;
 
@@ -48,7 +50,8 @@ static bool ask_git(const char *git, const char *folder, char *const *variables,
 struct reading {
     const struct view_builder *builder;
     struct strings believed; /* files that nothing of the workload's has named */
-    bool is_choice_doubtful;
+    struct strings by_remote;
+    bool is_choice_doubtful, is_choice_by_remote;
     char *file; /* of the last entry */
     enum user_file standing;
 };
@@ -62,6 +65,8 @@ static void enter(struct reading *reading, struct slice origin)
     reading->file = slice_dup(origin);
     reading->standing = user_file_judge(reading->builder, reading->file);
     if (!strings_contain(&reading->believed, reading->file)) {
+        if (reading->is_choice_by_remote)
+            strings_add(&reading->by_remote, reading->file);
         if (!reading->is_choice_doubtful)
             strings_add(&reading->believed, reading->file);
         else if (reading->standing != USER_FILE_EXPOSED)
@@ -75,13 +80,16 @@ static void enter(struct reading *reading, struct slice origin)
 static void add_entry(struct git_global *global, struct reading *reading, struct slice value)
 {
     bool is_sound = reading->standing == USER_FILE_SOUND || reading->standing == USER_FILE_HIDDEN;
+    bool is_by_remote = strings_contain(&reading->by_remote, reading->file);
     struct slice key;
     bool has_value = slice_split(&value, '\n', &key);
 
     reading->is_choice_doubtful = !is_sound || slice_starts(key, S("includeif.onbranch:"));
+    reading->is_choice_by_remote = is_by_remote || slice_starts(key, S("includeif.hasconfig:"));
     if ((is_sound || reading->standing == USER_FILE_EXPOSED) && slice_contains(key, S(".")))
         VEC_PUSH(*global,
-                 (struct git_entry){slice_dup(key), has_value ? slice_dup(value) : NULL, is_sound});
+                 (struct git_entry){slice_dup(key), has_value ? slice_dup(value) : NULL, is_sound,
+                                    reading->standing == USER_FILE_HIDDEN, is_by_remote});
 }
 
 static void add_entries(struct git_global *global, const struct view_builder *builder,
@@ -100,10 +108,12 @@ static void add_entries(struct git_global *global, const struct view_builder *bu
         }
     }
     strings_free(&reading.believed);
+    strings_free(&reading.by_remote);
     free(reading.file);
 }
 
-void git_global_read(struct git_global *global, const struct view_builder *builder)
+void git_global_read(struct git_global *global, const struct view_builder *builder,
+                     const struct project *project)
 {
     CLEANUP(strings_free) struct strings roots = {0}, variables = {0};
     CLEANUP(buf_wipe) struct buf answer = {0};
@@ -131,8 +141,9 @@ void git_global_read(struct git_global *global, const struct view_builder *build
     VEC_PUSH(variables, NULL);
 
     /* A repository that the workload has damaged must not cost the user their settings. */
-    global->is_broken = !ask_git(git, builder->cwd, variables.items, &answer) &&
-                        !ask_git(git, "/", variables.items, &answer);
+    global->is_broken =
+        !(project->git_folder && ask_git(git, project->git_folder, variables.items, &answer)) &&
+        !ask_git(git, "/dev/null", variables.items, &answer);
     if (global->is_broken)
         print_line(PRINT_NOTICE, "git cannot read your configuration, and so will fail inside; "
                                  "'git config --list' outside says why");
@@ -148,6 +159,19 @@ const struct git_entry *git_global_find(const struct git_global *global, const c
         if (strcmp(entry->key, key) == 0)
             last = entry;
     return last;
+}
+
+const char *git_global_value(const struct git_global *global, const char *key)
+{
+    const struct git_entry *entry = git_global_find(global, key);
+
+    return entry && entry->value && *entry->value ? entry->value : NULL;
+}
+
+char *git_global_path(const struct view_builder *builder, const char *value)
+{
+    return slice_starts(slice_of(value), S("~/")) ? mem_format("%s%s", builder->home, value + 1)
+                                                  : mem_strdup(value);
 }
 
 void git_global_free(struct git_global *global)

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "files/view_builder.h"
+#include "project/project.h"
 
 struct git_global {
     struct git_entry {
         char *key;
-        char *value;   /* NULL for a key that stands alone */
-        bool is_sound; /* the workload cannot have written it */
+        char *value;       /* NULL for a key that stands alone */
+        bool is_sound;     /* the workload cannot have written it */
+        bool is_hidden;    /* the workload may not see its file */
+        bool is_by_remote; /* its file is included because of a remote of the repository's */
     } * items;
     size_t count;
     bool is_broken; /* git refuses it */
@@ -15,9 +18,16 @@ struct git_global {
 
 /* git is started only if the user has a configuration. What the workload may have chosen and
  * cannot see is left out. */
-void git_global_read(struct git_global *global, const struct view_builder *builder);
+void git_global_read(struct git_global *global, const struct view_builder *builder,
+                     const struct project *project);
 
 /* The last entry for `key`, or NULL. */
 const struct git_entry *git_global_find(const struct git_global *global, const char *key);
+
+/* That entry's value; or NULL if there is none, or it is empty. */
+const char *git_global_value(const struct git_global *global, const char *key);
+
+/* `value` with a leading ~/ expanded, for free(). */
+MUST_USE char *git_global_path(const struct view_builder *builder, const char *value);
 
 void git_global_free(struct git_global *global);

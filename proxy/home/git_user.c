@@ -4,104 +4,14 @@
 #include "base/path.h"
 #include "home/file_access.h"
 #include "home/git_config.h"
-#include "home/git_global.h"
-#include "home/user_file.h"
-#include "project/git.h"
 #include "project/git_folder.h"
-#include "project/git_keys.h"
-#include "redact/secret_patterns.h"
+#include "ssh/git_sign.h"
 
 #define PRIVATE_CONFIG ".gitconfig"
+#define PRESETS_CONFIG ".config/git/config"
 #define CONFIG         SANDBOX_FOLDER "/gitconfig"
 #define IGNORE         SANDBOX_FOLDER "/gitignore"
 #define ATTRIBUTES     SANDBOX_FOLDER "/gitattributes"
-
-/* Each list is of patterns for keys as git lists them. */
-
-static const char plain_keys[] =
-    "user.name user.email user.useconfigonly author.name author.email committer.name "
-    "committer.email "
-    "core.autocrlf core.eol core.safecrlf core.checkroundtripencoding core.whitespace "
-    "core.precomposeunicode core.protecthfs core.protectntfs core.symlinks apply.whitespace "
-    "i18n.commitencoding merge.renormalize filter.*.required merge.*.name merge.*.recursive "
-    "transfer.fsckobjects fetch.fsckobjects receive.fsckobjects transfer.credentialsinurl "
-    "protocol.allow protocol.*.allow safe.barerepository clean.requireforce "
-    "push.default push.recursesubmodules push.useforceifincludes pull.ff pull.rebase merge.ff "
-    "merge.verifysignatures rebase.missingcommitscheck receive.deny* "
-    "gc.auto gc.pruneexpire gc.worktreepruneexpire gc.reflogexpire* gc.*.reflogexpire*";
-
-static const char command_keys[] = "filter.*.clean filter.*.smudge filter.*.process merge.*.driver";
-
-/* A filter that encrypts may have its password in its command. */
-static bool may_hold_secret(const char *command)
-{
-    static const char *const signs[] = {" -k ",   "pass:",  "-pass ",  "password", "passphrase",
-                                        "token=", "-token", "secret=", "-secret ", "key="};
-
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strcasestr(command, signs[i]))
-            return true;
-    return secret_pattern_in(slice_of(command)) != NULL;
-}
-
-/* Where a filter fails, git goes on with the unfiltered content unless the filter is required. One
- * that works outside may well be out of view inside, so each is required unless the user says not.
- */
-static void require_filter(struct buf *out, const struct git_global *global, const char *key)
-{
-    int stem = (int)(strrchr(key, '.') - key);
-    AUTO_FREE char *required = mem_format("%.*s.required", stem, key);
-    AUTO_FREE char *smudge = mem_format("%.*s.smudge", stem, key);
-
-    if (git_global_find(global, required))
-        return;
-    git_config_add(out, required, "true");
-    if (!git_global_find(global, smudge))
-        git_config_add(out, smudge, "cat");
-}
-
-static void add_settings(struct buf *out, const struct git_global *global)
-{
-    static const char refusal[] =
-        "echo 'keymoat: this command of your git configuration may hold a secret, so it was left "
-        "out; run git outside' >&2; exit 1 #";
-
-    FOR_EACH (entry, *global) {
-        if (git_key_is_in(plain_keys, entry->key)) {
-            git_config_add(out, entry->key, entry->value);
-        } else if (entry->value && git_key_is_in(command_keys, entry->key)) {
-            git_config_add(out, entry->key, may_hold_secret(entry->value) ? refusal : entry->value);
-            if (*entry->value && git_key_is_in("filter.*.clean filter.*.process", entry->key))
-                require_filter(out, global, entry->key);
-        }
-    }
-    if (global->is_broken)
-        buf_add(out, S("keymoat: git cannot read your configuration outside\n"));
-}
-
-/* Copy the file that `key` names, or else `usual`. Where no copy may be made, return its path, for
- * free(): git inside then reads it only if it is in view. */
-static char *copy_file(struct buf *out, const struct view_builder *builder,
-                       const struct git_global *global, const char *key, const char *usual)
-{
-    const struct git_entry *entry = git_global_find(global, key);
-    AUTO_FREE char *path = !entry || !entry->value ? user_file_in_config(builder, usual)
-                           : slice_starts(slice_of(entry->value), S("~/"))
-                               ? mem_format("%s%s", builder->home, entry->value + 1)
-                               : mem_strdup(entry->value);
-    enum user_file standing = user_file_judge(builder, path);
-
-    if (standing == USER_FILE_ABSENT)
-        return entry && path[0] != '/' ? STEAL(path) : NULL;
-    if (standing == USER_FILE_EXPOSED)
-        return path_real(path);
-    if (standing == USER_FILE_DOUBTFUL || (entry && !entry->is_sound))
-        user_file_say_ignored(path);
-    else if (standing == USER_FILE_SOUND && git_read("", path, GIT_FILE_MAX, out))
-        return NULL;
-    buf_clear(out);
-    return STEAL(path);
-}
 
 static void replace_text(struct buf *text, struct buf *fresh)
 {
@@ -117,11 +27,28 @@ static char *value_of(const struct git_global *global, const char *key)
     return entry && entry->value ? mem_strdup(entry->value) : NULL;
 }
 
-void git_user_read(struct git_user *user, const struct view_builder *builder,
-                   struct initial_files *home_files)
+static void carry_settings(struct git_user *user, const struct git_global *global,
+                           struct view_builder *builder, const struct git_user_request *request)
+{
+    const struct buf *presets = initial_files_find(request->home_files, PRESETS_CONFIG);
+    const struct git_entry *ignore = git_global_find(global, "core.excludesfile");
+    AUTO_FREE char *attributes =
+        git_carry_file(&user->attributes, builder, git_global_find(global, "core.attributesfile"),
+                       "git/attributes");
+
+    free(git_carry_file(&user->ignore, builder, ignore, "git/ignore"));
+    if (attributes || buf_len(&user->attributes))
+        git_config_add(&user->config, "core.attributesFile", attributes ? attributes : ATTRIBUTES);
+    git_carry_settings(&(struct git_carry){global, request->keyring,
+                                           presets ? buf_slice(presets) : S(""), builder,
+                                           &user->config, &user->copies});
+}
+
+bool git_user_read(struct git_user *user, struct view_builder *builder,
+                   const struct git_user_request *request, struct error *error)
 {
     CLEANUP(git_global_free) struct git_global global = {0};
-    struct buf *existing = initial_files_find(home_files, PRIVATE_CONFIG), fresh = {0};
+    struct buf *existing = initial_files_find(request->home_files, PRIVATE_CONFIG), fresh = {0};
 
     if (existing) {
         git_config_include(&fresh, buf_slice(existing), CONFIG);
@@ -129,18 +56,15 @@ void git_user_read(struct git_user *user, const struct view_builder *builder,
     }
     git_config_add(&user->config, "core.excludesFile", IGNORE);
     if (!builder->home)
-        return;
-    git_global_read(&global, builder);
+        return true;
+    git_global_read(&global, builder, request->project);
     user->name = value_of(&global, "user.name");
     user->email = value_of(&global, "user.email");
-    free(copy_file(&user->ignore, builder, &global, "core.excludesfile", "git/ignore"));
-
-    AUTO_FREE char *attributes =
-        copy_file(&user->attributes, builder, &global, "core.attributesfile", "git/attributes");
-
-    if (attributes || buf_len(&user->attributes))
-        git_config_add(&user->config, "core.attributesFile", attributes ? attributes : ATTRIBUTES);
-    add_settings(&user->config, &global);
+    carry_settings(user, &global, builder, request);
+    return git_signing_read(&user->signing, &user->config, builder,
+                            &(struct git_signing_request){&global, request->project,
+                                                          request->granted, request->is_for_agent},
+                            error);
 }
 
 /* The identity is written out too, since `git config --global user.name` follows no include. */
@@ -216,6 +140,13 @@ void git_user_add_to_plan(const struct git_user *user, struct sandbox_plan *plan
     if (buf_len(&user->attributes))
         VEC_PUSH(plan->files,
                  (struct sandbox_file){(char *)ATTRIBUTES, buf_slice(&user->attributes)});
+    FOR_EACH (copy, user->copies)
+        VEC_PUSH(plan->files, (struct sandbox_file){copy->path, buf_slice(&copy->text)});
+    if (buf_len(&user->signing.script))
+        VEC_PUSH(plan->files, (struct sandbox_file){(char *)GIT_SIGNING_SCRIPT,
+                                                    buf_slice(&user->signing.script)});
+    if (user->signing.sets_variable)
+        strings_add(&plan->variables, "SSH_AUTH_SOCK=" AGENT_SOCKET);
 }
 
 void git_user_free(struct git_user *user)
@@ -223,6 +154,8 @@ void git_user_free(struct git_user *user)
     buf_free(&user->config);
     buf_free(&user->ignore);
     buf_free(&user->attributes);
+    git_copies_free(&user->copies);
+    git_signing_free(&user->signing);
     free(user->name);
     free(user->email);
 }

@@ -1,19 +1,28 @@
-/* What git inside knows of the user: their identity, their filters and other safety settings, and
- * their files of attributes and of what to ignore. Each run has its own copy, which the private
- * home's .gitconfig includes at its top. */
+/* What git inside knows of the user: their settings, and the files that those name. Each run has
+ * its own copy, which the private home's .gitconfig includes at its top. */
 #pragma once
 
-#include "files/view_builder.h"
+#include "home/git_carry.h"
+#include "home/git_signing.h"
 #include "home/initial_files.h"
 
 struct git_user {
     struct buf config, ignore, attributes;
+    struct git_copies copies;
+    struct git_signing signing;
     char *name, *email; /* or NULL */
 };
 
-/* A .gitconfig among `home_files` is made to include the copy too. */
-void git_user_read(struct git_user *user, const struct view_builder *builder,
-                   struct initial_files *home_files);
+struct git_user_request {
+    const struct project *project;
+    const struct strings *granted;
+    const struct keyring *keyring;
+    struct initial_files *home_files; /* a .gitconfig among them is made to include the copy too */
+    bool is_for_agent;
+};
+
+MUST_USE bool git_user_read(struct git_user *user, struct view_builder *builder,
+                            const struct git_user_request *request, struct error *error);
 
 /* Bring the .gitconfig that lasts up to date. */
 MUST_USE bool git_user_update_home(const struct git_user *user, const struct home *home,

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/mem.h"
+#include "redact/secret_names.h"
 #include "redact/secret_patterns.h"
 #include "redact/variables.h"
 
@@ -37,6 +38,11 @@ bool git_key_is_in(const char *patterns, const char *key)
             return true;
     }
     return false;
+}
+
+bool git_value_is_true(const char *value)
+{
+    return *value && !name_is_in("false no off 0", slice_of(value));
 }
 
 /* `name::address` runs a remote helper, and a leading dash could be taken for an option. */

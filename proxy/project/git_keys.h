@@ -14,6 +14,9 @@ enum git_keys {
 /* `patterns` are for fnmatch(), with spaces between them. */
 bool git_key_is_in(const char *patterns, const char *key);
 
+/* As git reads a boolean. */
+bool git_value_is_true(const char *value);
+
 /* The narrowest kind that a setting is of. */
 enum git_keys git_key_kind(const char *key, struct slice value);
 

@@ -236,36 +236,40 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                     const struct supervisor_options *options,
                     const struct file_plan_request *request, struct error *error)
 {
-    CLEANUP(strings_free) struct strings granted = {0}, secrets = {0};
+    CLEANUP(strings_free) struct strings secrets = {0};
     CLEANUP(private_files_free) struct private_files private = {0};
     const struct fs_policy *fs = &supervisor->config->sandbox.fs;
     struct view_builder *builder = &files->builder;
 
     private_files_search(&private);
     files->nested = fs->nested;
+    files->home_setup.project = &files->project;
+    files->home_setup.granted = &files->granted;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &granted, error))
+        !grants_add(builder, &fs->allow, &files->granted, error))
         return false;
     toolchain_add(builder, request->command, &secrets);
     list_secrets(&secrets, supervisor, options);
-    if (!protect_settings(builder, supervisor->policy, &granted, error) ||
-        !repositories_protect(builder, fs->git, &granted, error) ||
+    if (!protect_settings(builder, supervisor->policy, &files->granted, error) ||
+        !repositories_protect(builder, fs->git, &files->granted, error) ||
         !hide(builder, &secrets, error) ||
         !denials_apply(&files->denials, builder, &files->project, &fs->deny, error) ||
         !hide_log(builder, &supervisor->log_upkeep, error))
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
-        view_builder_hide_sockets(builder, &granted);
+        view_builder_hide_sockets(builder, &files->granted);
     if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
-        !protect_project(files, supervisor, &granted, request, error))
+        !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 
     /* Last, for the search to have had its time. */
     strings_free(&secrets);
-    private_files_list(&private, builder, &granted, &secrets);
-    if (!hide(builder, &secrets, error))
+    private_files_list(&private, builder, &files->granted, &secrets);
+    if (!hide(builder, &secrets, error) ||
+        !agent_socket_open(&files->agent, &files->home_setup.git.signing.signer,
+                           files->protection.snapshot.folder, &builder->view, error))
         return false;
     empty_settings(&builder->view, supervisor->policy);
     if (files->project.repository && fs->git == FS_GIT_PROTECT)
@@ -330,6 +334,8 @@ void file_plan_apply(const struct file_plan *files, struct sandbox_plan *plan)
 
 void file_plan_free(struct file_plan *files)
 {
+    agent_socket_close(&files->agent);
+    strings_free(&files->granted);
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);
     free(files->builder.cwd);

@@ -5,6 +5,7 @@
 #include "files/protection.h"
 #include "home/home.h"
 #include "project/project.h"
+#include "run/agent_socket.h"
 #include "run/home_setup.h"
 #include "sandbox/sandbox.h"
 #include "supervisor/state.h"
@@ -17,6 +18,8 @@ struct file_plan {
     struct denials denials;
     struct protection protection;
     struct strings reported_names; /* of files that may need a mask, though not by their look */
+    struct agent_socket agent;
+    struct strings granted;
     struct buf passwd;
     bool nested;
 };

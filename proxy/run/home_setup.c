@@ -50,9 +50,13 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
                         struct error *error)
 {
+    const struct git_user_request git = {setup->project, setup->granted, supervisor->keyring,
+                                         &setup->home_files,
+                                         supervisor->config->sandbox.agents.names.count > 0};
+
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
-    git_user_read(&setup->git, builder, &setup->home_files);
-    return npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
+    return git_user_read(&setup->git, builder, &git, error) &&
+           npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
            initial_files_write(&setup->home_files, home, supervisor->store, &builder->view,
                                error) &&
            git_user_update_home(&setup->git, home, error) && give_logins(home, supervisor, error);

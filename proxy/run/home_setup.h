@@ -6,6 +6,8 @@
 #include "supervisor/state.h"
 
 struct home_setup {
+    const struct project *project; /* the caller sets these two */
+    const struct strings *granted;
     struct initial_files home_files;
     struct git_user git;
     struct strings variables;

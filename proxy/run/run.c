@@ -138,6 +138,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
     }
     VEC_PUSH(supervisor->setup.transparent, state.listeners);
     join_loop(&state);
+    agent_socket_start(&files->agent, supervisor);
     if (supervisor->is_live)
         live_open(&state.live, supervisor, files->project.cwd, run->command);
 
@@ -165,6 +166,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
         *status = state.status;
     worker_process_dismiss(&supervisor->worker);
     disk_thread_close(&supervisor->disk);
+    agent_socket_close(&files->agent);
     if (ran)
         snapshot_finish(&files->protection.snapshot); /* while the worker ends */
     main_loop_close(supervisor);

@@ -1,10 +1,16 @@
 /* The user's npm settings, and the .gitconfig of a private home. Only lines of the input are
- * picked, and a .gitconfig that has been brought up to date is not changed again.
+ * picked, and a .gitconfig that has been brought up to date is not changed again. Also what
+ * the workload sends to the SSH agent, of which nothing passes but a request to sign for git.
  *
  * Seeds: tests/e2e/test_homes
- * Words: proxy/home/npm_safety proxy/home/git_config tests/e2e/test_homes */
+ * Words: proxy/home/npm_safety proxy/home/git_config proxy/ssh/agent_message tests/e2e/test_homes
+ */
 #include "home/git_config.h"
+#include "home/git_secrets.h"
 #include "home/npm_safety.h"
+#include "ssh/agent_message.h"
+#include "ssh/public_key.h"
+#include "ssh/wire.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_picking(struct slice input, enum npm_format format)
@@ -27,6 +33,52 @@ static void update(struct buf *out, struct slice config, const char *email)
     git_config_follow_user(out, buf_slice(&included), "email", email);
 }
 
+static void add_sign_request(struct buf *out, struct slice key, struct slice data, uint32_t flags)
+{
+    buf_add_byte(out, AGENT_SIGN_REQUEST);
+    ssh_add_string(out, key);
+    ssh_add_string(out, data);
+    ssh_add_number(out, flags);
+}
+
+/* What is accepted has just one spelling, so the user's own agent reads the same in it. */
+static void try_request(struct slice message)
+{
+    const struct agent_request request = agent_request_parse(message);
+    AUTO_BUF struct buf again = {0}, data = {0};
+
+    CHECK((request.kind == AGENT_REFUSED) == (request.refusal != NULL));
+    if (request.kind == AGENT_LIST)
+        buf_add_byte(&again, AGENT_REQUEST_IDENTITIES);
+    if (request.kind == AGENT_SIGN_GIT_TEXT)
+        agent_add_git_request(&again, request.key, request.data);
+    if (request.kind == AGENT_SIGN_GIT_HASH) {
+        buf_add(&data, S("SSHSIG\0\0\0\3git\0\0\0\0"));
+        ssh_add_string(&data, request.data.len == 32 ? S("sha256") : S("sha512"));
+        ssh_add_string(&data, request.data);
+        add_sign_request(&again, request.key, buf_slice(&data), message.ptr[message.len - 1] & 6);
+    }
+    CHECK(request.kind == AGENT_REFUSED || slice_equal(message, buf_slice(&again)));
+}
+
+/* The input is a whole message; and then the parts that a fuzzer would be slow to reach. */
+static void try_agent(struct slice input)
+{
+    AUTO_BUF struct buf data = {0}, request = {0}, key = {0}, line = {0}, again = {0};
+
+    try_request(input);
+    buf_add(&data, S("SSHSIG\0\0\0\3git\0\0\0\0\0\0\0\6sha"));
+    buf_add(&data, input);
+    add_sign_request(&request, S("key"), buf_slice(&data), 0);
+    try_request(buf_slice(&request));
+    ssh_key_has_passphrase(input);
+    if (ssh_key_parse(&key, input) && !slice_contains(input, S("PRIVATE"))) {
+        ssh_key_format(&line, buf_slice(&key));
+        CHECK(ssh_key_parse(&again, buf_slice(&line)));
+        CHECK(slice_equal(buf_slice(&key), buf_slice(&again)));
+    }
+}
+
 FUZZ(input)
 {
     AUTO_BUF struct buf first = {0}, second = {0};
@@ -34,6 +86,8 @@ FUZZ(input)
 
     for (enum npm_format format = NPM_INI; format <= NPM_YAML; format++)
         try_picking(input, format);
+    try_agent(input);
+    git_command_holds_secret(email, false);
     update(&first, input, email);
     update(&second, buf_slice(&first), email);
     CHECK(slice_equal(buf_slice(&first), buf_slice(&second)));

@@ -1,0 +1,109 @@
+#include "home/git_hooks.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "base/bounds.h"
+#include "base/dir_walk.h"
+#include "base/print.h"
+#include "home/git_secrets.h"
+#include "home/user_file.h"
+#include "project/git.h"
+#include "project/project.h"
+#include "redact/secret_files.h"
+
+static bool say_withheld(const char *path)
+{
+    print_line(PRINT_NOTICE,
+               "git inside goes without %s, which may hold a secret; to show it, add --read %s",
+               path, path);
+    return true;
+}
+
+bool git_hooks_withhold(const char *path, struct slice text)
+{
+    return !slice_contains(text, S("\0")) && git_text_holds_secret(text) && say_withheld(path);
+}
+
+static bool is_in_view(const struct view_builder *builder, const char *real)
+{
+    return view_is_hosts(view_at(&builder->view, real));
+}
+
+static bool is_granted_by_name(const struct view_builder *builder, const char *real)
+{
+    const struct view_entry *entry = view_at(&builder->view, real);
+
+    return view_is_hosts(entry) && strcmp(entry->path, real) == 0;
+}
+
+/* A file that is too large to read is a compiled program. */
+static bool is_withheld(const char *real)
+{
+    CLEANUP(buf_wipe) struct buf text = {0};
+
+    if (secret_file_kind(real))
+        return say_withheld(real);
+    if (!git_read("", real, GIT_FILE_MAX, &text))
+        buf_clear(&text);
+    return git_hooks_withhold(real, buf_slice(&text));
+}
+
+static void show(struct view_builder *builder, const char *path, unsigned links_left);
+
+struct walk {
+    struct view_builder *builder;
+    unsigned links_left;
+};
+
+static bool visit(void *context, const char *folder, const char *name, unsigned char type)
+{
+    const struct walk *walk = context;
+    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
+    bool is_repository = strcmp(name, ".git") == 0;
+
+    if (type == DT_LNK && walk->links_left)
+        show(walk->builder, path, walk->links_left - 1);
+    else if (type != DT_LNK && !is_granted_by_name(walk->builder, path) &&
+             (is_repository || (type != DT_DIR && (type != DT_REG || is_withheld(path)))))
+        view_add(&walk->builder->view, VIEW_MASK, path, NULL);
+    return !is_repository;
+}
+
+/* git passes over a hook that it cannot find, so each that stays out of view is named. */
+static void show(struct view_builder *builder, const char *path, unsigned links_left)
+{
+    AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
+    enum user_file standing = user_file_judge(builder, path);
+    struct stat info;
+
+    if (standing == USER_FILE_DOUBTFUL)
+        user_file_say_ignored(path);
+    if ((standing != USER_FILE_SOUND && standing != USER_FILE_EXPOSED) ||
+        !path_resolve(&resolved, path) || stat(resolved.end, &info) != 0)
+        return;
+    view_add_links(&builder->view, &resolved);
+    if (is_in_view(builder, resolved.end) || (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode)) ||
+        (S_ISREG(info.st_mode) && is_withheld(resolved.end)))
+        return;
+    if (!S_ISDIR(info.st_mode) ||
+        (!view_is_reserved(resolved.end) && !project_holds_home(resolved.end) &&
+         !path_is_within(builder->cwd, resolved.end) &&
+         dir_walk(resolved.end, GIT_HOOK_FOLDERS_MAX, visit, &(struct walk){builder, links_left})))
+        view_add(&builder->view, VIEW_READ, resolved.end, NULL);
+    else
+        print_line(PRINT_NOTICE,
+                   "git inside goes without %s, which holds too much to be shown unasked; add "
+                   "--read %s",
+                   path, path);
+}
+
+void git_hooks_show(struct view_builder *builder, const struct git_entry *entry)
+{
+    AUTO_FREE char *path = git_global_path(builder, entry->value);
+
+    if (entry->is_sound)
+        show(builder, path, GIT_HOOK_LINKS_MAX);
+    else if (user_file_judge(builder, path) == USER_FILE_SOUND && !is_in_view(builder, path))
+        user_file_say_ignored(path);
+}

@@ -1,0 +1,131 @@
+#include "run/agent_socket.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "ipc/control.h"
+#include "ssh/agent_session.h"
+#include "ssh/git_sign.h"
+
+#define SOCKET_NAME "agent"
+
+/* Shutting the connection down ends whatever the child waits for. */
+static void client_close(struct agent_client *client)
+{
+    struct agent_socket *server = client->server;
+
+    shutdown(client->fd, SHUT_RDWR);
+    if (client->child > 0) {
+        kill(client->child, SIGCONT);
+        waitpid(client->child, NULL, 0);
+    }
+    poll_loop_remove(&server->supervisor->loop, &client->exit);
+    fd_close(&client->exit.fd);
+    fd_close(&client->fd);
+    client->server = NULL;
+    server->listener.events = POLLIN;
+}
+
+static bool on_child_exit(void *client, UNUSED struct error *error)
+{
+    client_close(client);
+    return true;
+}
+
+static bool start_child(struct disk_job *job, UNUSED struct error *error)
+{
+    struct agent_client *client = CONTAINER_OF(job, struct agent_client, start);
+    struct supervisor *supervisor = client->server->supervisor;
+
+    client->child = supervisor_fork(supervisor, "keymoat-sign", client->fd);
+    if (client->child == 0) {
+        agent_session_serve(client->fd, client->server->signer, supervisor->log);
+        _exit(EXIT_SUCCESS);
+    }
+    client->exit.fd = client->child > 0 ? (int)syscall(SYS_pidfd_open, client->child, 0U) : -1;
+    if (client->exit.fd < 0)
+        client_close(client);
+    return true;
+}
+
+static struct agent_client *find_free(struct agent_socket *server)
+{
+    for (size_t i = 0; i < COUNT_OF(server->clients); i++)
+        if (!server->clients[i].server)
+            return &server->clients[i];
+    return NULL;
+}
+
+/* While there is no place, connections wait in the socket's queue. */
+static bool on_connection(void *owner, UNUSED struct error *error)
+{
+    struct agent_socket *server = owner;
+    struct agent_client *client = find_free(server);
+    int fd = client ? accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+
+    if (!client)
+        server->listener.events = 0;
+    if (fd < 0)
+        return true;
+    *client = (struct agent_client){.server = server,
+                                    .start = {.done = start_child, .is_exclusive = true},
+                                    .exit = {-1, POLLIN, on_child_exit, client},
+                                    .fd = fd};
+    poll_loop_add(&server->supervisor->loop, &client->exit);
+    disk_thread_submit(&server->supervisor->disk, &client->start);
+    return true;
+}
+
+static bool listen_in(struct agent_socket *server, const char *path, struct error *error)
+{
+    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct sockaddr_un address = control_address(folder, SOCKET_NAME);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    server->listener = (struct watcher){fd, POLLIN, on_connection, server};
+    return (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+            listen(fd, SOMAXCONN) == 0) ||
+           error_errno(error, "cannot listen in %s for git's signatures", path);
+}
+
+bool agent_socket_open(struct agent_socket *server, struct signer *signer, const char *folder,
+                       struct view *view, struct error *error)
+{
+    if (!buf_len(&signer->key))
+        return true;
+
+    AUTO_FREE char *path = mem_format("%s/" SOCKET_NAME, folder);
+    AUTO_FREE char *program = path_real("/proc/self/exe");
+
+    if (!program)
+        return error_errno(error, "cannot find keymoat's own program, which git signs by");
+    server->signer = signer;
+    signer->folder = mem_strdup(folder);
+    view_add(view, VIEW_HOME, AGENT_SOCKET, path);
+    view_add(view, VIEW_READ, GIT_SIGN_PROGRAM, program);
+    return listen_in(server, folder, error);
+}
+
+void agent_socket_start(struct agent_socket *server, struct supervisor *supervisor)
+{
+    if (!server->signer)
+        return;
+    server->supervisor = supervisor;
+    poll_loop_add(&supervisor->loop, &server->listener);
+    signer_unlock(server->signer);
+}
+
+void agent_socket_close(struct agent_socket *server)
+{
+    if (!server->signer)
+        return;
+    for (size_t i = 0; i < COUNT_OF(server->clients); i++)
+        if (server->clients[i].server)
+            client_close(&server->clients[i]);
+    fd_close(&server->listener.fd);
+    signer_free(STEAL(server->signer));
+}

@@ -1,0 +1,33 @@
+/* The socket of keymoat's SSH agent. The supervisor only accepts: a child serves each connection,
+ * so the loop reads none of the workload's bytes and waits for no key. */
+#pragma once
+
+#include "base/bounds.h"
+#include "sandbox/view.h"
+#include "ssh/signer.h"
+#include "supervisor/state.h"
+
+/* Zeroed, it is closed. */
+struct agent_socket {
+    struct signer *signer;
+    struct supervisor *supervisor;
+    struct watcher listener;
+    struct agent_client {
+        struct agent_socket *server; /* NULL while this place is free */
+        struct disk_job start;
+        struct watcher exit; /* of the child */
+        pid_t child;
+        int fd;
+    } clients[AGENT_CLIENTS_MAX];
+};
+
+/* Listen in `folder`, which is the run's own, and add to `view` what git inside needs. With no key
+ * in `signer`, the socket stays closed, and the functions below do nothing. */
+MUST_USE bool agent_socket_open(struct agent_socket *server, struct signer *signer,
+                                const char *folder, struct view *view, struct error *error);
+
+/* Call it before the terminal is given to the command. */
+void agent_socket_start(struct agent_socket *server, struct supervisor *supervisor);
+
+/* Call it once the disk thread is closed, and before the log is sealed. */
+void agent_socket_close(struct agent_socket *server);

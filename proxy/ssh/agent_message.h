@@ -1,0 +1,45 @@
+/* The messages of an SSH agent (draft-miller-ssh-agent), without the length before each. Pure.
+ *
+ * ssh-keygen sends an agent only a hash of what is signed, and gets no reason for a refusal. A
+ * gpg.ssh.program needs the text itself, and a person needs the reason. So git inside uses an
+ * extension, which has two strings: the key that git asks for, and the text. Its reply is
+ * AGENT_SUCCESS with the armored signature, or AGENT_EXTENSION_FAILURE with the reason. */
+#pragma once
+
+#include "base/buf.h"
+
+#define AGENT_GIT_EXTENSION "git-sign@keymoat"
+
+enum agent_message_type {
+    AGENT_FAILURE = 5,
+    AGENT_SUCCESS = 6,
+    AGENT_REQUEST_IDENTITIES = 11,
+    AGENT_IDENTITIES_ANSWER = 12,
+    AGENT_SIGN_REQUEST = 13,
+    AGENT_SIGN_RESPONSE = 14,
+    AGENT_EXTENSION = 27,
+    AGENT_EXTENSION_FAILURE = 28,
+};
+
+/* It borrows from the message. Zeroed, it is refused. */
+struct agent_request {
+    enum {
+        AGENT_REFUSED,
+        AGENT_LIST,
+        AGENT_SIGN_GIT_HASH,
+        AGENT_SIGN_GIT_TEXT,
+    } kind;
+    struct slice key;    /* for a hash, its bytes; for a text, its line or the name of its file */
+    struct slice data;   /* the hash or the text */
+    const char *refusal; /* static text that says why */
+};
+
+struct agent_request agent_request_parse(struct slice message);
+
+void agent_add_git_request(struct buf *out, struct slice key, struct slice text);
+void agent_add_identity(struct buf *out, struct slice key, struct slice comment);
+
+/* A message that is a type and one string. */
+void agent_add_reply(struct buf *out, enum agent_message_type type, struct slice string);
+MUST_USE bool agent_take_reply(struct slice message, enum agent_message_type type,
+                               struct slice *string);
