@@ -24,6 +24,7 @@ static const struct command *const commands[] = {
     &command_changes,
     &command_accept,
     &command_undo,
+    &command_allow,
     &command_approve,
     &command_ps,
     &command_login,

@@ -180,6 +180,22 @@ void audit_record_learn(struct audit_log *log, const char *file)
     finish(&json);
 }
 
+void audit_record_live(struct audit_log *log)
+{
+    struct json_writer json = begin(log, S("live"));
+
+    finish(&json);
+}
+
+void audit_record_allow(struct audit_log *log, const char *rule, bool is_once)
+{
+    struct json_writer json = begin(log, S("allow"));
+
+    add_string(&json, "rule", rule);
+    add_string(&json, "for", is_once ? "once" : "run");
+    finish(&json);
+}
+
 void audit_record_publish(struct audit_log *log, uint16_t host_port, uint16_t port)
 {
     struct json_writer json = begin(log, S("publish"));

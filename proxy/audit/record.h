@@ -82,6 +82,12 @@ void audit_record_exposure(struct audit_log *log, const char *file);
 /* The run lets unlisted names through, to write a policy in `file`. */
 void audit_record_learn(struct audit_log *log, const char *file);
 
+/* The run's owner can change it. */
+void audit_record_live(struct audit_log *log);
+
+/* The owner has added an --allow, for one request or for the rest of the run. */
+void audit_record_allow(struct audit_log *log, const char *rule, bool is_once);
+
 /* A port on the host's loopback leads to one on the workload's. */
 void audit_record_publish(struct audit_log *log, uint16_t host_port, uint16_t port);
 

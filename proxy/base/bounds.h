@@ -348,6 +348,11 @@
 #define CONTROL_CLIENTS_MAX 16
 #define CONTROL_WAIT_MS     2000 /* for a run that may be stopped */
 #define QUESTION_CHECK_MS   100
+#define OFFERS_MAX          32 /* of denials that a live run's owner can still allow */
+#define OFFERS_PER_HOST_MAX 4
+#define OFFER_MS            900000
+#define PROMPT_QUIET_MS     250 /* for which no input must come before a question is shown */
+#define REDRAW_MS           100 /* for which a terminal is a column short, to have it redrawn */
 
 /* Servers that issue tokens */
 #define CALL_SKEW_S            10 /* clocks that differ by less are taken to agree */

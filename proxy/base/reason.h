@@ -61,3 +61,9 @@ static inline bool reason_is_denial(enum reason reason)
 {
     return reason_info(reason)->status < 500;
 }
+
+/* Whether all that is missing is a rule that allows. */
+static inline bool reason_wants_allow(enum reason reason)
+{
+    return reason == REASON_HOST_NOT_ALLOWED || reason == REASON_REQUEST_NOT_ALLOWED;
+}

@@ -1,266 +1,129 @@
-/* keymoat approve: answer for the requests that an `ask` rule is holding. */
-#include <poll.h>
-#include <stdio.h>
-#include <termios.h>
+/* keymoat approve: answer for the requests that are held, and those that were lately denied. */
 #include <unistd.h>
 
 #include "base/exit_status.h"
-#include "base/file.h"
 #include "base/print.h"
+#include "cli/approve_prompt.h"
 #include "cli/common_options.h"
-#include "cli/print_verdict.h"
-#include "ipc/control.h"
-#include "json/cjson.h"
 
-struct question {
-    const char *run_id;
-    uint64_t id, asked_ns;
-    cJSON *json;
-};
-
-struct questions {
-    const char *state;
-    struct strings run_ids;
-    VEC(struct question) open; /* oldest first */
-};
-
-static void questions_free(struct questions *questions)
+static bool has_scope(const struct arguments *arguments)
 {
-    FOR_EACH (question, questions->open)
-        cJSON_Delete(question->json);
-    free(questions->open.items);
-    strings_free(&questions->run_ids);
+    return arguments->this_request || arguments->reads || arguments->whole_host;
 }
 
-/* Add that run's question with the id `only`, or if that is 0, all of its questions. */
-static void list_run_questions(struct questions *questions, const char *run_id, uint64_t only)
+/* A scope alone is for the run. */
+static struct choice choice_of(const struct arguments *arguments)
 {
-    CLEANUP(message_clear) struct message message = {.type = CONTROL_LIST_QUESTIONS};
-    struct error ignored;
-
-    if (control_call(questions->state, run_id, &message, NULL, &ignored) != CONTROL_DONE)
-        return;
-
-    struct unpacker in = {.rest = buf_slice(&message.body)};
-
-    for (size_t left = unpack_count(&in); left; left--) {
-        struct question question = {run_id, .id = unpack_number(&in)};
-
-        question.asked_ns = unpack_number(&in);
-
-        struct slice json = unpack_bytes(&in);
-
-        if (in.has_failed || (only && question.id != only))
-            continue;
-        question.json = json_parse_object(json);
-        VEC_PUSH(questions->open, question);
-    }
+    return (struct choice){
+        .kind = arguments->no                                ? CHOICE_NO
+                : arguments->once                            ? CHOICE_ONCE
+                : arguments->save                            ? CHOICE_SAVE
+                : arguments->for_run || has_scope(arguments) ? CHOICE_RUN
+                                                             : CHOICE_NONE,
+        .scope = arguments->whole_host ? SCOPE_HOST
+                 : arguments->reads    ? SCOPE_READS
+                                       : SCOPE_REQUEST,
+    };
 }
 
-static int by_age(const void *a, const void *b)
+static bool is_usable(const struct arguments *arguments, struct error *error)
 {
-    const struct question *one = a, *other = b;
+    bool lists = arguments->list || arguments->json;
+    int answers = arguments->once + arguments->for_run + arguments->save + arguments->no;
 
-    if (one->asked_ns != other->asked_ns)
-        return one->asked_ns < other->asked_ns ? -1 : 1;
-    return (one->id > other->id) - (one->id < other->id);
+    if (arguments->operands.count > 1 || answers + lists + arguments->keys > 1)
+        return error_set(error, "give at most one id, and one of --once, --run, --save, --no, "
+                                "--list and --keys");
+    if (arguments->this_request + arguments->reads + arguments->whole_host +
+            (lists || arguments->keys) >
+        1)
+        return error_set(error,
+                         "give at most one of --request, --reads, --host, --list and --keys");
+    return !arguments->keys || (isatty(STDIN_FILENO) && !arguments->operands.count) ||
+           error_set(error, "--keys needs a terminal, and takes no id");
 }
 
-/* Add the open questions of every run, or only those with the id `only`. */
-static void gather(struct questions *questions, const char *state, const char *only)
+static const char *explain_count(const struct question_list *list, const char *id)
 {
-    uint64_t id = 0;
+    CLEANUP(question_list_free)
+    struct question_list all = {list->state, list->from, .has_denied = true};
 
-    questions->state = state;
-    if (only && !(slice_to_number(slice_of(only), UINT64_MAX, &id) && id))
-        return;
-    control_list_runs(state, &questions->run_ids);
-    FOR_EACH (run_id, questions->run_ids)
-        list_run_questions(questions, *run_id, id);
-    VEC_SORT(questions->open, by_age);
-}
-
-static bool is_waiting(const char *state, const struct question *question)
-{
-    CLEANUP(questions_free) struct questions now = {.state = state};
-
-    list_run_questions(&now, question->run_id, question->id);
-    return now.open.count > 0;
-}
-
-static const char *member(const struct question *question, const char *name)
-{
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(question->json, name));
-
-    return text ? text : "";
-}
-
-static void show(const struct question *question)
-{
-    print_result_line("%ju  %s", (uintmax_t)question->id, member(question, "request"));
-    if (*member(question, "content"))
-        print_result_line("  content  %s", member(question, "content"));
-    if (*member(question, "policy"))
-        print_result_line("  policy   %s", member(question, "policy"));
-    if (*member(question, "client"))
-        print_result_line("  client   %s", member(question, "client"));
-    print_result_line("  held by  '%s' in service %s", member(question, "rule"),
-                      member(question, "service"));
-}
-
-static void show_json(const struct questions *questions)
-{
-    static const char *const names[] = {"request", "content", "policy",
-                                        "client",  "service", "rule"};
-    AUTO_BUF struct buf out = {0};
-    struct json_writer json = {.out = &out};
-
-    json_begin_array(&json, NULL);
-    FOR_EACH (question, questions->open) {
-        AUTO_FREE char *id = mem_format("%ju", (uintmax_t)question->id);
-
-        json_begin_object(&json, NULL);
-        json_write_string(&json, "id", id);
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            json_write_string(&json, names[i], json_text(question->json, names[i]));
-        json_end_object(&json);
-    }
-    json_end_array(&json);
-    puts(buf_string(&out));
-}
-
-static bool give(const char *state, const struct question *question, const char *answer)
-{
-    CLEANUP(message_clear) struct message message = {.type = CONTROL_ANSWER};
-    struct error error;
-
-    pack_number(&message.body, question->id);
-    pack_bytes(&message.body, slice_of(answer));
-    if (control_call(state, question->run_id, &message, NULL, &error) == CONTROL_DONE)
-        return true;
-    print_line(PRINT_ERROR, "%s", error.text);
-    return false;
-}
-
-/* A byte at a time, so that poll() tells the truth about the lines after it. */
-static bool read_line(struct buf *line)
-{
-    for (char c; read(STDIN_FILENO, &c, 1) == 1; buf_add_byte(line, c))
-        if (c == '\n' || buf_len(line) > KIB)
-            return true;
-    return buf_len(line) > 0;
-}
-
-static const char *answer_in(struct slice line)
-{
-    static const char *const words[][3] = {{"once", "o", "y"}, {"run", "r", "r"}, {"no", "n", "n"}};
-
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        for (size_t j = 0; j < COUNT_OF(words[i]); j++)
-            if (slice_equal_nocase(slice_trim(line), slice_of(words[i][j])))
-                return words[i][0];
-    return NULL;
-}
-
-/* False at the end of the input. */
-static bool prompt(const char *state, const struct question *question)
-{
-    const char *answer = NULL;
-
-    show(question);
-    tcflush(STDIN_FILENO, TCIFLUSH); /* what was typed before this was shown is no answer to it */
-    while (!answer) {
-        AUTO_BUF struct buf line = {0};
-
-        fputs("Allow it? [o]nce, all under this rule for the [r]un, or [n]o: ", stdout);
-        fflush(stdout);
-        while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, QUESTION_CHECK_MS) != 1) {
-            if (!is_waiting(state, question)) {
-                puts("\nIt is no longer waiting.");
-                return true;
-            }
-        }
-        if (!read_line(&line))
-            return false;
-        answer = answer_in(buf_slice(&line));
-    }
-    give(state, question, answer);
-    return true;
-}
-
-static int answer_each(const char *state)
-{
-    for (bool is_idle = false;;) {
-        CLEANUP(questions_free) struct questions questions = {0};
-        struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-
-        gather(&questions, state, NULL);
-        if (!questions.open.count && !is_idle)
-            print_line(PRINT_NOTICE, "waiting for a request to approve; Ctrl-C ends");
-        is_idle = !questions.open.count;
-        if (is_idle ? poll(&input, 1, 0) == 1 && !(input.revents & POLLIN)
-                    : !prompt(state, questions.open.items))
-            return EXIT_SUCCESS;
-        if (is_idle)
-            poll(NULL, 0, QUESTION_CHECK_MS);
-    }
+    if (list->open.count)
+        return "several requests are waiting; name one by its id";
+    if (id)
+        return "no request of that id is waiting; see 'keymoat approve --list'";
+    question_list_fill(&all, 0);
+    return all.open.count ? "no request is waiting; to allow one that was denied, add its id from "
+                            "'keymoat approve --list', or --request, --reads or --host"
+                          : "no request is waiting";
 }
 
 static int approve(const struct arguments *arguments)
 {
     const char *id = arguments->operands.count ? arguments->operands.items[0] : NULL;
-    const char *answer = arguments->once      ? "once"
-                         : arguments->for_run ? "run"
-                         : arguments->no      ? "no"
-                                              : NULL;
+    struct choice choice = choice_of(arguments);
     bool lists = arguments->list || arguments->json;
-    CLEANUP(questions_free) struct questions questions = {0};
     struct error error;
     AUTO_FREE char *state = state_folder(arguments, &error);
+    uint64_t only = 0;
 
-    if (!state || arguments->operands.count > 1 ||
-        arguments->once + arguments->for_run + arguments->no + lists > 1) {
-        print_line(PRINT_ERROR, "%s",
-                   state ? "give at most one id, and one of --once, --run, --no and --list"
-                         : error.text);
+    if (!state || !is_usable(arguments, &error)) {
+        print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
     }
-    if (!id && !answer && !lists)
-        return answer_each(state);
-    gather(&questions, state, id);
+    if (!id && choice.kind == CHOICE_NONE && !lists) {
+        (arguments->keys ? prompt_by_keys : prompt_by_lines)(state, arguments->run_id);
+        return EXIT_SUCCESS;
+    }
+
+    /* A bare yes never lands on a denial, which the workload chose and the policy did not foresee.
+     */
+    CLEANUP(question_list_free)
+    struct question_list list = {state, arguments->run_id,
+                                 .has_denied = id || lists || has_scope(arguments)};
+
+    if (!id || (slice_to_number(slice_of(id), UINT64_MAX, &only) && only))
+        question_list_fill(&list, only);
     if (arguments->json)
-        show_json(&questions);
-    else if (lists || answer)
-        FOR_EACH (question, questions.open)
-            show(question);
+        question_list_show_json(&list);
+    else if (lists || choice.kind != CHOICE_NONE)
+        FOR_EACH (question, list.open)
+            question_show(question);
     if (lists)
         return EXIT_SUCCESS;
-    if (questions.open.count != 1) {
-        print_line(PRINT_ERROR, "%s",
-                   questions.open.count ? "several requests are waiting; name one by its id"
-                   : id ? "no request of that id is waiting; see 'keymoat approve --list'"
-                        : "no request is waiting");
+    if (list.open.count != 1) {
+        print_line(PRINT_ERROR, "%s", explain_count(&list, id));
         return EXIT_FAILURE;
     }
-    return (answer ? give(state, questions.open.items, answer)
-                   : prompt(state, questions.open.items))
+    return (choice.kind != CHOICE_NONE ? question_answer(state, list.open.items, choice)
+                                       : prompt_for_line(state, list.open.items))
                ? EXIT_SUCCESS
                : EXIT_FAILURE;
 }
 
 static const struct option_spec approve_option_specs[] = {
-    {"list", 0, OPTION_FLAG, ARGUMENT(list), NULL, "show what is waiting, and answer nothing"},
-    {"once", 0, OPTION_FLAG, ARGUMENT(once), NULL, "allow this request"},
+    {"list", 0, OPTION_FLAG, ARGUMENT(list), NULL, "show what can be answered, and answer nothing"},
+    {"once", 0, OPTION_FLAG, ARGUMENT(once), NULL, "allow one request"},
     {"run", 0, OPTION_FLAG, ARGUMENT(for_run), NULL,
      "allow all that its rule covers, for the rest of the run"},
+    {"save", 0, OPTION_FLAG, ARGUMENT(save), NULL,
+     "the same, and add the rule to the project's keymoat.yaml"},
     {"no", 0, OPTION_FLAG, ARGUMENT(no), NULL, "refuse it"},
+    {"request", 0, OPTION_FLAG, ARGUMENT(this_request), NULL,
+     "where no rule allows it, add one for this request (the default)"},
+    {"reads", 0, OPTION_FLAG, ARGUMENT(reads), NULL, "add one for GET and HEAD on its host"},
+    {"host", 0, OPTION_FLAG, ARGUMENT(whole_host), NULL, "add one for all on its host"},
+    {"from", 0, OPTION_VALUE, ARGUMENT(run_id), "ID",
+     "only the requests of this run, by its id or the start of that"},
+    {"keys", 0, OPTION_FLAG, ARGUMENT(keys), NULL,
+     "take one key for each answer, and end when none is left"},
     {0},
 };
 
 const struct command command_approve = {
     .name = "approve",
     .operands = "[ID]",
-    .summary = "Answer for requests that an 'ask' rule is holding",
+    .summary = "Answer for requests that are held, or were lately denied",
     .example = "keymoat approve",
     .options = {approve_option_specs, json_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,

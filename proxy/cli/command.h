@@ -27,7 +27,8 @@ struct arguments {
     VEC(char *) operands; /* followed by NULL */
 
     bool clipboard, live, sealed, shell, pod, tokens;
-    bool list, once, for_run, no;
+    bool list, once, for_run, save, no, keys;
+    bool this_request, reads, whole_host;
     bool no_self;
     bool follow, denied;
     bool diff, no_snapshot;
@@ -72,6 +73,7 @@ extern const struct command command_env;
 extern const struct command command_changes;
 extern const struct command command_accept;
 extern const struct command command_undo;
+extern const struct command command_allow;
 extern const struct command command_approve;
 extern const struct command command_ps;
 extern const struct command command_login;

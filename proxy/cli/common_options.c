@@ -75,6 +75,9 @@ bool run_options_agree(const struct arguments *arguments, struct error *error)
         return error_set(error, "--best-effort and --fail-closed contradict each other; give one");
     if (arguments->live && arguments->sealed)
         return error_set(error, "--live and --sealed contradict each other; give one");
+    if (arguments->policy.ask && (arguments->sealed || arguments->policy.learn))
+        return error_set(error, "--ask and --%s contradict each other; give one",
+                         arguments->sealed ? "sealed" : "learn");
     return true;
 }
 

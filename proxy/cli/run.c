@@ -19,6 +19,8 @@ static bool is_usable(const struct arguments *arguments)
     else if (arguments->policy.pushes.count && arguments->remote.urls.count)
         print_line(PRINT_ERROR,
                    "with --remote, only the gateway's policy allows, so --push cannot");
+    else if (arguments->policy.ask && arguments->remote.urls.count)
+        print_line(PRINT_ERROR, "with --remote, only the gateway's policy allows, so --ask cannot");
     else if (!run_options_agree(arguments, &error))
         print_line(PRINT_ERROR, "%s", error.text);
     else
@@ -61,6 +63,9 @@ static int run(const struct arguments *arguments)
     uint64_t loaded_ns = file_time_now();
 
     options.has_workload = true;
+    options.is_live = run_is_live(arguments) && !arguments->remote.urls.count;
+    if (options.ask && !options.is_live)
+        print_line(PRINT_NOTICE, "--ask does nothing with no terminal; add --live to be asked");
 
     AUTO_CONFIG struct config *config = config_load(&options, &error);
 
@@ -131,6 +136,8 @@ const struct option_spec run_option_specs[] = {
     {"live", 0, OPTION_FLAG, ARGUMENT(live), NULL,
      "let the run be changed while it lasts (default: if it has a terminal)"},
     {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "let nothing change the run"},
+    {"ask", 0, OPTION_FLAG, ARGUMENT(policy.ask), NULL,
+     "hold a request to an unlisted public host until you answer"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
      "how long a request waits for 'keymoat approve' (default: 2m)"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",

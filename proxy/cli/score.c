@@ -60,6 +60,7 @@ static int examine(const struct arguments *arguments, struct findings *findings)
         .best_effort = arguments->best_effort,
         .no_snapshot = arguments->no_snapshot,
         .clipboard = arguments->clipboard,
+        .is_live = run_is_live(arguments),
     };
 
     if (!read_limits(arguments, &setup.limits, &error)) {

@@ -80,6 +80,8 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
     pack_strings(out, &bundle->repositories);
     pack_strings(out, &bundle->pushes);
     pack_number(out, bundle->learns);
+    pack_number(out, bundle->asks);
+    pack_number(out, bundle->is_live);
     pack_string(out, bundle->home);
     pack_string(out, bundle->real_home);
     pack_string(out, bundle->real_cwd);
@@ -113,6 +115,8 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
     unpack_strings(in, &bundle->repositories);
     unpack_strings(in, &bundle->pushes);
     bundle->learns = unpack_number(in);
+    bundle->asks = unpack_number(in);
+    bundle->is_live = unpack_number(in);
     bundle->home = unpack_string(in, true);
     bundle->real_home = unpack_string(in, true);
     bundle->real_cwd = unpack_string(in, true);

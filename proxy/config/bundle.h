@@ -31,11 +31,12 @@ struct bundle_registry {
 struct bundle {
     VEC(struct bundle_document) documents; /* each after those that it includes */
     VEC(struct bundle_registry) registries;
-    struct strings labels;             /* the names of documents, which source locations point to */
-    struct strings secrets, allows;    /* --secret and --allow */
-    struct strings repositories;       /* HOST/OWNER/REPO, for `forge` rules */
-    struct strings pushes;             /* --push, with each ref in full */
-    bool learns;                       /* --learn */
+    struct strings labels;          /* the names of documents, which source locations point to */
+    struct strings secrets, allows; /* --secret and --allow */
+    struct strings repositories;    /* HOST/OWNER/REPO, for `forge` rules */
+    struct strings pushes;          /* --push, with each ref in full */
+    bool learns, asks;              /* --learn and --ask */
+    bool is_live;
     char *home, *real_home, *real_cwd; /* each NULL if there is none */
 };
 

@@ -195,12 +195,14 @@ static bool finish_services(struct loader *loader)
     return true;
 }
 
-static void add_learner(struct policy *policy)
+static bool add_unlisted(struct loader *loader, bool asks)
 {
-    policy->learner = NEW(struct service);
-    *policy->learner = (struct service){.name = mem_strdup(POLICY_LEARNER),
-                                        .route = policy->routes.items[0],
-                                        .place.file = "--learn"};
+    struct service *service = loader->policy->unlisted = NEW(struct service);
+
+    *service = (struct service){.name = mem_strdup(asks ? POLICY_ASKER : POLICY_LEARNER),
+                                .route = loader->policy->routes.items[0],
+                                .place.file = asks ? "--ask" : "--learn"};
+    return !asks || rules_add(&service->ask, S("all"), service->place, loader->error);
 }
 
 bool loader_compile(struct loader *loader)
@@ -219,9 +221,8 @@ bool loader_compile(struct loader *loader)
         add_registry(loader, registry);
     if (!loader_add_options(loader) || !finish_services(loader) || !loader_finish_forges(loader))
         return false;
-    if (bundle->learns)
-        add_learner(loader->policy);
-    return true;
+    loader->policy->is_live = bundle->is_live;
+    return !(bundle->learns || bundle->asks) || add_unlisted(loader, bundle->asks);
 }
 
 struct policy *policy_compile(struct bundle *bundle, struct error *error)

@@ -149,6 +149,7 @@ static void finish_forge(const struct bundle *bundle, struct forge_rule *rule)
     strings_sort(&rule->repositories);
     rule->api_host = mem_format("%s%s", rule->type == FORGE_GITLAB ? "" : "api.", rule->host);
     rule->advice = compose_advice(rule);
+    rule->may_ask = bundle->is_live;
 }
 
 static bool grant_pushes(struct loader *loader, struct git_rule *rule)

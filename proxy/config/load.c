@@ -237,6 +237,8 @@ static void finish_hash(struct loader *loader)
         digest_add(loader, "env-mode", options->env.strict ? S("strict") : S("passthrough"));
     if (options->learn)
         digest_add(loader, "learn", S(""));
+    if (loader->bundle->asks)
+        digest_add(loader, "ask", S(""));
     FOR_EACH (registry, loader->bundle->registries) {
         if (registry->is_chosen)
             digest_add(loader, "private registry", slice_of(registry->service));
@@ -258,6 +260,8 @@ static void begin_bundle(struct bundle *bundle, const struct policy_options *opt
     FOR_EACH (allow, options->allows)
         strings_add(&bundle->allows, *allow);
     bundle->learns = options->learn != NULL;
+    bundle->is_live = options->is_live;
+    bundle->asks = options->ask && options->is_live;
     bundle->home = home ? mem_strdup(home) : NULL;
     bundle->real_home = home ? path_real(home) : NULL;
     bundle->real_cwd = path_real(".");

@@ -23,6 +23,8 @@ struct policy_options {
     struct strings denials;  /* --deny */
     struct env_options env;
     const char *learn;        /* --learn */
+    bool ask;                 /* --ask */
+    bool is_live;             /* the policy is a live run's own, and not a gateway's */
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
 

@@ -1,12 +1,12 @@
 /* --secret and --allow. */
 #include "base/ascii.h"
 #include "config/schema.h"
+#include "config/widen.h"
 
 static const struct source_location allow_place = {.file = "--allow"},
                                     secret_place = {.file = "--secret"};
 
-/* Holds each --allow that names no service. */
-static const struct slice unnamed_service = S_INIT("command-line");
+static const struct slice unnamed_service = S_INIT(POLICY_COMMAND_LINE);
 
 static bool parse_secret(struct slice text, struct slice *variable, struct host *host,
                          struct error *error)
@@ -125,6 +125,15 @@ static bool add_allow(struct loader *loader, struct slice text)
     }
     VEC_PUSH(draft->service->hosts, host);
     return true;
+}
+
+bool options_parse_allow(struct slice text, struct slice *service, struct host *host,
+                         struct error *error)
+{
+    *host = (struct host){.kind = HOST_OWN_RULES, .place = allow_place};
+    text = slice_trim(text);
+    *service = take_service_name(&text);
+    return parse_allow(text, host, error);
 }
 
 bool loader_add_options(struct loader *loader)

@@ -148,6 +148,7 @@ void content_judge(const struct content_plan *plan, const struct content_request
 void content_verdict_free(struct content_verdict *verdict)
 {
     buf_free(&verdict->detail);
+    buf_free(&verdict->question);
     buf_free(&verdict->subject);
     buf_free(&verdict->reply);
     lookups_free(&verdict->lookups);

@@ -54,6 +54,9 @@ struct content_verdict {
     struct buf detail;
     struct applied_rule by;
 
+    /* If the reason is REASON_APPROVAL_REFUSED, it may pass once a person has agreed to this. */
+    struct buf question;
+
     struct buf subject; /* the refs, operations or tools that were seen */
     size_t unnamed;     /* how many more did not fit in `subject` */
 

@@ -29,6 +29,10 @@ enum forge_need forge_need(const struct forge_rule *rule, const struct http_head
         return announces_push(head) && !forge_permits(rule, target.repository)
                    ? FORGE_NEEDS_HEAD
                    : FORGE_NEEDS_NOTHING;
+    case FORGE_ROUTE_PULLS:
+        return forge_permits(rule, target.repository) || forge_permits_all(rule)
+                   ? FORGE_NEEDS_NOTHING
+                   : FORGE_NEEDS_HEAD;
     default:
         return (target.is_id || target.route == FORGE_ROUTE_STORAGE) && !forge_permits_all(rule)
                    ? FORGE_NEEDS_HEAD
@@ -63,8 +67,14 @@ bool forge_look_up(const struct forge_rule *rule, enum lookup_kind kind, struct 
 static bool judge_repository(const struct forge_rule *rule, struct slice name,
                              struct rule_context *context)
 {
-    return forge_permits(rule, name) || rule_context_forbid(context, "it writes to %.*s, and %s",
-                                                            EXCERPT_ARG(name), rule->advice);
+    if (forge_permits(rule, name))
+        return true;
+    rule_context_forbid(context, "it writes to %.*s, and %s", EXCERPT_ARG(name), rule->advice);
+
+    AUTO_FREE char *question = mem_format("a pull request to %.*s", SLICE_ARG(name));
+
+    return rule->may_ask && context->opens_pull_request && forge_is_repository(name) &&
+           rule_context_ask(context, slice_of(question));
 }
 
 bool forge_judge_id(const struct forge_rule *rule, enum lookup_kind kind, struct slice id,
@@ -117,6 +127,7 @@ static bool judge_route(const struct content_rule *rule, const struct forge_targ
 {
     const struct forge_rule *forge = &rule->forge;
 
+    context->opens_pull_request = target->route == FORGE_ROUTE_PULLS;
     if (target->is_id && !forge_judge_id(forge, LOOKUP_NUMBER, target->repository, context))
         return false;
     switch (target->route) {
@@ -130,6 +141,8 @@ static bool judge_route(const struct content_rule *rule, const struct forge_targ
         return judge_batch(forge, target->repository, context);
     case FORGE_ROUTE_REFS:
         return judge_repository(forge, target->repository, context);
+    case FORGE_ROUTE_PULLS:
+        return target->is_id || judge_repository(forge, target->repository, context);
     case FORGE_ROUTE_STORAGE:
         return judge_storage(forge, context);
     default:

@@ -54,6 +54,8 @@ static bool judge_member(struct walk *walk, struct slice key, struct slice value
     if (!names_written_node(key))
         return true;
     walk->node_count++;
+    walk->context->opens_pull_request =
+        slice_equal(walk->mutation, S("createPullRequest")) && slice_equal(key, S("repositoryId"));
     return forge_judge_id(walk->rule, LOOKUP_NODE, json_decode(value, &room, &id) ? id : S(""),
                           walk->context);
 }

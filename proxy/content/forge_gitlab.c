@@ -38,7 +38,8 @@ static bool judge_parameter(const struct forge_rule *rule, struct slice key, str
 {
     if (slice_equal(key, S("id")))
         return rule_context_forbid(context, "only its path may name the project");
-    if (slice_equal(key, S("target_project_id")))
+    context->opens_pull_request = slice_equal(key, S("target_project_id"));
+    if (context->opens_pull_request)
         return forge_judge_id(rule, LOOKUP_NUMBER, text, context);
     for (struct slice line; text.len;) {
         slice_split(&text, '\n', &line);

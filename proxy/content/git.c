@@ -94,6 +94,7 @@ static void report(const struct limits *limits, const struct git_push *push,
 
     if (!git_push_wants_report(push))
         return;
+    buf_clear(&verdict->reply);
     verdict->reply_type = "application/x-git-receive-pack-result";
     git_push_report_open(&verdict->reply, push);
     FOR_EACH (command, push->commands)
@@ -111,6 +112,22 @@ static bool judge_commands(const struct limits *limits, const struct git_push *p
     const struct git_push_command *forbidden = find_forbidden(limits, push);
 
     return !forbidden || forbid_command(limits, forbidden, context);
+}
+
+/* The person is shown the whole push, so it does not matter which branch is the default. */
+static bool ask(const struct git_push *push, struct slice repository, struct rule_context *context)
+{
+    AUTO_BUF struct buf question = {0};
+
+    buf_format(&question, "in %.*s:", SLICE_ARG(repository));
+    FOR_EACH (command, push->commands)
+        buf_format(&question, " %s %.*s", command->deletes ? "delete" : "push",
+                   SLICE_ARG(command->ref));
+    for (struct slice options = push->options, option; git_take_pkt_line(&options, &option);) {
+        buf_add(&question, S(" -o "));
+        buf_add(&question, option);
+    }
+    return rule_context_ask(context, buf_slice(&question));
 }
 
 bool git_judge_push(const struct content_rule *rule, struct slice repository,
@@ -133,7 +150,8 @@ bool git_judge_push(const struct content_rule *rule, struct slice repository,
                            judge_commands(&limits, &push, context))))
         return true;
     report(&limits, &push, context->verdict);
-    return false;
+    return limits.forge && limits.forge->may_ask &&
+           context->verdict->reason == REASON_CONTENT_RULE && ask(&push, repository, context);
 }
 
 bool git_judge(const struct content_rule *rule, struct rule_context *context)

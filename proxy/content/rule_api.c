@@ -30,6 +30,7 @@ bool rule_context_forbid(struct rule_context *context, const char *format, ...)
     vsnprintf(text, sizeof(text), format, args);
     va_end(args);
     context->verdict->reason = REASON_CONTENT_RULE;
+    buf_clear(&context->verdict->detail);
     escape_printable(&context->verdict->detail, slice_of(text));
     return false;
 }
@@ -37,8 +38,22 @@ bool rule_context_forbid(struct rule_context *context, const char *format, ...)
 bool rule_context_doubt(struct rule_context *context, const char *fault)
 {
     context->verdict->reason = REASON_BAD_REQUEST;
+    buf_clear(&context->verdict->detail);
     buf_add(&context->verdict->detail, slice_of(fault));
     return false;
+}
+
+bool rule_context_ask(struct rule_context *context, struct slice question)
+{
+    struct content_verdict *verdict = context->verdict;
+
+    if (buf_len(&verdict->question) + question.len > CONTENT_SUBJECT_MAX)
+        return false;
+    buf_add(&verdict->question, buf_len(&verdict->question) ? S(", ") : S(""));
+    escape_printable(&verdict->question, question);
+    verdict->reason = REASON_APPROVAL_REFUSED;
+    verdict->by = *context->applied;
+    return true;
 }
 
 /* `curl -d` calls everything a form. Read as one, a body with no '=' gives nothing a value. */

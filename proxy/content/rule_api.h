@@ -14,6 +14,7 @@ struct rule_context {
     /* For `forge`: a GraphQL request's variables, and the bytes that arguments have cost so far. */
     struct slice variables;
     size_t expanded;
+    bool opens_pull_request; /* in the repository that is being judged */
 };
 
 /* Each returns whether the request passes. If not, it has refused it by one of the calls below. */
@@ -33,6 +34,10 @@ void rule_context_note(struct rule_context *context, const char *verb, struct sl
  * sure of having understood. */
 bool rule_context_forbid(struct rule_context *context, const char *format, ...) PRINTF(2, 3);
 bool rule_context_doubt(struct rule_context *context, const char *fault);
+
+/* Leave what has just been forbidden to a person, who is shown `question`, and go on judging. False
+ * if that is too long to be shown whole, and the refusal then stands. */
+MUST_USE bool rule_context_ask(struct rule_context *context, struct slice question);
 
 /* Refuses unless the body is JSON that no server could take for anything else. */
 MUST_USE bool rule_context_expect_json(struct rule_context *context);

@@ -24,6 +24,10 @@ enum control_type {
     /* The reply has its process id, when it began, its project's store, its working folder, and
      * its program. */
     CONTROL_DESCRIBE = 'd',
+
+    /* The text of an --allow, and 1 if it is for one request. The reply comes once it is in force.
+     */
+    CONTROL_ALLOW = 'w',
 };
 
 /* The folder, or -1. */

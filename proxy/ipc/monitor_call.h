@@ -13,7 +13,8 @@
 enum monitor_call_kind {
     MONITOR_CALL_LEASE = 'l',    /* followed by any secret that a server has refused */
     MONITOR_CALL_LOGIN = 'i',    /* followed by a request (mint/login.h) */
-    MONITOR_CALL_APPROVAL = 'a', /* followed by a question, as a JSON object */
+    MONITOR_CALL_APPROVAL = 'a', /* followed by a line with a host, and a question in JSON */
+    MONITOR_CALL_OFFER = 'o',    /* the same, of a request that has been denied already */
     MONITOR_CALL_GATE = 'g',     /* for a connection to the gate; refused with errno as a byte */
 };
 

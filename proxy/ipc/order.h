@@ -12,6 +12,9 @@ enum order_type {
     ORDER_TOKENS = 't',      /* see auth/client_auth.h */
     ORDER_CERTIFICATE = 'c', /* see auth/gateway_cert.h */
 
+    /* 1 unless an earlier worker had it, 1 if it is for one request, and the text of an --allow. */
+    ORDER_ALLOW = 'a',
+
     ORDER_DROP = 'x',  /* the name of a tenant that has been removed */
     ORDER_START = 's', /* open these frontends: see worker/setup.h */
     ORDER_DRAIN = 'd', /* take no new connection, and stop once nothing is under way */

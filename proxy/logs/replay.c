@@ -276,6 +276,8 @@ static void follow_run(struct replay *replay, const struct entry *entry)
         buf_add(&replay->run_id, entry->run_id);
         replay->is_own_policy = has_hash(entry, replay->policy);
         replay->notes_methods = entry_number(entry, "revision") >= AUDIT_REVISION_METHODS;
+    } else if (entry_is(entry, "allow")) {
+        replay->is_own_policy = false;
     } else if (entry_has(entry, "policy_hash")) {
         replay->is_own_policy &= has_hash(entry, replay->policy);
     }

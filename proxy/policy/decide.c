@@ -2,10 +2,28 @@
 
 #include "base/escape.h"
 
-/* The next host of the search that has the endpoint's scheme and port. */
-static const struct host *next_host(struct host_search *search, const struct endpoint *endpoint)
+/* An iterator over the hosts that cover an endpoint. */
+struct covering {
+    const struct endpoint *endpoint;
+    const struct host *pass; /* comes first, until it is NULL */
+    struct host_search search;
+};
+
+static struct covering covering_start(const struct policy *policy, const struct host *pass,
+                                      const struct endpoint *endpoint)
 {
-    for (const struct host *host; (host = host_search_next(search));)
+    if (pass && !host_names_overlap(pass, &(struct host){.endpoint = *endpoint}))
+        pass = NULL;
+    return (struct covering){endpoint, pass,
+                             host_search_start(&policy->index, &endpoint->host, false)};
+}
+
+static const struct host *next_host(struct covering *hosts)
+{
+    const struct endpoint *endpoint = hosts->endpoint;
+
+    for (const struct host *host;
+         (host = hosts->pass ? STEAL(hosts->pass) : host_search_next(&hosts->search));)
         if (host->endpoint.scheme == endpoint->scheme && host->endpoint.port == endpoint->port)
             return host;
     return NULL;
@@ -71,15 +89,14 @@ static int route_priority(const struct service *service)
            service->has_own_route;
 }
 
-static void apply_allow_rules(const struct policy *policy, const struct endpoint *endpoint,
-                              const struct request_view *request, struct verdict *verdict)
+static void apply_allow_rules(struct covering hosts, const struct request_view *request,
+                              struct verdict *verdict)
 {
-    struct host_search search = host_search_start(&policy->index, &endpoint->host, false);
     const struct service_set *listing = &verdict->listing;
     struct match matches[SERVICES_PER_HOST_MAX];
 
     memset(matches, 0, listing->count * sizeof(matches[0]));
-    for (const struct host *host; (host = next_host(&search, endpoint));)
+    for (const struct host *host; (host = next_host(&hosts));)
         for (size_t i = 0; i < listing->count; i++)
             if (listing->items[i] == host->service)
                 match_host(host, request, &matches[i]);
@@ -153,15 +170,14 @@ static void apply_forge_rules(const struct request_view *request, struct verdict
 }
 
 /* A verdict that denies, with `listing` filled in. */
-static struct verdict initial_verdict(const struct policy *policy, const struct endpoint *endpoint)
+static struct verdict initial_verdict(const struct policy *policy, struct covering hosts)
 {
-    struct host_search search = host_search_start(&policy->index, &endpoint->host, false);
     struct verdict verdict = {.reason = REASON_HOST_NOT_ALLOWED};
 
-    for (const struct host *host; (host = next_host(&search, endpoint));)
+    for (const struct host *host; (host = next_host(&hosts));)
         if (!service_set_add(&verdict.listing, host->service))
             abort(); /* loading refuses such a policy; to go on would skip a service's denials */
-    if (verdict.listing.count == 0 && policy_lists_host(policy, &endpoint->host))
+    if (verdict.listing.count == 0 && policy_lists_host(policy, &hosts.endpoint->host))
         verdict.detail = "that name is listed, but with another scheme or port";
     return verdict;
 }
@@ -188,8 +204,38 @@ static void apply_learning(const struct policy *policy, const struct endpoint *e
     else if (!is_utf8(request->path.raw))
         verdict->detail = "--learn does not let through a path that is not UTF-8";
     else
-        *verdict =
-            (struct verdict){.allow = true, .service = policy->learner, .router = policy->learner};
+        *verdict = (struct verdict){
+            .allow = true, .service = policy->unlisted, .router = policy->unlisted};
+}
+
+/* Under --ask, hold a request to an unlisted host. No credential is sent, as above. A name's
+ * addresses are checked when it is dialled; what is not public by its spelling is not asked about.
+ */
+static void apply_asking(const struct policy *policy, const struct endpoint *endpoint,
+                         struct verdict *verdict)
+{
+    struct slice name = hostname_slice(&endpoint->host);
+
+    if (endpoint->host.is_address || !slice_contains(name, S(".")) ||
+        slice_ends(name, S(".localhost")))
+        verdict->detail = "--ask holds only requests to public names";
+    else
+        *verdict = (struct verdict){.asks = true,
+                                    .reason = REASON_APPROVAL_REFUSED,
+                                    .service = policy->unlisted,
+                                    .rule = policy->unlisted->ask.items,
+                                    .router = policy->unlisted};
+}
+
+/* A rule that is added to a live run takes nothing away from what --learn or --ask would do. */
+static bool is_unlisted(const struct policy *policy, const struct hostname *name)
+{
+    struct host_search search = host_search_start(&policy->index, name, false);
+
+    for (const struct host *host; (host = host_search_next(&search));)
+        if (!host->is_added)
+            return false;
+    return true;
 }
 
 /* Why a request that looks as if it were allowed is not; or NULL. */
@@ -209,10 +255,11 @@ static const char *explain_denial(const struct verdict *verdict, const struct ht
     return is_secret_alone ? "--secret by itself allows only GET and HEAD" : NULL;
 }
 
-struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
-                             const struct http_head *head)
+struct verdict policy_decide_with(const struct policy *policy, const struct host *pass,
+                                  const struct endpoint *endpoint, const struct http_head *head)
 {
-    struct verdict verdict = initial_verdict(policy, endpoint);
+    struct covering hosts = covering_start(policy, pass, endpoint);
+    struct verdict verdict = initial_verdict(policy, hosts);
     struct request_view request;
     struct objection objection = request_view_init(&request, head);
 
@@ -221,24 +268,36 @@ struct verdict policy_decide(const struct policy *policy, const struct endpoint 
         verdict.detail = objection.detail;
     } else if (verdict.listing.count) {
         if (!apply_deny_rules(&request, &verdict))
-            apply_allow_rules(policy, endpoint, &request, &verdict);
+            apply_allow_rules(hosts, &request, &verdict);
         if (!verdict.allow)
             verdict.detail = explain_denial(&verdict, head, &request);
         apply_forge_rules(&request, &verdict);
         apply_ask_rules(&request, &verdict);
-    } else if (policy->learner && !policy_lists_host(policy, &endpoint->host)) {
-        apply_learning(policy, endpoint, head, &request, &verdict);
+    }
+    if (policy->unlisted && reason_wants_allow(verdict.reason) &&
+        is_unlisted(policy, &endpoint->host)) {
+        if (policy->unlisted->ask.count)
+            apply_asking(policy, endpoint, &verdict);
+        else
+            apply_learning(policy, endpoint, head, &request, &verdict);
     }
     request_view_list_added(&request, &verdict.added_methods);
     return verdict;
 }
 
+struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
+                             const struct http_head *head)
+{
+    return policy_decide_with(policy, NULL, endpoint, head);
+}
+
 struct verdict policy_decide_tunnel(const struct policy *policy, const struct endpoint *endpoint)
 {
-    struct verdict verdict = initial_verdict(policy, endpoint);
+    struct covering hosts = covering_start(policy, NULL, endpoint);
+    struct verdict verdict = initial_verdict(policy, hosts);
 
     if (verdict.listing.count && scheme_is_tunnel(endpoint->scheme))
-        apply_allow_rules(policy, endpoint, NULL, &verdict);
+        apply_allow_rules(hosts, NULL, &verdict);
     return verdict;
 }
 

@@ -32,6 +32,11 @@ struct verdict {
 MUST_USE struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
                                       const struct http_head *head);
 
+/* The same, as though the policy also had the host `pass`, unless that is NULL. */
+MUST_USE struct verdict policy_decide_with(const struct policy *policy, const struct host *pass,
+                                           const struct endpoint *endpoint,
+                                           const struct http_head *head);
+
 /* Judge a tls:// or tcp:// connection. */
 MUST_USE struct verdict policy_decide_tunnel(const struct policy *policy,
                                              const struct endpoint *endpoint);

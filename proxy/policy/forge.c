@@ -123,7 +123,7 @@ static enum forge_route read_github_api_path(struct slice rest, struct forge_tar
         slice_split(&rest, '/', &target->repository);
     else
         return FORGE_ROUTE_OTHER;
-    return FORGE_ROUTE_WRITE;
+    return slice_equal(rest, S("pulls")) ? FORGE_ROUTE_PULLS : FORGE_ROUTE_WRITE;
 }
 
 /* A project is one segment: its number, or its name with the slashes encoded. */
@@ -213,6 +213,7 @@ const char *forge_objection(const struct forge_rule *rule, const struct forge_ta
     if (target->route == FORGE_ROUTE_UNCLEAR)
         return "its path does not plainly name one repository and one route";
     return target->route < FORGE_ROUTE_PUSH || target->is_id ||
+                   (target->route == FORGE_ROUTE_PULLS && rule->may_ask) ||
                    forge_permits(rule, target->repository)
                ? NULL
                : rule->advice;

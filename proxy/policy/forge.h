@@ -22,6 +22,7 @@ struct forge_rule {
     char *api_host;              /* where ids are looked up */
     struct strings repositories; /* OWNER/REPO, with a star for the last part or for both */
     char *advice;                /* where writes may go, and how to name another place */
+    bool may_ask;                /* about a push, or a pull request, that goes beyond its limits */
 };
 
 /* What a request is to a forge. */
@@ -37,6 +38,7 @@ struct forge_target {
         /* The rest write to `repository`. */
         FORGE_ROUTE_PUSH,
         FORGE_ROUTE_DISCUSSION, /* GitLab's issues and merge requests, and their notes */
+        FORGE_ROUTE_PULLS,      /* opening a pull request by GitHub's REST API */
         FORGE_ROUTE_WRITE,
     } route;
     struct slice repository; /* within `path` */

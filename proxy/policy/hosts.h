@@ -19,6 +19,7 @@ struct host {
         HOST_FOLLOWS,       /* from --secret: allows what other services allow */
     } kind;
     struct rules allow;
+    bool is_added;                 /* to a live run, in no service of the policy's own */
     const struct service *service; /* set once the host is in an index */
     struct source_location place;
 };

@@ -30,8 +30,8 @@ void policy_free(struct policy *policy)
     FOR_EACH (service, policy->services)
         service_free(*service);
     free(policy->services.items);
-    if (policy->learner)
-        service_free(policy->learner);
+    if (policy->unlisted)
+        service_free(policy->unlisted);
     FOR_EACH (route, policy->routes) {
         route_clear(*route);
         free(*route);

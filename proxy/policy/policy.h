@@ -1,6 +1,6 @@
-/* A policy's rules: plain data that never changes, and all of a policy that a worker has. config/
- * compiles them, and decide.h consults them. The rest of what a policy file can say is in
- * sandbox_settings.h and server_settings.h. */
+/* A policy's rules: plain data, and all of a policy that a worker has. config/ compiles them, and
+ * decide.h consults them. They never change, but that a live run's gain hosts (config/widen.h). The
+ * rest of what a policy file can say is in sandbox_settings.h and server_settings.h. */
 #pragma once
 
 #include "base/endpoint.h"
@@ -48,14 +48,19 @@ struct proxy_settings {
     struct source_location place, resolves_place;
 };
 
-/* The name of `learner`. No service of a policy can have it. */
+/* The names of `unlisted`, under --learn and under --ask. No service of a policy can have them. */
 #define POLICY_LEARNER "(learning)"
+#define POLICY_ASKER   "(unlisted)"
+
+/* The service of each --allow that names none. */
+#define POLICY_COMMAND_LINE "command-line"
 
 struct policy {
     char *name;                     /* or NULL */
     VEC(struct service *) services; /* in order of name */
     struct host_index index;
-    struct service *learner; /* under --learn, it allows the names that no service lists */
+    struct service *unlisted; /* allows, or asks about, the names that no service lists; or NULL */
+    bool is_live;             /* it is a live run's, so somebody can be asked */
     VEC(struct policy_test) tests;
     VEC(struct route *) routes; /* each distinct route, once; the first is `upstream` alone */
     struct name_servers dns;    /* empty for the system's */

@@ -1,5 +1,7 @@
 #include "request/active_tenant.h"
 
+#include "config/widen.h"
+
 static struct active_tenant *active_tenant_new(const struct active_tenants *tenants,
                                                const char *name, struct tenant *tenant)
 {
@@ -23,6 +25,9 @@ static void active_tenant_free(struct active_tenant *active)
 {
     secret_caches_free(active->secret_caches);
     strings_free(&active->approved);
+    FOR_EACH (pass, active->passes)
+        pass_free(*pass);
+    free(active->passes.items);
     lookups_free(&active->lookup_cache.answered);
     pool_close(&active->pool);
     resolver_free(active->dialer.resolver);

@@ -17,7 +17,11 @@ struct active_tenant {
     struct secret_caches *secret_caches;
     struct lookup_cache lookup_cache;
     struct strings approved; /* for the rest of the run (approval.c) */
-    size_t users;            /* transactions that it has judged */
+    struct passes {          /* rules that were added for one request each, and wait for it */
+        struct host **items;
+        size_t count;
+    } passes;
+    size_t users; /* transactions that it has judged */
 };
 
 struct active_tenants {

@@ -1,7 +1,7 @@
 #include "request/approval.h"
 
 #include "base/print.h"
-#include "request/transaction.h"
+#include "request/offer.h"
 #include "request/withhold.h"
 #include "json/writer.h"
 
@@ -31,6 +31,31 @@ static void record(struct transaction *transaction, const char *answer)
     transaction->approval.is_recorded = true;
 }
 
+/* Whether a content rule leaves it to a person. */
+static bool content_asks(const struct transaction *transaction)
+{
+    return transaction->content.reason == REASON_APPROVAL_REFUSED;
+}
+
+/* A content rule has its own words for a refusal, in a form that the client shows. */
+static enum step_outcome refuse(struct transaction *transaction, const char *why)
+{
+    const struct content_verdict *content = &transaction->content;
+
+    if (!content_asks(transaction))
+        return transaction_deny_by(transaction, FAILURE(REASON_APPROVAL_REFUSED, why),
+                                   transaction->decision.asker, transaction->decision.rule);
+
+    AUTO_FREE char *detail = mem_format("%s: %.*s", why, SLICE_ARG(buf_slice(&content->detail)));
+    const struct failure failure = {.reason = REASON_APPROVAL_REFUSED,
+                                    .detail = detail,
+                                    .reply_type = content->reply_type,
+                                    .reply = buf_slice(&content->reply)};
+
+    return transaction_deny_by(transaction, &failure, content->by.service,
+                               &content->by.rule->label);
+}
+
 /* The answer is recorded here, and not when it arrives, since readers of the log expect it just
  * before the request's own record. */
 static enum step_outcome use_answer(struct transaction *transaction)
@@ -41,10 +66,7 @@ static enum step_outcome use_answer(struct transaction *transaction)
     if (!answer)
         return STEP_WAIT;
     record(transaction, approval->is_recorded ? yes_earlier.name : answer->name);
-    if (!answer->refusal)
-        return STEP_DONE;
-    return transaction_deny_by(transaction, FAILURE(REASON_APPROVAL_REFUSED, answer->refusal),
-                               transaction->decision.asker, transaction->decision.rule);
+    return answer->refusal ? refuse(transaction, answer->refusal) : STEP_DONE;
 }
 
 static void stop_waiting(struct approval *approval)
@@ -97,6 +119,7 @@ static void on_answer(struct monitor_call *monitor_call, bool granted, struct sl
     struct approval *approval = CONTAINER_OF(monitor_call, struct approval, monitor_call);
 
     if (monitor_call->timed_out) {
+        approval->went_unanswered = true;
         deliver(approval, &timed_out);
     } else if (!granted) {
         print_line(PRINT_ERROR, "cannot ask for approval: %.*s", SLICE_ARG(answer));
@@ -108,20 +131,51 @@ static void on_answer(struct monitor_call *monitor_call, bool granted, struct sl
     }
 }
 
-static void add_question(struct buf *out, struct transaction *transaction)
+static const char *service_that_asks(const struct transaction *transaction)
+{
+    const struct service *asker = transaction->decision.asker;
+
+    return (asker ? asker : transaction->content.by.service)->name;
+}
+
+/* What holds the request, and so what a yes for the run covers. For free(). */
+static char *rule_that_asks(const struct transaction *transaction)
 {
     const struct decision *decision = &transaction->decision;
+    AUTO_BUF struct buf rule = {0};
+
+    if (decision_lacks_rule(decision)) {
+        struct endpoint endpoint = withhold_endpoint(transaction, &decision->endpoint);
+
+        endpoint_add_text(&rule, &endpoint);
+    } else if (decision->question) {
+        buf_add(&rule, slice_of(decision->question->text));
+    }
+    if (content_asks(transaction))
+        buf_format(&rule, "%s%.*s", decision->question ? ", " : "",
+                   SLICE_ARG(buf_slice(&transaction->content.question)));
+    return slice_dup(buf_slice(&rule));
+}
+
+static void add_question(struct buf *out, struct transaction *transaction)
+{
+    struct endpoint endpoint = withhold_endpoint(transaction, &transaction->decision.endpoint);
+    AUTO_FREE char *rule = rule_that_asks(transaction);
     AUTO_BUF struct buf request = {0};
     struct json_writer json = {.out = out};
 
+    endpoint_add_text(out, &endpoint);
+    buf_add_byte(out, '\n');
     withhold_add_request(&request, transaction);
     json_begin_object(&json, NULL);
     json_write_text(&json, "request", buf_slice(&request));
     json_write_text(&json, "content", buf_slice(&transaction->content.subject));
-    json_write_string(&json, "service", decision->asker->name);
-    json_write_string(&json, "rule", decision->question->text);
+    json_write_string(&json, "service", service_that_asks(transaction));
+    json_write_string(&json, "rule", rule);
     json_write_string(&json, "client", transaction->caller.client);
     json_write_string(&json, "policy", transaction->active->name);
+    if (decision_lacks_rule(&transaction->decision))
+        offer_write_rules(&json, transaction);
     json_end_object(&json);
 }
 
@@ -146,8 +200,8 @@ static void ask(struct transaction *transaction, struct slice question)
     struct worker_context *worker = transaction->worker;
 
     approval->question = slice_dup(question);
-    approval->service = mem_strdup(transaction->decision.asker->name);
-    approval->rule = mem_strdup(transaction->decision.question->text);
+    approval->service = mem_strdup(service_that_asks(transaction));
+    approval->rule = rule_that_asks(transaction);
     if (is_approved_for_run(transaction)) {
         approval->answer = &yes_earlier;
         return;
@@ -156,9 +210,6 @@ static void ask(struct transaction *transaction, struct slice question)
         approval->answer = &too_many;
         return;
     }
-    if (LIST_EMPTY(&worker->approvals))
-        print_line(PRINT_NOTICE,
-                   "a request is waiting for approval; in another terminal, run: keymoat approve");
     LIST_INSERT_HEAD(&worker->approvals, approval, link);
     approval->monitor_call.answered = on_answer;
     monitor_call_send(&approval->monitor_call, &worker->loop, worker->tenants.monitor_fd,
@@ -171,7 +222,7 @@ enum step_outcome approval_await(struct transaction *transaction)
 
     if (approval->answer == &no)
         return use_answer(transaction);
-    if (!transaction->decision.question) {
+    if (!transaction->decision.question && !content_asks(transaction)) {
         approval_close(transaction);
         return STEP_DONE;
     }
@@ -201,5 +252,5 @@ void approval_close(struct transaction *transaction)
     free(approval->question);
     free(approval->service);
     free(approval->rule);
-    *approval = (struct approval){0};
+    *approval = (struct approval){.went_unanswered = approval->went_unanswered};
 }

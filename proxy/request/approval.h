@@ -11,10 +11,11 @@
 
 /* Part of a transaction. Zeroed, nothing has been asked. */
 struct approval {
-    char *question;       /* as the supervisor is given it; or NULL */
-    char *service, *rule; /* the `ask` rule, copied since its policy may be replaced */
+    char *question;                       /* as the supervisor is given it; or NULL */
+    char *service, *rule;                 /* what asks, copied since its policy may be replaced */
     const struct approval_answer *answer; /* NULL until there is one */
     bool is_recorded;                     /* the answer has been queued for the log */
+    bool went_unanswered;                 /* it stays set once the question is closed */
     struct monitor_call monitor_call;
     LIST_ENTRY(approval) link; /* in the worker's list, while the call is pending */
 };

@@ -29,6 +29,8 @@ struct worker_context {
     struct budget_table *budget_table;
     unsigned ask_timeout_ms;
     LIST_HEAD(, approval) approvals;
+    LIST_HEAD(, offer) offers; /* the newest first */
+    struct strings declined;   /* the topics of those that were answered with no */
     LIST_HEAD(, transaction) transactions;
     struct client_limits client_limits;
     struct fairness fairness;

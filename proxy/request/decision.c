@@ -37,22 +37,21 @@ static void suggest_allow(const struct verdict *verdict, struct decision *decisi
             if (verdict->listing.items[i] == decision->plan.service)
                 decision->allow_within = decision->plan.service;
         decision->allow_would_help = decision->allow_within != NULL;
-    } else if (decision->reason == REASON_HOST_NOT_ALLOWED ||
-               decision->reason == REASON_REQUEST_NOT_ALLOWED) {
+    } else if (reason_wants_allow(decision->reason)) {
         decision->allow_within = verdict_service_to_extend(verdict);
         decision->allow_would_help = true;
     }
 }
 
 void decide_request(const struct policy *policy, const struct keyring *keyring,
-                    const struct endpoint *dialled, const struct http_head *head,
-                    struct decision *decision)
+                    const struct host *pass, const struct endpoint *dialled,
+                    const struct http_head *head, struct decision *decision)
 {
     *decision = (struct decision){0};
     if (!identify(dialled, head, decision))
         return;
 
-    struct verdict verdict = policy_decide(policy, &decision->endpoint, head);
+    struct verdict verdict = policy_decide_with(policy, pass, &decision->endpoint, head);
 
     decision->reason = verdict.reason;
     decision->detail = verdict.detail;
@@ -63,6 +62,7 @@ void decide_request(const struct policy *policy, const struct keyring *keyring,
     if (verdict.asks) {
         decision->asker = verdict.service;
         decision->question = verdict.rule;
+        decision->is_unlisted = verdict.service == policy->unlisted;
         decision->service = verdict.router;
     }
     if (verdict.allow || verdict.asks) {

@@ -24,15 +24,23 @@ struct decision {
      * person has agreed. */
     const struct service *asker;
     const struct rule *question;
+    bool is_unlisted; /* it is --ask that holds it */
 
     bool allow_would_help;              /* one more --allow would let it through */
     const struct service *allow_within; /* the service that this --allow must name, or NULL */
 };
 
-/* `dialled` is as in client_info.h. */
+/* Whether an --allow would spare it a refusal, or being held by --ask. */
+static inline bool decision_lacks_rule(const struct decision *decision)
+{
+    return decision->allow ? decision->is_unlisted
+                           : decision->allow_would_help && reason_wants_allow(decision->reason);
+}
+
+/* `pass` is as for policy_decide_with(), and `dialled` as in client_info.h. */
 void decide_request(const struct policy *policy, const struct keyring *keyring,
-                    const struct endpoint *dialled, const struct http_head *head,
-                    struct decision *decision);
+                    const struct host *pass, const struct endpoint *dialled,
+                    const struct http_head *head, struct decision *decision);
 
 /* Judge a connection as a whole. With a `fault`, it is refused for that. */
 void decide_tunnel(const struct policy *policy, const struct endpoint *dialled,

@@ -268,8 +268,8 @@ static bool trailers_pass(const struct transaction *transaction, const struct ht
     if (transaction->rules.count)
         return false;
     head.fields = *trailers;
-    decide_request(tenant->policy, tenant->keyring, &transaction->decision.endpoint, &head,
-                   &decision);
+    decide_request(tenant->policy, tenant->keyring, transaction->pass,
+                   &transaction->decision.endpoint, &head, &decision);
     return decision.allow && !decision.question;
 }
 

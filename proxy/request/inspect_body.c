@@ -73,13 +73,20 @@ void judging_free(struct judging *judging)
     *judging = (struct judging){0};
 }
 
+/* The step that asks comes later, and only for a request's own verdict. */
+static bool may_go_on(const struct transaction *transaction, const struct content_verdict *verdict)
+{
+    return verdict->reason == REASON_NONE ||
+           (verdict->reason == REASON_APPROVAL_REFUSED && verdict == &transaction->content);
+}
+
 enum step_outcome inspect_act_on(struct transaction *transaction, struct content_verdict *verdict)
 {
     /* A secret may have been fetched since the first step looked at the path. */
     transaction->withholds_path |= verdict->path_has_secret;
     if (buf_len(&verdict->secret) && !transaction->has_reported_secret)
         report_secret(transaction, verdict);
-    if (verdict->reason == REASON_NONE)
+    if (may_go_on(transaction, verdict))
         return STEP_DONE;
 
     const struct failure failure = {
@@ -101,7 +108,7 @@ static void judge_body(struct transaction *transaction)
     judging_run(judging);
     if (judging->verdict->lookups.count)
         return;
-    if (judging->verdict->reason == REASON_NONE)
+    if (may_go_on(transaction, judging->verdict))
         judging->leak =
             search_terms_find(&judging->secrets->guarded, buf_slice(&content->inflated));
     if (!judging->leak)

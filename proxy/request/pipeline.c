@@ -222,6 +222,16 @@ void transactions_recheck(struct worker_context *worker)
         recheck(transaction);
 }
 
+void transactions_judge_unlisted(struct worker_context *worker)
+{
+    struct transaction *transaction;
+
+    LIST_FOREACH (transaction, &worker->transactions, link)
+        if (transaction->step <= AT_APPROVE && !is_at_work(transaction) &&
+            !transaction_is_denied(transaction) && decision_lacks_rule(&transaction->decision))
+            restart(transaction, transaction->active);
+}
+
 /* What the steps and the connections call. */
 
 void pipeline_begin(struct transaction *transaction, const struct failure *fault)

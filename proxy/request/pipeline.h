@@ -71,3 +71,6 @@ void pipeline_retry(struct transaction *transaction);
 /* Call this after any change to a tenant, or to whose tokens are valid. It must not be called from
  * beneath a step or a leg's op. */
 void transactions_recheck(struct worker_context *worker);
+
+/* Likewise after a rule has been added: judge again what --ask is holding. */
+void transactions_judge_unlisted(struct worker_context *worker);

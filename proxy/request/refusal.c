@@ -30,7 +30,6 @@ static void add_allow_option(struct buf *out, const struct refusal *refusal, str
         policy_add_allow_hint(&rule, decision->allow_within, &decision->endpoint, refusal->request);
     if (buf_len(&rule)) {
         buf_add(out, before);
-        buf_add(out, S("--allow "));
         escape_shell_word(out, buf_slice(&rule));
     }
 }
@@ -61,7 +60,12 @@ static void add_explanation(struct buf *out, const struct refusal *refusal)
     buf_add_byte(out, '.');
     if (info->hint)
         buf_format(out, "\n%s", info->hint);
-    add_allow_option(out, refusal, S("\nTo permit it, the person who runs keymoat can add: "));
+    add_allow_option(
+        out, refusal,
+        refusal->is_live
+            ? S("\nTo permit it now, the person who runs keymoat can press Ctrl-] in its "
+                "terminal, or run outside: keymoat allow ")
+            : S("\nTo permit it, the person who runs keymoat can add: --allow "));
 }
 
 void refusal_send(const struct refusal *refusal, struct leg *to_client)
@@ -106,7 +110,7 @@ static bool is_quiet(const struct refusal *refusal)
     return false;
 }
 
-void refusal_report(const struct refusal *refusal, struct worker_context *worker)
+bool refusal_report(const struct refusal *refusal, struct worker_context *worker)
 {
     const struct failure *failure = refusal->failure;
     const struct reason_info *info = reason_info(failure->reason);
@@ -118,12 +122,12 @@ void refusal_report(const struct refusal *refusal, struct worker_context *worker
     print_line(PRINT_DETAIL, "%s: %s", buf_string(&subject), info->name);
     if (is_quiet(refusal)) {
         counters_add_quiet(worker->counters, failure->reason);
-        return;
+        return false;
     }
     add_explanation(&explanation, refusal);
     denials_file_post(worker->denials_file, buf_slice(&explanation));
 
-    add_allow_option(&advice, refusal, S("to permit it: "));
+    add_allow_option(&advice, refusal, S("to permit it: --allow "));
     if (!buf_len(&advice)) {
         add_cause(&advice, refusal);
         if (failure->address)
@@ -132,4 +136,5 @@ void refusal_report(const struct refusal *refusal, struct worker_context *worker
             buf_format(&advice, ". %s", info->hint);
     }
     counters_add(worker->counters, failure->reason, buf_slice(&subject), buf_slice(&advice));
+    return true;
 }

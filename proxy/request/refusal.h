@@ -10,10 +10,11 @@ struct refusal {
     const struct decision *decision;
     const struct http_head *request; /* NULL for a connection that carried none */
     bool withholds_path;             /* the path holds a secret, and is not to be shown */
+    bool is_live;                    /* a rule can be added with no restart */
 };
 
 /* Send the whole response. */
 void refusal_send(const struct refusal *refusal, struct leg *to_client);
 
-/* Count it, and post it where the workload can read it. */
-void refusal_report(const struct refusal *refusal, struct worker_context *worker);
+/* Count it, and post it where the workload can read it. False if it is a quiet one. */
+bool refusal_report(const struct refusal *refusal, struct worker_context *worker);

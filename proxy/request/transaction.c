@@ -1,6 +1,8 @@
 #include "request/transaction.h"
 
+#include "config/widen.h"
 #include "request/filter_leaks.h"
+#include "request/offer.h"
 #include "request/refusal.h"
 #include "request/withhold.h"
 
@@ -36,7 +38,7 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
 {
     struct decision shown = *decision;
     struct http_head request = {0};
-    struct refusal refusal = {failure, &shown, NULL, false};
+    struct refusal refusal = {.failure = failure, .decision = &shown};
 
     withhold_mark(transaction); /* a secret may have been fetched since it was judged */
     refusal.withholds_path = transaction->withholds_path;
@@ -49,7 +51,9 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
     transaction->result.reason = failure->reason;
     if (transaction->request ? transaction->result.status != 0 : transaction->step == AT_RELAY)
         transaction->result.cut = reason_is_denial(failure->reason) ? CUT_BY_POLICY : CUT_BY_SERVER;
-    refusal_report(&refusal, transaction->worker);
+    refusal.is_live = transaction->active && transaction->active->tenant->policy->is_live;
+    if (refusal_report(&refusal, transaction->worker) && refusal.is_live)
+        offer_make(transaction, failure->reason);
     if (transaction->request && transaction->result.status == 0) {
         transaction->result.status = reason_info(failure->reason)->status;
         refusal_send(&refusal, &transaction->client);
@@ -74,10 +78,28 @@ void transaction_decide(const struct transaction *transaction, const struct acti
     else if (fault)
         decide_fault(dialled, transaction->request, fault, decision);
     else
-        decide_request(active->tenant->policy, active->tenant->keyring, dialled,
+        decide_request(active->tenant->policy, active->tenant->keyring, transaction->pass, dialled,
                        transaction->request, decision);
     if (active && !fault && transaction->caller.is_bound)
         decide_target(&transaction->caller.target, decision);
+}
+
+/* Take the first of the tenant's passes that lets it through, and judge it by that. */
+static void take_pass(struct transaction *transaction)
+{
+    struct passes *passes = &transaction->active->passes;
+    struct decision with_pass;
+
+    FOR_EACH (pass, *passes) {
+        transaction->pass = *pass;
+        transaction_decide(transaction, transaction->active, NULL, &with_pass);
+        if (with_pass.allow && !decision_lacks_rule(&with_pass)) {
+            transaction->decision = with_pass;
+            *pass = passes->items[--passes->count];
+            return;
+        }
+    }
+    transaction->pass = NULL;
 }
 
 enum step_outcome transaction_judge(struct transaction *transaction)
@@ -85,6 +107,8 @@ enum step_outcome transaction_judge(struct transaction *transaction)
     struct decision *decision = &transaction->decision;
 
     transaction_decide(transaction, transaction->active, STEAL(transaction->fault), decision);
+    if (decision_lacks_rule(decision) && transaction->request && !transaction->pass)
+        take_pass(transaction);
     if (transaction->request)
         transaction->withholds_path |= inspect_path_has_secret(transaction);
     withhold_mark(transaction);
@@ -296,6 +320,7 @@ static void release(struct task *task)
     approval_close(transaction);
     strings_free(&transaction->charges.accounts);
     free(transaction->denial.detail);
+    pass_free(transaction->pass);
     change_tenant(transaction, NULL);
     usage_release(transaction->usage);
     transaction->free_owner(transaction);

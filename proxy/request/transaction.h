@@ -50,6 +50,7 @@ struct transaction {
     struct body_methods body_methods;
     struct approval approval;
     struct charges charges;
+    struct host *pass;   /* a rule that was added for one request, and that it has taken; or NULL */
     bool withholds_path; /* the path holds a secret, and is never logged or shown */
     bool withholds_host, withholds_method;
 

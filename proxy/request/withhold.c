@@ -92,7 +92,7 @@ struct slice withhold_added_methods(const struct transaction *transaction,
 void withhold_in_verdict(const struct bound_secrets *secrets, struct slice body,
                          const struct content_verdict *verdict)
 {
-    const struct buf *texts[] = {&verdict->subject, &verdict->detail};
+    const struct buf *texts[] = {&verdict->subject, &verdict->detail, &verdict->question};
 
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (buf_len(texts[i]))
@@ -102,8 +102,14 @@ void withhold_in_verdict(const struct bound_secrets *secrets, struct slice body,
 
 void withhold_add_request(struct buf *out, const struct transaction *transaction)
 {
-    struct slice query = token_location_query(transaction->request->target);
     struct endpoint endpoint = withhold_endpoint(transaction, &transaction->decision.endpoint);
+
+    if (!transaction->request) {
+        endpoint_add_text(out, &endpoint);
+        return;
+    }
+
+    struct slice query = token_location_query(transaction->request->target);
 
     if (transaction->withholds_host || is_in_methods_or_path(transaction)) {
         buf_format(out, "%.*s ", SLICE_ARG(withhold_method(transaction)));

@@ -29,5 +29,5 @@ struct hostname withhold_host(const struct active_tenant *active, const struct h
 void withhold_in_verdict(const struct bound_secrets *secrets, struct slice body,
                          const struct content_verdict *verdict);
 
-/* Append what an `ask` rule shows of the request: its methods, host, path and query. */
+/* Append what a person is shown of the request: its methods, host, path and query. */
 void withhold_add_request(struct buf *out, const struct transaction *transaction);

@@ -49,8 +49,12 @@ static void on_signal(void *context, const struct signalfd_siginfo *info)
 
     if (info->ssi_signo != SIGCHLD) {
         pass_on(state, (int)info->ssi_signo, info->ssi_code == SI_KERNEL);
-    } else if (!state->has_ended && sandbox_reap(state->sandbox, &state->status)) {
+        return;
+    }
+    prompt_reap(&state->live.prompt);
+    if (!state->has_ended && sandbox_reap(state->sandbox, &state->status)) {
         state->has_ended = true;
+        prompt_dismiss(&state->live.prompt);
         console_finish(&state->console);
     }
 }
@@ -78,10 +82,12 @@ static bool on_init_message(void *owner, UNUSED struct error *error)
     struct run_state *state = owner;
     int signal = sandbox_receive(state->sandbox);
 
-    if (signal < 0)
+    if (signal < 0) {
         state->init_messages.events = 0;
-    else if (signal && (state->console.inner >= 0 || state->is_asked_to_stop))
+    } else if (signal && (state->console.inner >= 0 || state->is_asked_to_stop)) {
+        prompt_dismiss(&state->live.prompt);
         suspend_with_workload(&state->console, state->supervisor, signal);
+    }
     return true;
 }
 
@@ -113,6 +119,7 @@ static bool publish(struct run_state *state, const struct published_ports *ports
 
 static bool start(struct run_state *state, struct file_plan *files, struct error *error)
 {
+    live_attend(&state->live, &state->console);
     state->file_upkeep = (struct file_upkeep){
         .files = files,
         .sandbox = state->sandbox,
@@ -154,6 +161,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
 
     /* First: a protection may have ended, and a terminal can keep us waiting. */
     sandbox_end(state.sandbox);
+    prompt_dismiss(&state.live.prompt);
     console_close(&state.console);
     if (sandbox_timed_out(state.sandbox))
         print_line(PRINT_NOTICE,

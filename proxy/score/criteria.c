@@ -85,6 +85,8 @@ const struct criterion criteria[CRITERION_COUNT] = {
         "a lookup is answered inside, and the resolver hears nothing", NULL},
     [HAS_NO_LEARNING] = {"learn", LAYER_NETWORK, BASIS_POLICY, {1, 1},
         "only listed hosts are allowed", "run with the policy that --learn wrote, in place of --learn"},
+    [HAS_SEAL] = {"sealed", LAYER_NETWORK, BASIS_POLICY, {2, 3},
+        "nobody can widen the run while it lasts", "add --sealed"},
     [HAS_NO_PUBLIC_WILDCARD] = {"wildcards", LAYER_NETWORK, BASIS_POLICY, {1, 3},
         "no wildcard covers names that anyone can get", "list the hosts by name"},
     [HAS_ADDRESS_GUARD] = {"addresses", LAYER_NETWORK, BASIS_POLICY, {2, 3},

@@ -197,7 +197,7 @@ static void check_services(const struct policy *policy, struct findings *finding
             }
         }
     }
-    if (policy->learner) {
+    if (policy->unlisted) {
         hosts++;
         findings_waive(findings, HAS_HOST_LIST); /* it was probed without --learn */
         findings_note(findings, HAS_NO_LEARNING, false, "--learn allows every public host");
@@ -220,6 +220,7 @@ void policy_checks_run(const struct setup *setup, struct findings *findings)
 
     check_services(setup->policy, findings);
     findings_note(findings, HAS_TIMEOUT, setup->limits.of[RESOURCE_TIMEOUT] > 0, "none is set");
+    findings_note(findings, HAS_SEAL, !setup->is_live, "a live run can be changed by its owner");
     FOR_EACH (port, *setup->published) {
         AUTO_FREE char *option = mem_format("--publish %s", *port);
 

@@ -11,5 +11,5 @@ struct setup {
     const struct strings *published;
     const char *audit_path; /* or NULL */
     const char *home;       /* or NULL */
-    bool best_effort, no_snapshot, clipboard;
+    bool best_effort, no_snapshot, clipboard, is_live;
 };

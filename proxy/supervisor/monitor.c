@@ -179,10 +179,9 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         enum monitor_call_kind kind;
         void (*grant)(struct disk_job *job); /* NULL for a question, which a person answers */
     } permitted[] = {
-        {MONITOR_CALL_LEASE, grant_lease},
-        {MONITOR_CALL_LOGIN, grant_login},
-        {MONITOR_CALL_GATE, grant_gate},
-        {MONITOR_CALL_APPROVAL, NULL},
+        {MONITOR_CALL_LEASE, grant_lease}, {MONITOR_CALL_LOGIN, grant_login},
+        {MONITOR_CALL_GATE, grant_gate},   {MONITOR_CALL_APPROVAL, NULL},
+        {MONITOR_CALL_OFFER, NULL},
     };
     CLEANUP(buf_wipe) struct buf message = {0};
     int asker = monitor_call_take(calls->fd, &message);
@@ -197,7 +196,8 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         if (permitted[i].grant)
             submit(monitor, permitted[i].grant, body, asker);
         else
-            questions_add(&monitor->supervisor->questions, body, asker);
+            questions_add(&monitor->supervisor->questions, body,
+                          permitted[i].kind == MONITOR_CALL_APPROVAL, asker);
         return;
     }
     fd_close(&asker);

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 #include <time.h>
 
+#include "base/print.h"
 #include "ipc/monitor_call.h"
 #include "supervisor/state.h"
 
@@ -14,6 +15,8 @@ enum {
 struct question {
     struct questions *all;
     uint64_t id, asked_ns;
+    bool is_held;
+    char *host;
     struct buf json;
     struct watcher asker;
     LIST_ENTRY(question) link;
@@ -23,6 +26,7 @@ static void question_end(struct question *question)
 {
     poll_loop_remove(&question->all->supervisor->loop, &question->asker);
     fd_close(&question->asker.fd);
+    free(question->host);
     buf_free(&question->json);
     LIST_REMOVE(question, link);
     question->all->count--;
@@ -48,9 +52,36 @@ static uint64_t next_id(struct questions *questions)
     return ++questions->last_id;
 }
 
-void questions_add(struct questions *questions, struct slice json, int asker)
+/* A gateway's operator hears only that something waits. */
+static bool is_news(const struct questions *questions, const struct question *new)
+{
+    const struct question *other;
+
+    LIST_FOREACH (other, &questions->waiting, link)
+        if (other->is_held == new->is_held &&
+            (!questions->supervisor->is_live || strcmp(other->host, new->host) == 0))
+            return false;
+    return true;
+}
+
+static void tell(const struct questions *questions, const struct question *question)
+{
+    AUTO_FREE char *notice =
+        mem_format(question->is_held ? "a request to %s is waiting for approval"
+                                     : "a request to %s was denied",
+                   question->host);
+
+    if (questions->tell)
+        questions->tell(questions->owner, notice, question->is_held);
+    else
+        print_line(PRINT_NOTICE,
+                   "a request is waiting for approval; in another terminal, run: keymoat approve");
+}
+
+void questions_add(struct questions *questions, struct slice call, bool is_held, int asker)
 {
     struct supervisor *supervisor = questions->supervisor;
+    struct slice host;
     struct timespec now;
 
     if (questions->count == QUESTIONS_MAX) {
@@ -64,13 +95,18 @@ void questions_add(struct questions *questions, struct slice json, int asker)
     struct question *question = NEW(struct question);
 
     clock_gettime(CLOCK_REALTIME, &now);
+    slice_split(&call, '\n', &host);
     *question = (struct question){
+        .is_held = is_held,
+        .host = slice_dup(host),
         .all = questions,
         .id = next_id(questions),
         .asked_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
         .asker = {asker, POLLIN, on_withdrawn, question},
     };
-    buf_add(&question->json, json);
+    buf_add(&question->json, call);
+    if (is_news(questions, question))
+        tell(questions, question);
     LIST_INSERT_HEAD(&questions->waiting, question, link);
     questions->count++;
     poll_loop_add(&supervisor->loop, &question->asker);

@@ -1,4 +1,5 @@
-/* The requests that wait for a person's answer, which comes by the control socket. */
+/* The requests that wait for a person's answer, which comes by the control socket; and those that
+ * were lately denied in a live run, and are offered. */
 #pragma once
 
 #include <sys/queue.h>
@@ -12,12 +13,16 @@ struct questions {
     LIST_HEAD(, question) waiting;
     size_t count;
     uint64_t last_id;
+
+    /* Tells the person of the first question about a host. If it is NULL, a line is printed. */
+    void (*tell)(void *owner, const char *notice, bool is_held);
+    void *owner;
 };
 
 void questions_open(struct questions *questions, struct supervisor *supervisor);
 
 /* Takes `asker`, the socket of the worker's monitor call. The question ends when that closes. */
-void questions_add(struct questions *questions, struct slice json, int asker);
+void questions_add(struct questions *questions, struct slice call, bool is_held, int asker);
 
 /* Tell the worker that nobody can be asked. */
 void questions_refuse_all(struct questions *questions, const char *problem);

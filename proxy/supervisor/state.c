@@ -227,6 +227,7 @@ void supervisor_free(struct supervisor *supervisor)
     counters_free(supervisor->counters);
     budget_table_free(supervisor->budget_table);
     authority_free(supervisor->authority);
+    added_rules_free(&supervisor->added_rules);
     units_free(&supervisor->units);
     tenant_free(supervisor->tenant);
 }

@@ -7,6 +7,7 @@
 #include "audit/key.h"
 #include "ca/authority.h"
 #include "mint/login_store.h"
+#include "supervisor/added_rules.h"
 #include "supervisor/control_server.h"
 #include "supervisor/log_upkeep.h"
 #include "supervisor/monitor.h"
@@ -39,6 +40,7 @@ struct supervisor {
     const struct config *config;   /* that tenant's */
     const struct policy *policy;   /* that tenant's */
     const struct keyring *keyring; /* that tenant's */
+    struct added_rules added_rules;
     struct authority *authority;
 
     struct audit_log *log;

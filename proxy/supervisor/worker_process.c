@@ -59,6 +59,8 @@ static void compose_next(struct worker_process *worker)
             return;
         }
     }
+    if (added_rules_compose(&worker->supervisor->added_rules, worker->has_started, &worker->order))
+        return;
     if (!worker->has_started) {
         worker->order.type = ORDER_START;
         worker_setup_pack(&worker->order, &worker->supervisor->setup);
@@ -149,6 +151,7 @@ static bool replace(struct disk_job *job, struct error *error)
                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
     FOR_EACH (unit, supervisor->units)
         version_release(&unit->installed);
+    supervisor->added_rules.sent = 0;
     worker->has_started = false;
     if (!worker_process_spawn(worker, error) || !learn_pid(worker, error))
         return false;
@@ -191,6 +194,8 @@ static bool on_orders_socket(void *owner, UNUSED struct error *error)
     }
     if (worker->announced && worker->announced->installed == worker->announced->good)
         worker->announced->is_unannounced = false;
+    if (acknowledged == ORDER_ALLOW)
+        added_rules_acknowledge(&worker->supervisor->added_rules);
     forget_order(worker);
     worker_process_update(worker);
     return true;

@@ -43,7 +43,7 @@ MUST_USE bool worker_process_spawn(struct worker_process *worker, struct error *
 /* Spawn it if that is not done. Send it every unit, and then the supervisor's `setup`. */
 MUST_USE bool worker_process_start(struct worker_process *worker, struct error *error);
 
-/* Call it when a unit has a new version. */
+/* Call it when a unit has a new version, or a rule has been added. */
 void worker_process_update(struct worker_process *worker);
 
 /* Have it finish what is under way, and end. It is not replaced after that. */

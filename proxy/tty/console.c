@@ -9,6 +9,10 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/print.h"
+#include "tty/keys.h"
+
+#define ENTER_ALTERNATE_SCREEN "\033[?1049h\033[H\033[2J"
+#define LEAVE_ALTERNATE_SCREEN "\033[?1049l"
 
 /* Job control applies only to our controlling terminal, so any other counts as foreground. */
 static bool is_in_foreground(const struct console *console)
@@ -123,6 +127,8 @@ static void redo_changes(struct console *console)
 
 void console_sync(struct console *console)
 {
+    if (console->is_lent)
+        return;
     if (console->inner >= 0 && console->workload_view && is_in_foreground(console))
         redo_changes(console);
 
@@ -144,7 +150,7 @@ void console_sync(struct console *console)
 
 void console_resume(struct console *console)
 {
-    if (console->has_keyboard && is_in_foreground(console))
+    if (console->has_keyboard && is_in_foreground(console) && !console->is_lent)
         make_raw(console);
     console_resize(console);
     console_sync(console);
@@ -184,6 +190,51 @@ void console_release(struct console *console)
     set_has_keyboard(console, false);
 }
 
+void console_lend(struct console *console)
+{
+    undo_changes(console);
+    tty_copy_send_first(&console->output, S(ENTER_ALTERNATE_SCREEN));
+    console->is_lent = true;
+    console->input.source.fd = console->output.source.fd = console->output.sink.fd = -1;
+}
+
+/* What was typed for the other program, and not read by it, is not the workload's either. */
+void console_take_back(struct console *console)
+{
+    console->is_lent = false;
+    console->input.source.fd = console->keyboard;
+    console->output.source.fd = console->inner;
+    console->output.sink.fd = console->screen;
+    tty_copy_send_first(&console->output, S(LEAVE_ALTERNATE_SCREEN));
+    tcflush(console->keyboard, TCIFLUSH);
+    console_resume(console);
+}
+
+static void send_inserted(struct console *console)
+{
+    if (sequence_is_unfinished(&console->shown.reader) || console->is_lent)
+        return;
+    tty_copy_send_first(&console->output, buf_slice(&console->inserted));
+    buf_clear(&console->inserted);
+}
+
+void console_insert(struct console *console, struct slice sequence)
+{
+    if (console->inner < 0)
+        return;
+    buf_clear(&console->inserted);
+    buf_add(&console->inserted, sequence);
+    send_inserted(console);
+}
+
+bool console_is_drawn_on(const struct console *console)
+{
+    struct termios modes;
+
+    return console->shown.alternate_screen ||
+           (tcgetattr(console->inner, &modes) == 0 && !(modes.c_lflag & ICANON));
+}
+
 void console_hang_up(struct console *console)
 {
     console_release(console);
@@ -201,6 +252,9 @@ static bool on_input(void *owner, UNUSED struct error *error)
         console_sync(console); /* reading from the background fails too */
     if (console->input.ended)
         console_hang_up(console);
+    else if (console->escape.is_pending)
+        console->escape.pressed(console->escape.owner);
+    console->escape.is_pending = false;
     return true;
 }
 
@@ -209,6 +263,7 @@ static bool on_output(void *owner, UNUSED struct error *error)
     struct console *console = owner;
 
     tty_copy_pump(&console->output);
+    send_inserted(console);
     if (console->output.broken)
         console_hang_up(console);
     return true;
@@ -217,7 +272,14 @@ static bool on_output(void *owner, UNUSED struct error *error)
 static void filter_input(void *owner, struct slice bytes, struct buf *out)
 {
     struct console *console = owner;
+    struct console_escape *escape = &console->escape;
 
+    if (escape->is_wanted && escape->is_wanted(escape->owner)) {
+        size_t before = keys_find_escape(bytes);
+
+        escape->is_pending = before < bytes.len;
+        bytes.len = before;
+    }
     console->filter.blocked_read |= clipboard_empty_answers(&console->answer, bytes, out);
 }
 
@@ -324,6 +386,7 @@ void console_close(struct console *console)
     fd_close(&console->screen);
     buf_free(&console->input.held);
     buf_free(&console->output.held);
+    buf_free(&console->inserted);
     free(STEAL(console->workload_view));
     if (console->filter.blocked_write)
         print_line(PRINT_NOTICE,

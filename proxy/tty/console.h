@@ -21,6 +21,14 @@
 #include "tty/output_filter.h"
 #include "tty/terminal_state.h"
 
+/* What becomes of the escape key (keys.h). Zeroed, it is the workload's. */
+struct console_escape {
+    bool (*is_wanted)(const void *owner);
+    void (*pressed)(void *owner);
+    void *owner;
+    bool is_pending;
+};
+
 struct console {
     struct sandbox *sandbox;
     int inner;            /* the private terminal's master; -1 if there is none, or no longer */
@@ -35,6 +43,9 @@ struct console {
     /* While the workload's changes are undone, the state that it believes the terminal to be in.
      * Otherwise NULL. */
     struct terminal_state *workload_view;
+    struct console_escape escape;
+    bool is_lent;
+    struct buf inserted; /* keymoat's own, waiting for the end of a sequence of the workload's */
 };
 
 #define CONSOLE_CLOSED ((struct console){.inner = -1, .keyboard = -1, .screen = -1})
@@ -60,6 +71,17 @@ void console_resize(const struct console *console);
 
 /* Show what the workload has written, undo what that has changed, and give the keyboard back. */
 void console_release(struct console *console);
+
+/* Stop copying in both directions, and undo what the workload has changed, so that another program
+ * can use the user's terminal, on its alternate screen. */
+void console_lend(struct console *console);
+void console_take_back(struct console *console);
+
+/* Send a control sequence that leaves the screen as it is, between two of the workload's. */
+void console_insert(struct console *console, struct slice sequence);
+
+/* Whether the workload draws its own screen, rather than printing lines. */
+bool console_is_drawn_on(const struct console *console);
 
 /* Hang up the private terminal. */
 void console_hang_up(struct console *console);

@@ -8,6 +8,7 @@
 
 #include "auth/gateway_cert.h"
 #include "base/print.h"
+#include "config/widen.h"
 #include "frontend/acceptor.h"
 #include "frontend/admin.h"
 #include "frontend/dns_server.h"
@@ -16,7 +17,7 @@
 #include "frontend/remote_forward.h"
 #include "frontend/transparent.h"
 #include "ipc/order.h"
-#include "request/transaction.h"
+#include "request/offer.h"
 #include "worker/lockdown.h"
 #include "worker/setup.h"
 
@@ -123,6 +124,29 @@ static bool put_tenant(struct worker_context *context, struct unpacker *in, stru
     return true;
 }
 
+/* The tenant stays the same one, so no stream, pooled connection or fetched secret is lost. */
+static bool add_rule(struct worker_context *context, struct unpacker *in, struct error *error)
+{
+    bool is_new = unpack_number(in), is_once = unpack_number(in);
+    AUTO_FREE char *rule = unpack_string(in, false);
+    struct active_tenant *active = active_tenants_find(&context->tenants, "");
+    struct policy *policy = active->tenant->policy;
+    struct host *pass = is_once ? policy_make_pass(policy, rule, error) : NULL;
+
+    if (is_once ? !pass : !policy_widen(policy, rule, error))
+        return false;
+    if (pass)
+        VEC_PUSH(active->passes, pass);
+    if (is_new) {
+        audit_record_allow(context->audit_batch.log, rule, is_once);
+        audit_batch_write(&context->audit_batch);
+        dns_server_pin(context);
+        offers_withdraw(context, policy);
+        transactions_judge_unlisted(context);
+    }
+    return true;
+}
+
 static void drop_tenant(struct worker_context *context, struct unpacker *in)
 {
     AUTO_FREE char *name = unpack_string(in, false);
@@ -169,6 +193,8 @@ static bool carry_out(struct worker *worker, struct error *error)
         return put_tokens(&worker->context, &in);
     case ORDER_CERTIFICATE:
         return put_certificate(&worker->context, &in);
+    case ORDER_ALLOW:
+        return add_rule(&worker->context, &in, error);
     case ORDER_DROP:
         drop_tenant(&worker->context, &in);
         return true;
@@ -266,6 +292,8 @@ static void worker_close(struct worker *worker)
     stream_fail_all(&context->loop);
     loop_run_tasks(&context->loop);
     jobs_finish(&context->fairness);
+    offers_withdraw(context, NULL);
+    strings_free(&context->declined);
     pacer_close(&context->fairness.pacer);
     active_tenants_close(&context->tenants);
     audit_batch_close(&context->audit_batch);

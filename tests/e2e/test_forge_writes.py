@@ -1,5 +1,6 @@
 """Where github-write and gitlab write: real git and repositories, and mocks of the APIs."""
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -105,10 +106,10 @@ def test_remote_of_a_repository_that_a_workload_makes_never_counts(lab):
 class Forges:
     """Both APIs, and a sandbox that may write to acme/app on each."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, *args):
         self.lab, self.writes, self.lookups = lab, [], []
         lab.origin.on("/")(self.serve)
-        self.box = lab.start(**using(lab, "github-write=acme/app", "gitlab=acme/app"))
+        self.box = lab.start(**using(lab, "github-write=acme/app", "gitlab=acme/app", args=args))
 
     def serve(self, request):
         if request.method == "GET":
@@ -265,3 +266,46 @@ def test_client_that_leaves_ends_its_lookup(lab):
     lab.origin.settle()
     assert lab.origin.targets == ["/api/v4/projects/7"]
     assert [each["verdict"] for each in box.stop().records("request")] == ["allow", "deny"]
+
+
+def answer(lab, word):
+    [question] = eventually(lambda: json.loads(lab.keymoat("approve", "--json").out))
+    assert lab.keymoat("approve", word).status == 0
+    return question["rule"]
+
+
+def test_live_run_asks_about_a_push_beyond_the_limits(lab):
+    own, other = lab.repository("acme/app.git"), lab.repository("stranger/loot.git")
+    project(lab, "https://github.com/acme/app.git")
+    launched = lab.launch(["sh", "-c", f"""
+        {COMMIT}; git push r HEAD:fix; git push https://github.com/stranger/loot.git main
+        git push r :fix; git push r main HEAD:refs/tags/v1
+        git push r HEAD:master; {COMMIT}; git push r HEAD:master"""],
+                          **using(lab, "github-write", args=["--live"]))
+    assert answer(lab, "--no") == "in acme/app: delete refs/heads/fix"
+    assert answer(lab, "--once") == "in acme/app: push refs/heads/main push refs/tags/v1"
+    assert answer(lab, "--run") == "in acme/app: push refs/heads/master"
+    run = lab.conclude(*launched)
+    assert run.status == 0 and "refs/heads/fix may not be deleted" in run.err
+    assert [each["answer"] for each in run.records("approval")] == ["no", "once", "run", "earlier"]
+    assert refs(own) == ["refs/heads/fix", "refs/heads/main", "refs/heads/master", "refs/tags/v1"]
+    assert refs(other) == []
+
+
+def test_live_run_asks_about_a_pull_request_elsewhere_and_about_no_other_write(lab):
+    forges = Forges(lab, "--live")
+    assert not forges.mutate("createIssue", repositoryId="OTHER")
+    assert not forges.mutate("createPullRequest", repositoryId="OTHER", headRepositoryId="OTHER")
+    assert not forges.mutate("createPullRequest", repositoryId="OTHER", projectIds=["a"])
+    assert not forges.send("POST", f"{GITHUB}/repos/stranger/loot/issues", {})
+    assert forges.send("POST", f"{GITHUB}/repos/acme/app/pulls", {})
+    with ThreadPoolExecutor() as pool:
+        for opens in [
+                lambda: forges.mutate("createPullRequest", repositoryId="OTHER"),
+                lambda: forges.send("POST", f"{GITHUB}/repos/stranger/loot/pulls", {}),
+                lambda: forges.send("POST", f"{GITLAB}/projects/7/merge_requests",
+                                    {"target_project_id": 8})]:
+            for word in "--no", "--once":
+                passes = pool.submit(opens)
+                assert answer(lab, word) == "a pull request to stranger/loot"
+                assert passes.result() == (word == "--once")

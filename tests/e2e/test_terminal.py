@@ -12,62 +12,27 @@ import pytest
 from lab import bounds
 from lab.disk import Disk
 from lab.process import children_of, eventually, status_of
+from lab.tmux import Tmux
 
 PYTHON = "/usr/bin/python3 -ISu"
 
 
-class Tmux:
-    """In its shell, `run` is keymoat. What a test waits for must not be in what it types."""
+class Shell(Tmux):
+    """In it, `run` is keymoat."""
 
     def __init__(self, lab):
-        self.lab, self.socket = lab, lab.folder("tmux") / "socket"
         policy = lab.write(lab.root / "policy.yaml", """
             services: {cdn: {hosts: [cdn.example.test], allow: all}}
             upstream: {allow_addresses: [192.0.2.0/24, "2001:db8::/64"]}""")
-        start = lab.write(lab.root / "bashrc", f"""
-            set -b; PS1='prompt> '; alias run='{lab.machine.keymoat} run -p {policy} --'""")
-        # The SIGCONT that comes with a hang-up cancels a stop that LeakSanitizer awaits for ever.
-        lab.spawn("tmux", "-D", "-f", "/dev/null", "-S", self.socket,
-                  env={"ASAN_OPTIONS": "detect_leaks=0"})
-        eventually(self.socket.exists)
-        self("new-session", "-d", "-x", 100, "-y", 40, "bash", "--rcfile", start)
-        self.shell = int(self("display", "-p", "#{pane_pid}"))
-        self.expect("prompt>")
-
-    def __call__(self, *arguments):
-        result = self.lab.spawn("tmux", "-N", "-S", self.socket, *arguments).wait()
-        assert result.status == 0, result.err
-        return result.out
-
-    def press(self, *keys):
-        self("send-keys", *keys)
-
-    def enter(self, line):
-        self.press("-l", line + "\r")
-
-    def screen(self, *options):
-        return self("capture-pane", "-pJ", "-S", "-", *options)
-
-    def expect(self, text, count=1):
-        try:
-            eventually(lambda: self.screen().count(text) >= count)
-        except AssertionError:
-            pytest.fail(f"{text!r} is not in:\n{self.screen()}")
-        assert "Sanitizer" not in self.screen()
+        super().__init__(lab, f"alias run='{lab.machine.keymoat} run -p {policy} --'")
 
     def python(self, script):
         return f"{PYTHON} {self.lab.write('script.py', script).name}"
 
-    @property
-    def keymoat(self):
-        [pid] = [pid for pid, status in children_of(self.shell).items()
-                 if status["Name"] == "keymoat"]
-        return pid
-
 
 @pytest.fixture
 def tmux(lab):
-    return Tmux(lab)
+    return Shell(lab)
 
 
 def test_terminal_is_private_and_like_the_users(tmux):

@@ -253,7 +253,7 @@ FUZZ_LARGE(input, 2 * STREAM_READ_SIZE)
     if (event == H1_HEAD) {
         CHECK(
             client_auth_identify(&client_auth, piece.proxy_credentials, &(struct client_info){0}));
-        decide_request(policy, keyring, &dialled, &piece.head, &decision);
+        decide_request(policy, keyring, NULL, &dialled, &piece.head, &decision);
     } else {
         decide_fault(&dialled, &piece.head, &piece.fault, &decision);
     }

@@ -1,0 +1,191 @@
+#include "cli/questions.h"
+
+#include <stdio.h>
+
+#include "base/print.h"
+#include "cli/allow.h"
+#include "cli/print_verdict.h"
+
+static const struct {
+    const char *member, *label;
+} scopes[SCOPE_COUNT] = {
+    [SCOPE_REQUEST] = {"allow_request", "this request"},
+    [SCOPE_READS] = {"allow_reads", "reads on this host"},
+    [SCOPE_HOST] = {"allow_host", "all on this host"},
+};
+
+void question_list_free(struct question_list *list)
+{
+    FOR_EACH (question, list->open)
+        cJSON_Delete(question->json);
+    free(list->open.items);
+    strings_free(&list->run_ids);
+}
+
+bool question_is_denied(const struct question *question)
+{
+    return json_text(question->json, "denied") != NULL;
+}
+
+static void add_from_run(struct question_list *list, const char *run_id, uint64_t only)
+{
+    CLEANUP(message_clear) struct message message = {.type = CONTROL_LIST_QUESTIONS};
+    struct error ignored;
+
+    if (control_call(list->state, run_id, &message, NULL, &ignored) != CONTROL_DONE)
+        return;
+
+    struct unpacker in = {.rest = buf_slice(&message.body)};
+
+    for (size_t left = unpack_count(&in); left; left--) {
+        struct question question = {run_id, .id = unpack_number(&in)};
+
+        question.asked_ns = unpack_number(&in);
+        question.json = json_parse_object(unpack_bytes(&in));
+        if (!in.has_failed && (!only || question.id == only) &&
+            (list->has_denied || !question_is_denied(&question)))
+            VEC_PUSH(list->open, question);
+        else
+            cJSON_Delete(question.json);
+    }
+}
+
+static int by_urgency(const void *a, const void *b)
+{
+    const struct question *one = a, *other = b;
+    int by_age = one->asked_ns != other->asked_ns ? (one->asked_ns < other->asked_ns ? -1 : 1)
+                                                  : (one->id > other->id) - (one->id < other->id);
+
+    if (question_is_denied(one) != question_is_denied(other))
+        return question_is_denied(one) ? 1 : -1;
+    return question_is_denied(one) ? -by_age : by_age;
+}
+
+void question_list_fill(struct question_list *list, uint64_t only)
+{
+    control_list_runs(list->state, &list->run_ids);
+    FOR_EACH (run_id, list->run_ids)
+        if (slice_starts(slice_of(*run_id), slice_of(list->from)))
+            add_from_run(list, *run_id, only);
+    VEC_SORT(list->open, by_urgency);
+}
+
+bool question_is_open(const char *state, const struct question *question)
+{
+    CLEANUP(question_list_free) struct question_list now = {state, .has_denied = true};
+
+    add_from_run(&now, question->run_id, question->id);
+    return now.open.count > 0;
+}
+
+const char *question_rule(const struct question *question, enum scope scope)
+{
+    return json_text(question->json, scopes[scope].member);
+}
+
+static void show_member(const struct question *question, const char *name)
+{
+    if (json_text(question->json, name))
+        print_result_line("  %-8s %s", name, json_text(question->json, name));
+}
+
+void question_show(const struct question *question)
+{
+    const cJSON *json = question->json;
+
+    print_result_line("%ju  %.*s", (uintmax_t)question->id,
+                      SLICE_ARG(slice_of(json_text(json, "request"))));
+    show_member(question, "content");
+    show_member(question, "policy");
+    show_member(question, "client");
+    show_member(question, "denied");
+    if (!question_rule(question, SCOPE_HOST) && json_text(json, "rule"))
+        print_result_line("  held by  '%s' in service %.*s", json_text(json, "rule"),
+                          SLICE_ARG(slice_of(json_text(json, "service"))));
+    else if (!question_is_denied(question))
+        print_result_line("  held by  --ask");
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
+        if (question_rule(question, scope))
+            print_result_line("  [%d] %-19s %s", scope + 1, scopes[scope].label,
+                              question_rule(question, scope));
+    if (json_text(json, "credential_of"))
+        print_result_line("  What you allow is sent with the credential of the service %s.",
+                          json_text(json, "credential_of"));
+}
+
+void question_list_show_json(const struct question_list *list)
+{
+    static const char *const always[] = {"request", "content", "policy",
+                                         "client",  "service", "rule"};
+    static const char *const if_there[] = {"denied", "allow_request", "allow_reads", "allow_host",
+                                           "credential_of"};
+    AUTO_BUF struct buf out = {0};
+    struct json_writer json = {.out = &out};
+
+    json_begin_array(&json, NULL);
+    FOR_EACH (question, list->open) {
+        AUTO_FREE char *id = mem_format("%ju", (uintmax_t)question->id);
+
+        json_begin_object(&json, NULL);
+        json_write_string(&json, "id", id);
+        for (size_t i = 0; i < COUNT_OF(always); i++)
+            json_write_string(&json, always[i], json_text(question->json, always[i]));
+        for (size_t i = 0; i < COUNT_OF(if_there); i++)
+            if (json_text(question->json, if_there[i]))
+                json_write_string(&json, if_there[i], json_text(question->json, if_there[i]));
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    puts(buf_string(&out));
+}
+
+static bool send_word(const char *state, const struct question *question, const char *word,
+                      struct error *error)
+{
+    CLEANUP(message_clear) struct message message = {.type = CONTROL_ANSWER};
+
+    pack_number(&message.body, question->id);
+    pack_bytes(&message.body, slice_of(word));
+    return control_call(state, question->run_id, &message, NULL, error) == CONTROL_DONE;
+}
+
+/* A rule for the run ends the questions that it covers. One for a single request does not. */
+static bool add_rule(const char *state, const struct question *question, struct choice choice,
+                     struct error *error)
+{
+    const char *rule = question_rule(question, choice.scope);
+    struct error ignored;
+
+    if (!rule && choice.scope == SCOPE_REQUEST)
+        rule = question_rule(question, SCOPE_HOST); /* a tunnel has no narrower one */
+    if (!rule)
+        return error_set(error, "reads on this host would not cover that request");
+    if (!allow_in_run(state, question->run_id, rule, choice.kind == CHOICE_ONCE, error))
+        return false;
+    if (choice.kind == CHOICE_ONCE)
+        send_word(state, question, "once", &ignored);
+    return choice.kind != CHOICE_SAVE || allow_save_for_run(state, question->run_id, rule, error);
+}
+
+static bool deliver(const char *state, const struct question *question, struct choice choice,
+                    struct error *error)
+{
+    if (choice.kind == CHOICE_NO)
+        return send_word(state, question, "no", error);
+    if (question_rule(question, SCOPE_HOST) &&
+        (choice.kind != CHOICE_ONCE || question_is_denied(question)))
+        return add_rule(state, question, choice, error);
+    if (choice.kind == CHOICE_SAVE || (choice.kind == CHOICE_RUN && choice.scope != SCOPE_REQUEST))
+        return error_set(error, "a rule of the policy holds that request; answer --once or --run");
+    return send_word(state, question, choice.kind == CHOICE_ONCE ? "once" : "run", error);
+}
+
+bool question_answer(const char *state, const struct question *question, struct choice choice)
+{
+    struct error error;
+
+    if (deliver(state, question, choice, &error))
+        return true;
+    print_line(PRINT_ERROR, "%s", error.text);
+    return false;
+}

@@ -1,0 +1,126 @@
+"""Hearing of a denial, and answering it, in the terminal that the workload is using."""
+import json
+
+import pytest
+
+from lab.process import eventually
+from lab.tmux import Tmux
+
+QUESTION = "Allow it?"
+FETCH = "curl -so /dev/null -w 'got-%{http_code}\\n' https://docs.example.test/guide"
+
+# It draws only when its size changes, and reports each key. `a` has the terminal send answers.
+FULL_SCREEN = r"""
+import os, signal, subprocess, threading, tty
+def draw(*_, last=[None]):
+    if last[0] != (size := os.get_terminal_size()):
+        last[0] = size
+        print(f"\033[2J\033[Hdrawn-{size.columns}\r")
+def ask_terminal():
+    while True:
+        os.write(1, b"\033[2;3H\033[6n\033[c\033[>c\033[>q\033[5n")
+tty.setraw(0)
+print("\033[?1049h\033[8m\033[?1003h", end="")
+signal.signal(signal.SIGWINCH, draw)
+draw()
+while keys := os.read(0, 4096):
+    open("keys", "ab").write(keys)
+    if keys == b"f":
+        subprocess.run(os.environ["FETCH"], shell=True)
+    if keys == b"a":
+        threading.Thread(target=ask_terminal, daemon=True).start()
+"""
+
+
+@pytest.fixture
+def tmux(lab):
+    policy = lab.write(lab.root / "policy.yaml",
+                       'upstream: {allow_addresses: [192.0.2.0/24, "2001:db8::/64"]}')
+    return Tmux(lab, f"alias run='{lab.machine.keymoat} run -p {policy}'", {"FETCH": FETCH})
+
+
+def start_full_screen(lab, tmux):
+    tmux.enter(f"run -- /usr/bin/python3 -ISu {lab.write('screen.py', FULL_SCREEN)}")
+    tmux.expect("drawn-100")
+
+
+def test_denial_is_told_at_once_and_one_key_allows_it(lab, tmux):
+    tmux("pipe-pane", f"cat > {lab.work}/output")
+    tmux.enter("run -- sh -c 'while read -r line; do echo \"line-$line\"; eval \"$FETCH\"; done'")
+    tmux.enter("one")
+    tmux.expect("docs.example.test was denied; to answer, press Ctrl-]")
+    tmux.expect("got-403")
+    eventually(lambda: b"]9;keymoat: a request to docs" in (lab.work / "output").read_bytes())
+    before = tmux.screen()
+
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+    tmux.press("Escape")
+    eventually(lambda: tmux.screen() == before)
+    tmux.press("C-]")
+    tmux.expect("[2] reads on this host  GET docs.example.test")
+    tmux.press("2")
+    eventually(lambda: tmux.screen() == before)
+    tmux.enter("two")
+    tmux.expect("got-200")
+    assert "line-two" in tmux.screen()
+
+
+def test_full_screen_program_is_whole_again_and_saw_no_key(lab, tmux):
+    escape = "\x1b[93;5u"
+    start_full_screen(lab, tmux)
+    tmux.press("-l", escape)
+    eventually(lambda: (lab.work / "keys").exists() and (lab.work / "keys").stat().st_size)
+    tmux.press("f")
+    tmux.expect("got-403")
+    eventually(lambda: json.loads(lab.keymoat("approve", "--json").out))
+    assert "denied" not in tmux.screen()
+    tmux.press("-l", escape)
+    tmux.expect(QUESTION)
+    assert "\x1b[8m" not in tmux.screen("-e") and tmux("display", "-p", "#{mouse_all_flag}") == "0\n"
+    tmux.press("o")
+    tmux.expect("drawn-100")
+    assert tmux("display", "-p", "#{alternate_on}#{mouse_all_flag}") == "11\n"
+    tmux.press("f")
+    tmux.expect("got-200")
+    assert (lab.work / "keys").read_bytes() == escape.encode() + b"ff"
+
+
+def test_workload_cannot_have_the_terminal_answer(lab, tmux):
+    start_full_screen(lab, tmux)
+    tmux.press("f")
+    eventually(lambda: json.loads(lab.keymoat("approve", "--json").out))
+    tmux.press("a")
+    eventually(lambda: b"2;3R" in (lab.work / "keys").read_bytes())
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+
+    # Replies that come late and in pieces, and a paste.
+    for piece in "\x1b[", "2", ";", "3", "R", "\x1bP>|", "o", "\x1b\\", "33":
+        tmux.press("-l", "--", piece)
+    tmux.press("s")
+    tmux.expect("[n]o: save")
+    assert len(json.loads(lab.keymoat("approve", "--json").out)) == 1
+    tmux.press("n")
+    tmux.press("Escape")
+    assert not any(b'"type":"allow"' in log.read_bytes() for log in lab.state.glob("logs/*"))
+
+
+def test_held_request_is_answered_and_a_prompt_ends_with_its_run(lab, tmux):
+    tmux.enter("run --ask -- sh -c 'eval \"$FETCH\"; curl -s http://192.0.2.77 >/dev/null; "
+               "until [ -e end ]; do sleep 0.05; done'; echo status-$?")
+    tmux.expect("is waiting for approval; to answer, press Ctrl-]")
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+    tmux.press("o")
+    tmux.expect("got-200")
+    tmux.expect("was denied")
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+    lab.write("end", "")
+    tmux.expect("status-0")
+    assert tmux("display", "-p", "#{alternate_on}") == "0\n"
+
+    tmux.enter("run --sealed -- sh -c 'eval \"$FETCH\"; read -r _'")
+    tmux.expect("got-403")
+    assert "--live" in lab.keymoat("allow", "docs.example.test").err
