@@ -347,13 +347,18 @@
 #define LEASE_RETRY_MAX_MS   8000
 #define LEASE_TRUSTED_MS     30000 /* until when a 401 is not taken to mean that it has expired */
 
-/* git's hooks and signatures */
-#define GIT_HOOK_FOLDERS_MAX 64
-#define GIT_HOOK_LINKS_MAX   2  /* in a row, each in the folder that the one before leads to */
-#define AGENT_CLIENTS_MAX    4  /* at once; the others wait */
-#define AGENT_REQUESTS_MAX   64 /* on one connection */
-#define AGENT_IDLE_MS        10000
-#define SIGNING_WAIT_MS      120000 /* a person may have to touch the key, or to unlock it */
+/* git's repositories, hooks and signatures */
+#define GIT_ALTERNATES_LEVELS 6 /* as in git */
+#define GIT_LOCK_WAIT_MS      1000
+#define CHECKOUT_COPY_S       600
+#define CHECKOUT_QUIET_FILES  5000 /* that are copied without a word */
+#define CHECKOUT_IDLE_DAYS    30
+#define GIT_HOOK_FOLDERS_MAX  64
+#define GIT_HOOK_LINKS_MAX    2  /* in a row, each in the folder that the one before leads to */
+#define AGENT_CLIENTS_MAX     4  /* at once; the others wait */
+#define AGENT_REQUESTS_MAX    64 /* on one connection */
+#define AGENT_IDLE_MS         10000
+#define SIGNING_WAIT_MS       120000 /* a person may have to touch the key, or to unlock it */
 
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */

@@ -82,11 +82,10 @@ static bool hide(struct view_builder *builder, const struct project *project,
     AUTO_FREE char *real = path_real(path);
 
     if (real && !*has_warned && (*has_warned = repository_tracks(project, real)))
-        print_line(
-            PRINT_NOTICE,
-            "%s: git tracks %s, so it can still be read from the repository, and 'git add' will "
-            "fail on it",
-            source_location_format(rule->place).text, real);
+        print_line(PRINT_NOTICE,
+                   "%s: git tracks %s, so it can still be read from the repository; git passes "
+                   "over it until the run ends, outside too",
+                   source_location_format(rule->place).text, real);
     return view_builder_hide(builder, path, error) || source_location_prefix(rule->place, error);
 }
 

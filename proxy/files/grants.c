@@ -50,7 +50,8 @@ static bool check_links(const struct view_builder *builder, const struct fs_rule
                link, resolved.end);
 }
 
-bool grants_add(struct view_builder *builder, const struct fs_rules *rules, struct strings *granted,
+bool grants_add(struct view_builder *builder, const struct fs_rules *rules,
+                const struct project *project, const char *state_folder, struct strings *granted,
                 struct error *error)
 {
     FOR_EACH (rule, *rules)
@@ -60,7 +61,7 @@ bool grants_add(struct view_builder *builder, const struct fs_rules *rules, stru
         view_add(&builder->view, VIEW_WRITE, builder->cwd, NULL);
         strings_add(granted, builder->cwd);
     }
-    repository_grant(builder, granted);
+    repository_grant(builder, project, state_folder, granted);
     FOR_EACH (rule, *rules)
         if (!check_links(builder, rule, error))
             return false;

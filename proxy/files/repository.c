@@ -4,24 +4,86 @@
 
 #include "base/bounds.h"
 #include "base/path.h"
+#include "base/print.h"
+#include "project/alternates.h"
 #include "project/git.h"
 #include "project/git_folder.h"
 #include "project/git_index.h"
+#include "project/provenance.h"
 
-void repository_grant(struct view_builder *builder, struct strings *granted)
+/* So that it is found by the same name as outside. */
+static void add_links(struct view_builder *builder, const char *named)
 {
-    AUTO_FREE char *git_folder = git_folder_of(builder->cwd);
+    AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
 
-    if (!git_folder || path_is_within(git_folder, builder->cwd))
+    if (path_resolve(&resolved, named))
+        view_add_links(&builder->view, &resolved);
+}
+
+static void name_unfollowed(const struct view_builder *builder, const char *named,
+                            const char *option)
+{
+    AUTO_FREE char *real = path_real(named);
+
+    if (real && !view_is_hosts(view_at(&builder->view, real)))
+        print_line(PRINT_NOTICE,
+                   "git needs %s, which is not shown, since it is another checkout's or a command "
+                   "could have chosen it; if it is this project's, add %s %s",
+                   real, option, real);
+}
+
+static void grant_alternates(struct view_builder *builder, const char *state_folder,
+                             const char *repository)
+{
+    CLEANUP(strings_free) struct strings trusted = {0}, doubtful = {0};
+
+    alternates_list(state_folder, repository, &trusted, &doubtful);
+    FOR_EACH (named, trusted) {
+        AUTO_FREE char *real = path_real(*named);
+
+        if (real && !view_is_hosts(view_at(&builder->view, real)))
+            view_add(&builder->view, VIEW_READ, real, NULL);
+        add_links(builder, *named);
+    }
+    FOR_EACH (named, doubtful)
+        name_unfollowed(builder, *named, "--read");
+}
+
+void repository_grant(struct view_builder *builder, const struct project *project,
+                      const char *state_folder, struct strings *granted)
+{
+    const char *repository = project->repository, *variable = getenv("GIT_DIR");
+    AUTO_FREE char *named =
+        variable ? git_join(project->cwd, slice_of(variable)) : git_folder_as_named(project->top);
+    enum view_kind kind = view_at(&builder->view, builder->cwd)->kind;
+
+    if (!repository) {
+        if (!variable)
+            name_unfollowed(builder, named, "--write");
+        return;
+    }
+    if (view_is_reserved(repository) || path_is_within(builder->cwd, repository))
         return;
 
-    AUTO_FREE char *repository = git_repository_of(builder->cwd, git_folder);
+    const struct view_entry *now = view_at(&builder->view, repository);
 
-    if (!repository || view_is_reserved(repository) ||
-        view_is_hosts(view_at(&builder->view, repository)))
-        return;
-    view_add(&builder->view, view_at(&builder->view, builder->cwd)->kind, repository, NULL);
-    strings_add(granted, repository);
+    if (!strings_contain(granted, repository) && !view_is_writable(now) &&
+        !(now && now->kind == kind)) {
+        view_add(&builder->view, kind, repository, NULL);
+        strings_add(granted, repository);
+    }
+    if (!path_is_within(named, project->top))
+        add_links(builder, named);
+    grant_alternates(builder, state_folder, repository);
+}
+
+bool repositories_note_writable(const struct view_builder *builder, const char *state_folder,
+                                struct error *error)
+{
+    FOR_EACH (entry, builder->view)
+        if (view_is_writable(entry) && !provenance_note_writable(state_folder, entry->path, error))
+            return false;
+    return true;
 }
 
 bool repository_is_others_record(const struct view_builder *builder, const char *record)
@@ -37,7 +99,8 @@ bool repository_is_others_record(const struct view_builder *builder, const char 
 
     const struct view_entry *entry = view_above(&builder->view, pointer);
 
-    return !view_is_writable(entry) && !(entry && entry->kind == VIEW_COPY);
+    return !(builder->git_folder && strcmp(record, builder->git_folder) == 0) &&
+           !view_is_writable(entry) && !(entry && entry->kind == VIEW_COPY);
 }
 
 static void make_read_only(struct view_builder *builder, const char *path, struct strings *granted)
@@ -79,8 +142,11 @@ static bool protect_place(struct view_builder *builder, const char *place, enum 
     AUTO_FREE char *objects = git_resolve(place, S("objects"));
     struct stat info;
 
-    if (lstat(own, &info) == 0 && S_ISREG(info.st_mode) &&
-        !view_builder_protect(builder, own, error))
+    if (lstat(own, &info) != 0)
+        info.st_mode = 0;
+    if (S_ISLNK(info.st_mode))
+        view_builder_pin(builder, own);
+    if (S_ISREG(info.st_mode) && !view_builder_protect(builder, own, error))
         return false;
     if (git_folder)
         protect_git_folder(builder, git_folder, mode, granted);

@@ -6,9 +6,14 @@
 #include "policy/fs.h"
 #include "project/project.h"
 
-/* If the working folder is a linked worktree or a submodule, grant its repository as it is granted
- * itself, and add that to `granted`. */
-void repository_grant(struct view_builder *builder, struct strings *granted);
+/* Grant the project's repository as the working folder is granted, wherever it lies, and add it to
+ * `granted`. Show the objects that it borrows. */
+void repository_grant(struct view_builder *builder, const struct project *project,
+                      const char *state_folder, struct strings *granted);
+
+/* Pointers that are written in the writable grants from now on will not be followed. */
+MUST_USE bool repositories_note_writable(const struct view_builder *builder,
+                                         const char *state_folder, struct error *error);
 
 /* Keep each in its place, with the records of worktrees that the command cannot see read-only. All
  * that is made read-only is added to `granted`. */

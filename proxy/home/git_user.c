@@ -133,6 +133,11 @@ void git_user_spare_worktrees(struct git_user *user)
     git_config_add(&user->config, "gc.worktreePruneExpire", "never");
 }
 
+void git_user_keep_skip_marks(struct git_user *user)
+{
+    git_config_add(&user->config, "sparse.expectFilesOutsideOfPatterns", "true");
+}
+
 void git_user_add_to_plan(const struct git_user *user, struct sandbox_plan *plan)
 {
     VEC_PUSH(plan->files, (struct sandbox_file){(char *)CONFIG, buf_slice(&user->config)});

@@ -31,6 +31,9 @@ MUST_USE bool git_user_update_home(const struct git_user *user, const struct hom
 /* Have `git gc` skip the steps that write to other worktrees' records, on which it would fail. */
 void git_user_spare_worktrees(struct git_user *user);
 
+/* Keep git from clearing the marks of project/skip_marks.h, as it would in a sparse checkout. */
+void git_user_keep_skip_marks(struct git_user *user);
+
 /* For a finished view. */
 void git_user_ignore_masks(struct git_user *user, const struct view_builder *builder,
                            const struct strings *masked_copies);

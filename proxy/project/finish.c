@@ -12,6 +12,7 @@
 #include "project/host_file.h"
 #include "project/retention.h"
 #include "project/scan.h"
+#include "project/skip_marks.h"
 #include "project/worktrees.h"
 
 /* An earlier try may have been killed after it had put some files back. */
@@ -95,6 +96,7 @@ char *finish_run(struct store *store, const char *folder, const struct record *r
                  struct record *start)
 {
     hold_deliver_exceptions(store, folder, run);
+    skip_marks_clear(folder, run->git_folder, run->repository);
 
     CLEANUP(file_list_free) struct file_list after = scan_areas(run, &start->files, SCAN_AFTER_RUN);
     AUTO_RUNNINGS struct runnings others = runnings_list(store->state_folder, NULL);

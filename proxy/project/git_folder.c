@@ -8,15 +8,20 @@
 #include "project/git.h"
 #include "project/git_settings.h"
 
+char *git_join(const char *folder, struct slice path)
+{
+    return slice_starts(path, S("/")) ? slice_dup(path)
+                                      : mem_format("%s/%.*s", folder, SLICE_ARG(path));
+}
+
 char *git_resolve(const char *folder, struct slice path)
 {
-    AUTO_FREE char *joined =
-        mem_format("%s/%.*s", slice_starts(path, S("/")) ? "" : folder, SLICE_ARG(path));
+    AUTO_FREE char *joined = git_join(folder, path);
 
     return path_real(joined);
 }
 
-char *git_follow_pointer(const char *folder, const char *name, struct slice prefix)
+static char *read_pointer(const char *folder, const char *name, struct slice prefix)
 {
     AUTO_BUF struct buf content = {0};
 
@@ -27,7 +32,21 @@ char *git_follow_pointer(const char *folder, const char *name, struct slice pref
 
     while (slice_ends(path, S("\n")) || slice_ends(path, S("\r")))
         path.len--;
-    return slice_skip(&path, prefix) ? git_resolve(folder, path) : NULL;
+    return slice_skip(&path, prefix) ? git_join(folder, path) : NULL;
+}
+
+char *git_follow_pointer(const char *folder, const char *name, struct slice prefix)
+{
+    AUTO_FREE char *named = read_pointer(folder, name, prefix);
+
+    return named ? path_real(named) : NULL;
+}
+
+char *git_folder_as_named(const char *folder)
+{
+    char *elsewhere = read_pointer(folder, ".git", S("gitdir: "));
+
+    return elsewhere ? elsewhere : git_join(folder, S(".git"));
 }
 
 char *git_folder_of(const char *folder)
@@ -37,13 +56,25 @@ char *git_folder_of(const char *folder)
     return elsewhere ? elsewhere : git_resolve(folder, S(".git"));
 }
 
-/* The working folder that a submodule's git folder says it has; or NULL. */
-static char *worktree_of(const char *git_folder)
+static char *find_setting(const char *git_folder, const char *key)
 {
     AUTO_BUF struct buf config = {0};
-    AUTO_FREE char *path = git_read(git_folder, "config", GIT_FILE_MAX, &config)
-                               ? git_settings_find(buf_slice(&config), "core.worktree")
-                               : NULL;
+
+    return git_read(git_folder, "config", GIT_FILE_MAX, &config)
+               ? git_settings_find(buf_slice(&config), key)
+               : NULL;
+}
+
+bool git_folder_is_bare(const char *git_folder)
+{
+    AUTO_FREE char *value = find_setting(git_folder, "core.bare");
+
+    return value && git_value_is_true(value);
+}
+
+char *git_worktree_of(const char *git_folder)
+{
+    AUTO_FREE char *path = find_setting(git_folder, "core.worktree");
 
     return path ? git_resolve(git_folder, slice_of(path)) : NULL;
 }
@@ -62,7 +93,7 @@ char *git_repository_of(const char *top, const char *git_folder)
         return head ? mem_strdup(main_folder) : NULL;
     }
 
-    AUTO_FREE char *worktree = worktree_of(git_folder);
+    AUTO_FREE char *worktree = git_worktree_of(git_folder);
 
     return worktree && strcmp(worktree, top) == 0 ? mem_strdup(git_folder) : NULL;
 }

@@ -15,7 +15,7 @@
 
 #define SHA256_CONFIG "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
 
-static bool make_empty_repository(const char *folder, const char *repository)
+bool git_make_empty_repository(const char *folder, const char *repository)
 {
     AUTO_FREE char *refs = mem_format("%s/refs", folder), *head = mem_format("%s/HEAD", folder);
     AUTO_FREE char *config = mem_format("%s/config", folder);
@@ -40,7 +40,7 @@ static bool run_on_objects(const char *repository, const char *scratch, struct g
 
     call.variables = (char *[]){own, theirs, NULL};
     return S_ISDIR(host_file_state(objects).mode) && file_is_absent(alternates) &&
-           make_empty_repository(empty, repository) && git_run(&call, output_max, output) == 0;
+           git_make_empty_repository(empty, repository) && git_run(&call, output_max, output) == 0;
 }
 
 /* The top of the worktree that holds `path`, for free(); or NULL. */

@@ -5,6 +5,9 @@
 #include "base/slice.h"
 #include "project/file_list.h"
 
+/* Make such a one at `folder`, with ids of the same size as those of `repository`. */
+MUST_USE bool git_make_empty_repository(const char *folder, const char *repository);
+
 /* Add to `committed` each of `paths` whose very content is in the last commit of its repository.
  * A workload can write refs and objects, but not a content that it has never seen. */
 void git_list_committed(const struct strings *paths, const char *scratch,

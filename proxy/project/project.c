@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "project/git.h"
 #include "project/git_folder.h"
+#include "project/provenance.h"
 
 /* Inode numbers are used again, so the time of birth goes with it; or the path, on a file system
  * that keeps no such time. Device numbers are left out, since they can change at a reboot. */
@@ -116,17 +117,78 @@ static char *find_top(const char *state_folder, const char *cwd)
     return mem_strdup(cwd);
 }
 
-static void find_repository(struct project *project)
+static bool has_entry(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = git_resolve(folder, slice_of(name));
+
+    return path != NULL;
+}
+
+static bool is_repository(const char *folder)
+{
+    return has_entry(folder, "HEAD") && has_entry(folder, "objects") && has_entry(folder, "refs") &&
+           !project_holds_home(folder);
+}
+
+/* That of --separate-git-dir, or of a link, does not name its checkout. The pointer must be the
+ * user's, and since that may have come in an archive, must not lead to what is another's. */
+static bool is_separate(const struct project *project, const char *state_folder,
+                        const char *git_folder)
+{
+    AUTO_FREE char *pointer = mem_format("%s/.git", project->top);
+    AUTO_FREE char *named = git_folder_as_named(project->top);
+    AUTO_FREE char *worktree = git_worktree_of(git_folder);
+
+    return is_repository(git_folder) && strcmp(path_name(git_folder), ".git") != 0 && !worktree &&
+           !git_folder_is_bare(git_folder) && provenance_is_users(state_folder, pointer, named);
+}
+
+static void find_repository(struct project *project, const char *state_folder)
 {
     AUTO_FREE char *git_folder = git_folder_of(project->top);
 
     if (!git_folder)
         return;
     project->repository = git_repository_of(project->top, git_folder);
-    if (!project->repository && path_is_within(git_folder, project->top))
+    if (!project->repository && (path_is_within(git_folder, project->top) ||
+                                 is_separate(project, state_folder, git_folder)))
         project->repository = mem_strdup(git_folder);
     if (project->repository)
         project->git_folder = STEAL(git_folder);
+}
+
+/* As git finds it when it is given a git folder. For free(); or NULL. */
+static char *worktree_by_variables(const char *cwd, const char *git_folder)
+{
+    const char *named = getenv("GIT_WORK_TREE");
+    char *top = named ? git_resolve(cwd, slice_of(named)) : git_worktree_of(git_folder);
+
+    return top || named || git_folder_is_bare(git_folder) ? top : mem_strdup(cwd);
+}
+
+/* A hook has GIT_DIR too, where that says nothing new. */
+static void follow_variables(struct project *project, const char *state_folder)
+{
+    const char *variable = getenv("GIT_DIR");
+    AUTO_FREE char *named = variable ? git_join(project->cwd, slice_of(variable)) : NULL;
+    AUTO_FREE char *git_folder = named ? path_real(named) : NULL;
+
+    if (!git_folder || slice_equal(slice_of(git_folder), slice_of(project->git_folder)))
+        return;
+
+    AUTO_FREE char *top = worktree_by_variables(project->cwd, git_folder);
+    AUTO_FREE char *linked = top ? git_repository_of(top, git_folder) : NULL;
+
+    if (!top || !path_is_within(project->cwd, top) || project_holds_home(top) ||
+        !is_repository(linked ? linked : git_folder) ||
+        !provenance_is_users(state_folder, NULL, named))
+        return;
+    free(project->top);
+    free(project->git_folder);
+    free(project->repository);
+    project->top = STEAL(top);
+    project->repository = linked ? STEAL(linked) : mem_strdup(git_folder);
+    project->git_folder = STEAL(git_folder);
 }
 
 /* The folder that the project is known by: for a linked worktree, the main one. For free(). */
@@ -148,7 +210,8 @@ bool project_find(struct project *project, const char *state_folder, struct erro
     if (!project->cwd)
         return error_errno(error, "cannot find the working folder; change to one that exists");
     project->top = find_top(state_folder, project->cwd);
-    find_repository(project);
+    find_repository(project, state_folder);
+    follow_variables(project, state_folder);
 
     AUTO_FREE char *main = main_folder(project);
 

@@ -31,6 +31,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
     if (!project_find(&files->project, state_folder, error))
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
+    builder->git_folder = files->project.git_folder;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -248,7 +249,10 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &files->granted, error))
+        !grants_add(builder, &fs->allow, &files->project, options->state_folder, &files->granted,
+                    error) ||
+        !repositories_note_writable(builder, options->state_folder, error) ||
+        !checkout_open(&files->checkout, builder, &files->project, error))
         return false;
     toolchain_add(builder, request->command, &secrets);
     list_secrets(&secrets, supervisor, options);
@@ -272,15 +276,19 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                            files->protection.snapshot.folder, &builder->view, error))
         return false;
     empty_settings(&builder->view, supervisor->policy);
+    if (checkout_is_copied(&files->checkout) || files->denials.count)
+        git_user_keep_skip_marks(&files->home_setup.git);
     if (files->project.repository && fs->git == FS_GIT_PROTECT)
         git_user_spare_worktrees(&files->home_setup.git);
     list_reported_names(files, &fs->deny);
-    parent_folder_seal(builder);
+    checkout_show(&files->checkout, builder, &files->denials);
+    parent_folder_seal(builder,
+                       checkout_is_copied(&files->checkout) ? files->project.top : builder->cwd);
     view_finish(&builder->view);
     git_user_ignore_masks(&files->home_setup.git, builder, &files->protection.copies.masked);
     if (view_is_hosts(view_at(&builder->view, PASSWD)))
         list_user(&files->passwd);
-    return true;
+    return checkout_finish(&files->checkout, &builder->view, error);
 }
 
 /* Tools must write in these folders. One that they could not goes back to its usual place. */
@@ -335,6 +343,7 @@ void file_plan_apply(const struct file_plan *files, struct sandbox_plan *plan)
 void file_plan_free(struct file_plan *files)
 {
     agent_socket_close(&files->agent);
+    checkout_close(&files->checkout);
     strings_free(&files->granted);
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);

@@ -1,6 +1,7 @@
 /* The workload's files: from the policy and the user's surroundings to a view. */
 #pragma once
 
+#include "files/checkout.h"
 #include "files/denials.h"
 #include "files/protection.h"
 #include "home/home.h"
@@ -15,6 +16,7 @@ struct file_plan {
     struct view_builder builder;
     struct home home;
     struct home_setup home_setup;
+    struct checkout checkout;
     struct denials denials;
     struct protection protection;
     struct strings reported_names; /* of files that may need a mask, though not by their look */

@@ -88,6 +88,11 @@ static bool take_events(const struct file_upkeep *upkeep)
     return has_work;
 }
 
+static void keep_checkout_up(struct file_plan *files)
+{
+    checkout_keep_up(&files->checkout, &files->builder.view, files->protection.snapshot.folder);
+}
+
 static bool step(struct file_upkeep *upkeep, struct error *error)
 {
     struct view_update *view_update = &upkeep->view_update;
@@ -99,6 +104,8 @@ static bool step(struct file_upkeep *upkeep, struct error *error)
     if (!log_exposures(upkeep, view_update_turn(view_update, is_due, error), error))
         return false;
     explain_refusals(upkeep, true);
+    if (is_due)
+        keep_checkout_up(upkeep->files);
     if (!upkeep->polls_folders && view_update->watch.events >= 0)
         upkeep->polls_folders = poll_for(upkeep, view_update->watch.events);
     return wake_in(upkeep, view_update->has_open_calls ? CLAIM_CHECK_MS * UINT64_C(1000)
@@ -143,6 +150,7 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_nested = files->nested,
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
+    keep_checkout_up(files);
     upkeep->start_time = time(NULL);
     upkeep->job = (struct disk_job){.work = work, .done = on_done};
     upkeep->events = (struct watcher){epoll_create1(EPOLL_CLOEXEC), POLLIN, on_events, upkeep};

@@ -12,9 +12,9 @@ static bool is_for_tools(const char *name)
            strcmp(name, ".local/share") == 0 || strcmp(name, ".local/state") == 0;
 }
 
-void parent_folder_seal(struct view_builder *builder)
+void parent_folder_seal(struct view_builder *builder, const char *project)
 {
-    const struct view_entry *above = view_above(&builder->view, builder->cwd);
+    const struct view_entry *above = view_above(&builder->view, project);
 
     if (!above || view_is_hosts(above))
         return;
@@ -22,9 +22,8 @@ void parent_folder_seal(struct view_builder *builder)
     size_t start = strlen(above->path) + 1;
     bool is_home = above->kind == VIEW_HOME;
 
-    for (const char *slash = builder->cwd + start; (slash = strchr(slash + 1, '/'));) {
-        AUTO_FREE char *folder =
-            slice_dup((struct slice){builder->cwd, (size_t)(slash - builder->cwd)});
+    for (const char *slash = project + start; (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *folder = slice_dup((struct slice){project, (size_t)(slash - project)});
 
         if (!is_home || !is_for_tools(folder + start)) {
             view_add(&builder->view, VIEW_EMPTY, folder, NULL);

@@ -8,7 +8,7 @@
 #include "home/home.h"
 
 /* Make them read-only, where they would be folders of the private home or of /tmp. */
-void parent_folder_seal(struct view_builder *builder);
+void parent_folder_seal(struct view_builder *builder, const char *project);
 
 /* Where the project's parent is the home, which must stay writable: name what has been made there.
  */

@@ -98,11 +98,19 @@ static bool is_ordinary(const struct observation *seen)
     return entry && entry->kind != VIEW_EMPTY && strcmp(entry->path, path) != 0;
 }
 
+/* As the rest of a checkout is, from a subfolder. */
+static bool is_in_substitute(const struct plan *plan, const struct call_path *found)
+{
+    return view_is_substitute(view_at(&plan->view, found->path));
+}
+
 /* Whether a new name would be in one of the read-only folders that lead to the project. */
 static bool is_beside_project(const struct plan *plan, const struct call_path *found)
 {
     size_t folder_len = (size_t)(path_name(found->path) - found->path);
 
+    if (is_in_substitute(plan, found))
+        return true;
     if (found->file.mode || !plan->folder || strncmp(found->path, plan->folder, folder_len) != 0)
         return false;
 
@@ -160,6 +168,10 @@ static bool lose_name(const struct observation *seen, const struct call_path *fo
 
     if (!found->file.mode || found->is_cut)
         return true;
+    if (is_in_substitute(plan, found)) {
+        report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
+        return false;
+    }
     if (found->is_mount_point || (seen->call.kind == NOTIFIED_RENAME && is_pinned(plan, found))) {
         report(seen, FILE_CALL_MOUNT_POINT, found, NULL);
         return false;

@@ -181,7 +181,7 @@ static bool add(int host, int root, const struct view *view, const struct view_e
     case VIEW_EMPTY:
         return on_folder(root, view, entry->path, overmount_with_tmpfs);
     case VIEW_LINK:
-        return add_link(root, entry);
+        return view_is_substitute(view_above(view, entry->path)) || add_link(root, entry);
     default:
         return true;
     }

@@ -121,11 +121,12 @@ static bool is_needed(const struct view *kept, const struct view_entry *entry)
     case VIEW_READ:
     case VIEW_WRITE:
         /* rename() cannot cross from one mount to another, so the fewer the better. */
-        return !above || above->kind != entry->kind;
+        return !above || above->kind != entry->kind || above->source || entry->source;
     case VIEW_MASK:
         return view_is_hosts(above);
     case VIEW_LINK:
-        return !view_is_hosts(above) && (!above || strcmp(above->path, entry->path) != 0);
+        return (!view_is_hosts(above) || above->source) &&
+               (!above || strcmp(above->path, entry->path) != 0);
     default:
         return true;
     }

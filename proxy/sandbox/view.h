@@ -6,7 +6,7 @@
 #include "base/path.h"
 
 enum view_kind {
-    VIEW_READ,    /* the host's file or folder, read-only */
+    VIEW_READ,    /* the host's file or folder, read-only; or with any `source`, that one */
     VIEW_WRITE,   /* the same, writable */
     VIEW_HOME,    /* the host's folder `source`, which is keymoat's to arrange */
     VIEW_COPY,    /* the host's file, folder or link `source`, as writable as what it replaces */
@@ -55,6 +55,12 @@ static inline bool view_is_hosts(const struct view_entry *entry)
 static inline bool view_is_writable(const struct view_entry *entry)
 {
     return entry && entry->kind == VIEW_WRITE;
+}
+
+/* Whether it shows something else of the host's in the path's place. */
+static inline bool view_is_substitute(const struct view_entry *entry)
+{
+    return view_is_hosts(entry) && entry->source;
 }
 
 /* Whether the sandbox needs `path` for itself, so that the host's cannot be shown there. */

@@ -12,6 +12,18 @@
 #include "project/record.h"
 #include "tests/fuzz/fuzz.h"
 
+static void try_marking(const struct git_index *index)
+{
+    CLEANUP(git_index_free) struct git_index marked = {.id_size = index->id_size};
+    char *name = (char *)git_index_item(index, 0).name;
+
+    CHECK(name[0] != '/' && !slice_starts(slice_of(name), S("../")) && !strstr(name, "/../"));
+    git_index_write_skipping(&marked.bytes, index, &(struct strings){&name, 1}, true);
+    git_index_parse(&marked);
+    CHECK(marked.is_whole && git_index_equal(index, &marked));
+    CHECK(git_index_item(&marked, 0).is_skipped);
+}
+
 static void try_index(struct slice input)
 {
     CLEANUP(git_index_free) struct git_index index = {.id_size = GIT_SHA1_SIZE};
@@ -21,6 +33,8 @@ static void try_index(struct slice input)
     git_index_parse(&index);
     CHECK(git_index_equal(&index, &index));
     CHECK(!git_index_has_as(&index, "a", 0, 0) || git_index_has(&index, "a"));
+    if (git_index_is_sound(&index) && index.entries.count)
+        try_marking(&index);
 }
 
 static void try_refs(struct slice input)
