@@ -5,13 +5,20 @@
 static struct service *find_service(struct policy *policy, struct slice name, struct error *error)
 {
     struct nearest nearest = {.word = name};
+    bool is_unnamed = slice_equal(name, S(POLICY_COMMAND_LINE));
 
     FOR_EACH (service, policy->services) {
-        if (slice_equal(slice_of((*service)->name), name))
-            return *service;
         nearest_offer(&nearest, (*service)->name);
+        if (!slice_equal(slice_of((*service)->name), name))
+            continue;
+        if (!is_unnamed || !(*service)->place.line)
+            return *service;
+        source_location_error((*service)->place, error,
+                              "the name '" POLICY_COMMAND_LINE
+                              "' is kept for --allow; choose another");
+        return NULL;
     }
-    if (slice_equal(name, S(POLICY_COMMAND_LINE))) {
+    if (is_unnamed) {
         struct service *service = NEW(struct service);
 
         *service = (struct service){

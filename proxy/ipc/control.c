@@ -98,11 +98,12 @@ enum control_outcome control_call(const char *state_folder, const char *run_id,
         return CONTROL_REFUSED;
     }
     buf_consume(&message->body, buf_len(&message->body) - in.rest.len);
-    if (connection) {
-        *connection = fd;
-        fd = -1;
-    }
-    return CONTROL_DONE;
+    if (connection)
+        *connection = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (!connection || *connection >= 0)
+        return CONTROL_DONE;
+    error_errno(error, "cannot stay connected to the run %s", run_id);
+    return CONTROL_GONE;
 }
 
 void control_begin_reply(struct message *reply, const char *problem)

@@ -238,3 +238,18 @@ def test_score_rates_a_live_run_as_changeable(lab):
         return card["fingerprint"]["compact"].split("/")[3]
 
     assert (network(), network("--live")) == ("3", "2")
+
+
+def test_saved_answer_serves_the_next_run(lab):
+    Project(lab)
+    box = live(lab)
+    box.get(f"{DOCS}/guide")
+    questions(lab, 1)
+    succeed(lab, "approve", "--save", "--reads")
+    succeed(lab, "allow", "--save", "POST www.example.test/form")
+    assert box.get(DOCS).status == 200
+    assert "held" not in box.stop().err
+    assert "next run" in succeed(lab, "allow", "--save", "cdn.example.test").err
+    for request in f"GET {DOCS}", "POST https://www.example.test/form", "PUT cdn.example.test":
+        succeed(lab, "explain", *request.split())
+    refused(lab, "explain", "POST", DOCS)

@@ -77,7 +77,8 @@ def test_full_screen_program_is_whole_again_and_saw_no_key(lab, tmux):
     assert "denied" not in tmux.screen()
     tmux.press("-l", escape)
     tmux.expect(QUESTION)
-    assert "\x1b[8m" not in tmux.screen("-e") and tmux("display", "-p", "#{mouse_all_flag}") == "0\n"
+    assert "\x1b[8m" not in tmux.screen("-e")
+    assert tmux("display", "-p", "#{mouse_all_flag}") == "0\n"
     tmux.press("o")
     tmux.expect("drawn-100")
     assert tmux("display", "-p", "#{alternate_on}#{mouse_all_flag}") == "11\n"
