@@ -59,6 +59,7 @@ include $(srcdir)/proxy/mint/module.am
 include $(srcdir)/proxy/net/module.am
 include $(srcdir)/proxy/policy/module.am
 include $(srcdir)/proxy/project/module.am
+include $(srcdir)/proxy/project_policy/module.am
 include $(srcdir)/proxy/redact/module.am
 include $(srcdir)/proxy/registry/module.am
 include $(srcdir)/proxy/request/module.am

@@ -13,46 +13,82 @@
 #include "sandbox/init.h"
 #include "score/prober.h"
 
+/* A command's place here is its place in --help. */
 /* clang-format off */
-static const struct command *const commands[] = {
-    &command_run,
-    &command_serve,
-    &command_gate,
-    &command_token,
-    &command_probe,
-    &command_env,
-    &command_changes,
-    &command_accept,
-    &command_undo,
-    &command_approve,
-    &command_ps,
-    &command_login,
-    &command_logout,
-    &command_homes,
-    &command_check,
-    &command_explain,
-    &command_presets,
-    &command_audit_show,
-    &command_audit_report,
-    &command_audit_replay,
-    &command_audit_verify,
-    &command_doctor,
-    &command_score,
-    NULL,
+static const struct group {
+    const char *heading;
+    const struct command *const *commands;
+} groups[] = {
+#define GROUP(heading, ...) {heading, (const struct command *const[]){__VA_ARGS__, NULL}}
+    GROUP("Run an agent, or any command",
+          &command_claude,
+          &command_codex,
+          &command_gemini,
+          &command_opencode,
+          &command_copilot,
+          &command_run),
+    GROUP("Set up",
+          &command_trust,
+          &command_login,
+          &command_logout,
+          &command_doctor),
+    GROUP("During a run",
+          &command_ps,
+          &command_approve),
+    GROUP("After a run",
+          &command_changes,
+          &command_accept,
+          &command_undo,
+          &command_homes),
+    GROUP("Work on a policy",
+          &command_check,
+          &command_explain,
+          &command_presets,
+          &command_score),
+    GROUP("Read the audit log",
+          &command_audit_show,
+          &command_audit_report,
+          &command_audit_replay,
+          &command_audit_verify),
+    GROUP("Serve containers and other machines",
+          &command_serve,
+          &command_gate,
+          &command_token,
+          &command_env,
+          &command_probe),
 };
 /* clang-format on */
 
+/* Those of all groups, followed by NULL. For free(). */
+static const struct command **list_commands(void)
+{
+    VEC(const struct command *) all = {0};
+
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        for (const struct command *const *command = groups[i].commands; *command; command++)
+            VEC_PUSH(all, *command);
+    VEC_PUSH(all, NULL);
+    return all.items;
+}
+
 static void print_help(FILE *out)
 {
-    fputs("Usage: keymoat COMMAND [OPTIONS]\n\n"
-          "Lets a program use the network and real credentials without being trusted with either."
-          "\n\nCommands:\n",
-          out);
-    for (const struct command *const *command = commands; *command; command++)
-        fprintf(out, "  %-14s %s\n", (*command)->name, (*command)->summary);
-    fputs("\nExample:\n"
+    fputs(
+        "Usage: keymoat COMMAND [OPTIONS]\n"
+        "       keymoat [OPTIONS] AGENT [ARGUMENT...]\n\n"
+        "Lets a program use the network and real credentials without being trusted with either.\n",
+        out);
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        fprintf(out, "\n%s:\n", groups[i].heading);
+        for (const struct command *const *command = groups[i].commands; *command; command++)
+            fprintf(out, "  %-14s %s\n", (*command)->name, (*command)->summary);
+    }
+    fputs("\nExamples:\n"
+          "  keymoat init && keymoat claude\n"
+          "  keymoat --allow 'GET docs.example.com' claude --continue\n"
           "  keymoat run --secret GH_TOKEN@api.github.com -- gh api user\n\n"
-          "'keymoat COMMAND --help' lists a command's options.\n",
+          "'keymoat help COMMAND' lists a command's options. An agent takes those of run, before "
+          "its name.\n",
           out);
 }
 
@@ -67,18 +103,62 @@ static char **after_name(const struct command *command, char **argv)
     return argv;
 }
 
-static int dispatch(char **argv)
+/* NULL, with a message, if `argv` starts with no command. */
+static const struct command *find_command(const struct command *const *commands, char **argv)
 {
     struct nearest nearest = {.word = slice_of(*argv)};
+
+    for (; *commands; commands++) {
+        if (after_name(*commands, argv))
+            return *commands;
+        if (slice_contains(slice_of((*commands)->name), nearest.word))
+            nearest = (struct nearest){.word = nearest.word, .best = (*commands)->name};
+        nearest_offer(&nearest, (*commands)->name);
+    }
+    if (nearest.best)
+        print_line(PRINT_ERROR, "unknown command '%s'; did you mean '%s'?", *argv, nearest.best);
+    else
+        print_line(PRINT_ERROR, "unknown command '%s' (see 'keymoat --help')", *argv);
+    return NULL;
+}
+
+static int help(const struct command *const *commands, char **argv)
+{
+    const struct command *command = *argv ? find_command(commands, argv) : NULL;
+
+    if (command)
+        command_print_help(command);
+    else if (!*argv)
+        print_help(stdout);
+    return command || !*argv ? 0 : STATUS_USAGE;
+}
+
+/* Only an agent's command has options before its name. */
+static int execute_after_options(const struct command *const *commands, char **argv)
+{
+    char **name = command_skip_options(&command_run, argv);
+    struct error error;
+    const char *value;
+
+    for (; *commands; commands++)
+        if ((*commands)->is_agent && after_name(*commands, name))
+            return command_execute(*commands, argv);
+    if (command_find_option(&command_run, *argv, &value, &error))
+        error_set(&error, "%s comes after a command's name, or before an agent's", *argv);
+    print_line(PRINT_ERROR, "%s (see 'keymoat --help')", error.text);
+    return STATUS_USAGE;
+}
+
+static int dispatch(char **argv)
+{
+    AUTO_FREE const struct command **commands = list_commands();
 
     if (!*argv) {
         print_help(stderr);
         return STATUS_USAGE;
     }
-    if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0 || strcmp(*argv, "help") == 0) {
-        print_help(stdout);
-        return 0;
-    }
+    if (strcmp(*argv, "--help") == 0 || strcmp(*argv, "-h") == 0 || strcmp(*argv, "help") == 0)
+        return help(commands, argv + 1);
     if (strcmp(*argv, "--version") == 0) {
         puts(PACKAGE_STRING);
         return 0;
@@ -87,20 +167,14 @@ static int dispatch(char **argv)
         complete_print(commands, argv + 1);
         return 0;
     }
-    for (const struct command *const *command = commands; *command; command++) {
-        char **rest = after_name(*command, argv);
+    if (**argv == '-' && (*argv)[1])
+        return execute_after_options(commands, argv);
 
-        if (rest)
-            return command_execute(*command, rest);
-        if (slice_contains(slice_of((*command)->name), nearest.word))
-            nearest = (struct nearest){.word = nearest.word, .best = (*command)->name};
-        nearest_offer(&nearest, (*command)->name);
-    }
-    if (nearest.best)
-        print_line(PRINT_ERROR, "unknown command '%s'; did you mean '%s'?", *argv, nearest.best);
-    else
-        print_line(PRINT_ERROR, "unknown command '%s' (see 'keymoat --help')", *argv);
-    return STATUS_USAGE;
+    const struct command *command = find_command(commands, argv);
+
+    if (!command)
+        return STATUS_USAGE;
+    return command_execute(command, command->is_agent ? argv : after_name(command, argv));
 }
 
 int main(int argc, char **argv)

@@ -103,17 +103,19 @@
 #define DNS_POOL_PREFIX_MAX 24
 
 /* Policies */
-#define SERVICES_PER_HOST_MAX   32
-#define METHODS_PER_REQUEST_MAX 4
-#define FORM_PART_HEAD_MAX      (8 * KIB)
-#define POLICY_BYTES_MAX        (16 * MIB) /* all files together, with aliases written out */
-#define POLICY_VALUES_MAX       500000     /* likewise */
-#define POLICY_NESTING_MAX      16
-#define POLICY_FILES_MAX        4096
-#define POLICY_INCLUDES_MAX     16   /* levels of nesting */
-#define HOSTS_PER_NAME_MAX      1024 /* entries that cover one name, under any scheme and port */
-#define SERVICE_CREDENTIALS_MAX 32
-#define SERVICE_NAME_MAX        128
+#define SERVICES_PER_HOST_MAX    32
+#define METHODS_PER_REQUEST_MAX  4
+#define FORM_PART_HEAD_MAX       (8 * KIB)
+#define POLICY_BYTES_MAX         (16 * MIB) /* all files together, with aliases written out */
+#define POLICY_VALUES_MAX        500000     /* likewise */
+#define POLICY_NESTING_MAX       16
+#define POLICY_FILES_MAX         4096
+#define POLICY_INCLUDES_MAX      16        /* levels of nesting */
+#define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
+#define PROJECT_POLICY_FILES_MAX 64
+#define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
+#define SERVICE_CREDENTIALS_MAX  32
+#define SERVICE_NAME_MAX         128
 
 /* Other tools' settings, which package presets read */
 #define SETTINGS_BYTES_MAX  MIB

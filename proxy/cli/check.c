@@ -5,6 +5,7 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/print_verdict.h"
+#include "cli/project_policy.h"
 #include "policy/warnings.h"
 
 enum {
@@ -152,30 +153,29 @@ static int refuse(const struct arguments *arguments, const struct error *error)
 }
 
 /* Passing with nothing checked would hide a mistake in the script that runs us. */
-static bool has_subject(const struct arguments *arguments)
+static bool has_subject(const struct policy_options *options, const struct config *config,
+                        struct error *error)
 {
-    const struct policy_options *options = &arguments->policy;
-
-    if (arguments->operands.count)
-        print_line(PRINT_ERROR, "name a policy with -p, as in: keymoat check -p %s",
-                   arguments->operands.items[0]);
-    else if (!options->policies.count && !options->allows.count && !options->secrets.count)
-        print_line(PRINT_ERROR, "there is nothing to check; name a policy with -p FILE");
-    else
-        return true;
-    return false;
+    if (config->lacks_project)
+        return error_set(error, "keymoat: to check it without trusting it, name it with -p");
+    return options->policies.count || options->allows.count || options->secrets.count ||
+           config->has_defaults || config->has_project ||
+           error_set(error, "keymoat: there is nothing to check; name a policy with -p FILE");
 }
 
 static int check(const struct arguments *arguments)
 {
     struct error error;
 
-    if (!has_subject(arguments))
+    if (arguments->operands.count) {
+        print_line(PRINT_ERROR, "name a policy with -p, as in: keymoat check -p %s",
+                   arguments->operands.items[0]);
         return STATUS_USAGE;
+    }
 
-    AUTO_CONFIG struct config *config = config_load(&arguments->policy, &error);
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
 
-    if (!config)
+    if (!config || !has_subject(&arguments->policy, config, &error))
         return refuse(arguments, &error);
 
     const struct policy *policy = config->policy;
@@ -197,7 +197,7 @@ const struct command command_check = {
     .operands = "",
     .summary = "Validate a policy, run its tests, and warn of risky rules",
     .example = "keymoat check -p ./policy.yaml",
-    .options = {policy_option_specs, state_option_specs, json_option_specs},
+    .options = {policy_option_specs, project_option_specs, state_option_specs, json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = check,
 };

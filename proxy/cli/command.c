@@ -59,10 +59,18 @@ const struct option_spec *command_option_at(const struct command *command, size_
     return NULL;
 }
 
-static void print_help(const struct command *command)
+void command_print_help(const struct command *command)
 {
     const struct option_spec *spec;
 
+    if (command->is_agent) {
+        printf("Usage: keymoat [OPTIONS] %s %s\n\n%s.\n\n"
+               "All that follows '%s' is passed on. The options before it are those of 'keymoat "
+               "run'.\n"
+               "\nExample:\n  %s\n",
+               command->name, command->operands, command->summary, command->name, command->example);
+        return;
+    }
     printf("Usage: keymoat %s [OPTIONS]%s%s\n\n%s.\n\nOptions:\n", command->name,
            *command->operands ? " " : "", command->operands, command->summary);
     for (size_t i = 0; (spec = command_option_at(command, i)); i++) {
@@ -100,6 +108,21 @@ const struct option_spec *command_find_option(const struct command *command, con
     if (nearest.best)
         error_set(error, "%s; did you mean --%s?", error->text, nearest.best);
     return NULL;
+}
+
+char **command_skip_options(const struct command *command, char **argv)
+{
+    for (struct error ignored; *argv && **argv == '-' && (*argv)[1]; argv++) {
+        const char *value;
+
+        if (strcmp(*argv, "--") == 0)
+            return argv + 1;
+
+        const struct option_spec *spec = command_find_option(command, *argv, &value, &ignored);
+
+        argv += spec && spec->kind != OPTION_FLAG && !value && argv[1];
+    }
+    return argv;
 }
 
 static bool store_option(const struct option_spec *spec, const char *value,
@@ -197,10 +220,11 @@ int command_execute(const struct command *command, char **argv)
         status = run_command(command, &arguments);
         break;
     case WANTS_HELP:
-        print_help(command);
+        command_print_help(command);
         break;
     case REFUSED:
-        print_line(PRINT_ERROR, "%s (see 'keymoat %s --help')", error.text, command->name);
+        print_line(PRINT_ERROR, "%s (see 'keymoat %s --help')", error.text,
+                   command->is_agent ? command_run.name : command->name);
         status = command->usage_status;
         break;
     }

@@ -33,6 +33,7 @@ struct arguments {
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
     bool here, prune;
+    bool project, no_project, yes, show, revoke;
     bool json, quiet, verbose;
 };
 
@@ -57,13 +58,17 @@ extern const struct option_spec policy_option_specs[], state_option_specs[], jso
 struct command {
     const char *name; /* one word, or two */
     const char *operands, *summary, *example;
-    const struct option_spec *options[5];
+    const struct option_spec *options[6];
     bool wraps_command; /* the first operand ends keymoat's options */
+    bool is_agent;      /* its name is that operand, so its options come before its name */
     int usage_status;
     int (*run)(const struct arguments *arguments);
 };
 
 extern const struct command command_run;
+extern const struct command command_claude, command_codex, command_gemini, command_opencode,
+    command_copilot;
+extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;
 extern const struct command command_token;
@@ -94,5 +99,11 @@ const struct option_spec *command_option_at(const struct command *command, size_
 const struct option_spec *command_find_option(const struct command *command, const char *word,
                                               const char **value, struct error *error);
 
-/* Parse what follows the command's name, run it, and return the exit status. */
+/* What follows the options at the start of `argv`. An unknown one is taken to have no value. */
+char **command_skip_options(const struct command *command, char **argv);
+
+void command_print_help(const struct command *command);
+
+/* Parse what follows the command's name, or for an agent's command all of the line. Run it, and
+ * return the exit status. */
 int command_execute(const struct command *command, char **argv);

@@ -83,15 +83,30 @@ static void offer_arguments(const struct command *command, char **words, char **
     }
 }
 
+/* A line that starts with an option is an agent's. */
+static void offer_before_agent(const struct command *const *commands, char **words)
+{
+    char **name = command_skip_options(&command_run, words);
+
+    if (!words[1])
+        offer("--", S("version"), S("print the version"));
+    if (!name[0] || name[1]) {
+        offer_arguments(&command_run, words, words);
+        return;
+    }
+    for (; *commands; commands++)
+        if ((*commands)->is_agent)
+            offer("", slice_of((*commands)->name), slice_of((*commands)->summary));
+}
+
 void complete_print(const struct command *const *commands, char **words)
 {
     struct slice offered = {0};
 
     if (!*words)
         return;
-    if (!words[1] && **words == '-') {
-        offer("--", S("help"), S("list the commands"));
-        offer("--", S("version"), S("print the version"));
+    if (**words == '-') {
+        offer_before_agent(commands, words);
         return;
     }
     for (; *commands; commands++) {
@@ -101,7 +116,9 @@ void complete_print(const struct command *const *commands, char **words)
         slice_split(&name, ' ', &word);
         for (; word.len && rest[1] && slice_equal(word, slice_of(*rest)); rest++)
             slice_split(&name, ' ', &word);
-        if (!word.len) {
+        if (!word.len && (*commands)->is_agent) {
+            puts("command\t0");
+        } else if (!word.len) {
             offer_arguments(*commands, words, rest);
         } else if (!rest[1] && !slice_equal(word, offered)) {
             offer("", word, name.len ? S("") : slice_of((*commands)->summary));

@@ -7,6 +7,7 @@
 #include "base/print.h"
 #include "cli/command.h"
 #include "cli/print_verdict.h"
+#include "cli/project_policy.h"
 
 enum {
     STATUS_DENIED = 1
@@ -133,7 +134,7 @@ static int explain(const struct arguments *arguments)
         return STATUS_USAGE;
     }
 
-    AUTO_CONFIG struct config *config = config_load(&arguments->policy, &error);
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
 
     if (!config) {
         print_located(error.text);
@@ -158,7 +159,8 @@ const struct command command_explain = {
     .operands = "METHOD URL",
     .summary = "Say what a policy makes of a request, and which rule decides",
     .example = "keymoat explain -p anthropic POST https://api.anthropic.com/v1/messages",
-    .options = {policy_option_specs, body_option_specs, state_option_specs, json_option_specs},
+    .options = {policy_option_specs, project_option_specs, body_option_specs, state_option_specs,
+                json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = explain,
 };

@@ -3,6 +3,7 @@
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "cli/project_policy.h"
 #include "project/baseline.h"
 
 static bool is_usable(const struct arguments *arguments)
@@ -26,13 +27,32 @@ static bool is_usable(const struct arguments *arguments)
     return false;
 }
 
-static bool open_ports(const struct arguments *arguments, struct published_ports *ports,
-                       struct error *error)
+/* A policy serves every run of a project, and only one of them at a time can have a port. */
+static bool open_ports(const struct arguments *arguments, const struct config *config,
+                       struct published_ports *ports, struct error *error)
 {
     FOR_EACH (text, arguments->publish)
         if (!published_ports_publish(ports, *text, error))
             return false;
+    FOR_EACH (text, config->sandbox.published)
+        if (!strings_contain(&arguments->publish, *text) &&
+            !published_ports_publish(ports, *text, error))
+            print_line(PRINT_NOTICE, "going on without the policy's port %s: %s", *text,
+                       error->text);
     return true;
+}
+
+/* These would have stopped the start, had their presets been named on the command line. */
+static void print_absent_secrets(const struct tenant *tenant)
+{
+    FOR_EACH (service, tenant->policy->services) {
+        const struct credential *credential = (*service)->credentials.items;
+
+        if ((*service)->expects_credential && credential &&
+            !keyring_span(tenant->keyring, *service, *service).count)
+            print_line(PRINT_NOTICE, "%s is not set, so requests to %s go without it",
+                       credential->name, (*service)->name);
+    }
 }
 
 static void free_sandbox(struct sandbox **sandbox)
@@ -62,7 +82,7 @@ static int run(const struct arguments *arguments)
 
     options.has_workload = true;
 
-    AUTO_CONFIG struct config *config = config_load(&options, &error);
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &options, &error);
 
     if (!config) {
         print_located(error.text);
@@ -81,7 +101,8 @@ static int run(const struct arguments *arguments)
 
     if (!state || !baseline_has_policies(state, &config->sandbox.policy_files, loaded_ns, &error) ||
         !ask_timeout(arguments, &ask_timeout_ms, &error) ||
-        !read_limits(arguments, &limits, &error) || !open_ports(arguments, &ports, &error) ||
+        !read_limits(arguments, &limits, &error) ||
+        !open_ports(arguments, config, &ports, &error) ||
         (learn &&
          !learning_prepare(&learning, learn, &config->sandbox, arguments->audit, &error)) ||
         !remote_prepare(&remote, &arguments->remote, &error) ||
@@ -92,6 +113,7 @@ static int run(const struct arguments *arguments)
         return STATUS_RUN_FAILED;
     }
     print_repositories(tenant->policy);
+    print_absent_secrets(tenant);
     return run_sandboxed(&supervisor, STEAL(tenant),
                          &(struct supervisor_options){
                              .state_folder = state,
@@ -169,7 +191,8 @@ const struct command command_run = {
     .operands = "-- COMMAND [ARGUMENT...]",
     .summary = "Run a command that can reach only what the policy allows",
     .example = "keymoat run --secret GH_TOKEN@api.github.com -- gh api user",
-    .options = {policy_option_specs, run_option_specs, remote_option_specs, state_option_specs},
+    .options = {policy_option_specs, project_option_specs, run_option_specs, remote_option_specs,
+                state_option_specs},
     .wraps_command = true,
     .usage_status = STATUS_RUN_FAILED,
     .run = run,

@@ -4,6 +4,7 @@
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "cli/project_policy.h"
 #include "net/published_ports.h"
 #include "score/card.h"
 #include "score/policy_checks.h"
@@ -43,18 +44,21 @@ static int examine(const struct arguments *arguments, struct findings *findings)
 
     options.makes_up_registries = true;
 
-    AUTO_CONFIG struct config *config = config_load(&options, &error);
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &options, &error);
 
     if (!config) {
         print_located(error.text);
         return STATUS_USAGE;
     }
 
+    FOR_EACH (port, arguments->publish)
+        strings_add(&config->sandbox.published, *port);
+
     struct setup setup = {
         .policy = config->policy,
         .sandbox = &config->sandbox,
         .limits = config->sandbox.limits,
-        .published = &arguments->publish,
+        .published = &config->sandbox.published,
         .audit_path = arguments->audit,
         .home = arguments->home,
         .best_effort = arguments->best_effort,
@@ -107,8 +111,8 @@ const struct command command_score = {
     .operands = "",
     .summary = "Probe a sandbox with these options, and rate it on the Agent Sandbox Taxonomy",
     .example = "keymoat score -p claude-code --env-strict --memory 4GiB --pids 2048 --cpus 2",
-    .options = {score_option_specs, json_option_specs, policy_option_specs, run_option_specs,
-                state_option_specs},
+    .options = {score_option_specs, json_option_specs, policy_option_specs, project_option_specs,
+                run_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = score,
 };

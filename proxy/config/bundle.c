@@ -4,7 +4,7 @@
 
 static bool is_for_worker(const struct node *key)
 {
-    return http_list_contains(S("name,services,upstream"), slice_of(key->text));
+    return http_list_contains(S("allow,name,services,upstream"), slice_of(key->text));
 }
 
 /* NOLINTBEGIN(misc-no-recursion): rules that compile nest no deeper than POLICY_NESTING_MAX. */
@@ -65,6 +65,7 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
         pack_string(out, document->path);
         pack_string(out, document->folder);
         pack_number(out, document->is_included);
+        pack_number(out, document->is_implicit);
         pack_node(out, document->tree.root, true);
     }
     pack_number(out, bundle->registries.count);
@@ -96,6 +97,7 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
         document.path = unpack_string(in, true);
         document.folder = unpack_string(in, true);
         document.is_included = unpack_number(in);
+        document.is_implicit = unpack_number(in);
         document.tree.root = unpack_node(in, &document, 0);
         VEC_PUSH(bundle->documents, document);
     }

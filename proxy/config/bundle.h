@@ -14,6 +14,7 @@ struct bundle_document {
     char *folder;      /* in which its relative paths start; NULL for a preset */
     bool is_included;  /* by another, and not named on the command line */
     bool is_alone;     /* it is all that the command line asks for */
+    bool is_implicit;  /* see implicit.h */
     struct document tree;
 };
 

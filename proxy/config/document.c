@@ -260,6 +260,7 @@ static struct node *read_node(struct parser *parser, unsigned depth)
     if (!charge(parser, node, (struct document_size){.values = 1}) ||
         !read_content(parser, node, depth))
         return NULL;
+    node->end = place_of(parser, parser->event.end_mark);
     node->size.values = parser->spent->values - before.values;
     node->size.bytes = parser->spent->bytes - before.bytes;
     if (node->anchor)

@@ -16,10 +16,10 @@ struct node {
         NODE_LIST,
         NODE_MAP,
     } kind;
-    char *text;                  /* with no control character, nor blanks at its ends */
-    VEC(struct node *) children; /* a list's items, or a map's keys; keys are distinct text */
-    struct node *value;          /* for a key, its value */
-    struct source_location place;
+    char *text;                        /* with no control character, nor blanks at its ends */
+    VEC(struct node *) children;       /* a list's items, or a map's keys; keys are distinct text */
+    struct node *value;                /* for a key, its value */
+    struct source_location place, end; /* of its first character, and of what follows its last */
 
     /* Only the parser uses these. */
     bool is_alias; /* it borrows `text` and `children` */

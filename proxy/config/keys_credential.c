@@ -2,6 +2,7 @@
  * no value that could be one. */
 #include "base/ascii.h"
 #include "base/escape.h"
+#include "config/implicit.h"
 #include "config/schema.h"
 
 bool keys_is_variable_name(struct slice text)
@@ -350,6 +351,8 @@ bool keys_read_credential(struct loader *loader, const struct node *node, void *
     if (!has_source(credential))
         VEC_PUSH(credential->sources,
                  (struct secret_source){.kind = SOURCE_ENV, .name = mem_strdup(credential->env)});
+    if (!credential->optional && implicit_is_preset(loader))
+        credential->optional = service->expects_credential = true;
     credential->name = mem_strdup(credential->env ? credential->env : service->name);
     return true;
 }

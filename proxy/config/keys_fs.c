@@ -248,6 +248,10 @@ void loader_list_writable(const struct loader *loader, struct strings *writable)
     /* `run` refuses to work in a folder that holds the home, so that is no project. */
     if (work && !path_is_within(home ? home : "/", work))
         strings_add(writable, work);
+
+    /* The project's policy also serves runs in other folders, which can write what it names. */
+    if (loader->options->project)
+        strings_add(writable, loader->options->project->folder);
     FOR_EACH (rule, loader->config->sandbox.fs.allow)
         if (rule->write)
             add_real_path(writable, rule->path);

@@ -1,5 +1,6 @@
 /* The top level of a policy, `upstream` and `tests`. */
 #include "config/schema.h"
+#include "net/published_ports.h"
 
 enum {
     DNS_PORT = 53,
@@ -113,6 +114,17 @@ static bool read_dns_pool(struct loader *loader, const struct node *node, void *
     return true;
 }
 
+static bool read_publish(struct loader *loader, const struct node *node, void *target)
+{
+    struct published_port port;
+
+    if (!published_ports_parse(node->text, &port, loader->error))
+        return source_location_prefix(node->place, loader->error);
+    if (!strings_contain(target, node->text))
+        strings_add(target, node->text);
+    return true;
+}
+
 static bool add_test(struct loader *loader, const struct node *node, struct policy_test test)
 {
     test.place = node->place;
@@ -159,6 +171,7 @@ static const struct key policy_keys[] = {
     {"name", read_name, offsetof(struct policy, name), KEY_COMPILED},
     {"include", read_include, 0, KEY_LIST | KEY_TEXT},
     {"services", keys_read_services, 0, KEY_COMPILED},
+    {"allow", keys_read_allow_option, 0, KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT},
     {"upstream", read_upstream, 0, KEY_COMPILED},
     {"dns_pool", read_dns_pool, offsetof(struct config, server.dns_pool), KEY_TEXT},
     {"agent", keys_read_agent, offsetof(struct config, sandbox.agents), 0},
@@ -167,6 +180,7 @@ static const struct key policy_keys[] = {
     {"fs", keys_read_fs, offsetof(struct config, sandbox.fs), 0},
     {"env", keys_read_env, offsetof(struct config, sandbox.variables), 0},
     {"limits", keys_read_limits, 0, 0},
+    {"publish", read_publish, offsetof(struct config, sandbox.published), KEY_LIST | KEY_TEXT},
     {"audit", keys_read_audit, offsetof(struct config, server.audit), 0},
     {"sandbox", keys_read_sandbox, offsetof(struct config, sandbox.fs), 0},
     {0},
@@ -177,13 +191,25 @@ bool keys_read_settings(struct loader *loader, const struct node *node, void *ta
     return schema_read(loader, node, "a policy", policy_keys, target);
 }
 
-bool keys_read_rules(struct loader *loader, const struct node *node, void *target)
+static bool read_compiled(struct loader *loader, const struct node *node, unsigned flags,
+                          void *target)
 {
     for (const struct key *key = policy_keys; key->name; key++) {
-        const struct node *value = key->flags & KEY_COMPILED ? schema_find(node, key->name) : NULL;
+        const struct node *value =
+            (key->flags & (KEY_COMPILED | KEY_LAST)) == flags ? schema_find(node, key->name) : NULL;
 
         if (value && !schema_read_value(loader, value, key, target))
             return false;
     }
     return true;
+}
+
+bool keys_read_rules(struct loader *loader, const struct node *node, void *target)
+{
+    return read_compiled(loader, node, KEY_COMPILED, target);
+}
+
+bool keys_read_last_rules(struct loader *loader, const struct node *node, void *target)
+{
+    return read_compiled(loader, node, KEY_COMPILED | KEY_LAST, target);
 }

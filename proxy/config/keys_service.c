@@ -1,6 +1,7 @@
 /* The services of a policy. */
 #include "base/ascii.h"
 #include "base/escape.h"
+#include "config/implicit.h"
 #include "config/schema.h"
 
 static bool read_host(struct loader *loader, const struct node *node, void *target)
@@ -135,8 +136,10 @@ static bool read_credential(struct loader *loader, const struct node *node, void
 static bool read_require_credential(struct loader *loader, const struct node *node, void *target)
 {
     bool wanted = false, done = schema_read_bool(loader, node, &wanted);
+    struct service *service = ((struct draft *)target)->service;
 
-    ((struct draft *)target)->service->requires_credential |= wanted;
+    *(implicit_is_preset(loader) ? &service->expects_credential : &service->requires_credential) |=
+        wanted;
     return done;
 }
 
@@ -259,6 +262,9 @@ static bool read_service(struct loader *loader, const struct node *name)
                            "bad service name '%.64s': use up to %d letters, digits, '.', '_' and "
                            "'-', with no '-' first",
                            name->text, SERVICE_NAME_MAX);
+    if (schema_is_true(schema_find(name->value, "extend")) &&
+        implicit_passes_over(loader, slice_of(name->text), name->place))
+        return true;
 
     struct draft *draft = loader_draft(loader, slice_of(name->text), name->place);
     AUTO_FREE char *what = mem_format("the service '%s'", name->text);

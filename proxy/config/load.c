@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "config/conflicts.h"
 #include "config/forge_repositories.h"
+#include "config/implicit.h"
 #include "config/schema.h"
 
 static const struct address_range default_dns_pool = {{AF_INET, {198, 18}}, 15};
@@ -27,6 +28,8 @@ static void digest_add(struct loader *loader, const char *kind, struct slice byt
 
 static bool same_source(const struct source *a, const struct source *b)
 {
+    if (a->project_file && b->project_file)
+        return a->project_file == b->project_file;
     return a->preset == b->preset && a->device == b->device && a->inode == b->inode;
 }
 
@@ -61,7 +64,9 @@ bool loader_has_one_option(const struct loader *loader)
 {
     const struct policy_options *options = loader->options;
 
-    return options->policies.count + options->allows.count + options->secrets.count == 1;
+    size_t implicit = (size_t)(options->defaults != NULL) + (options->project != NULL);
+
+    return options->policies.count + options->allows.count + options->secrets.count + implicit == 1;
 }
 
 bool loader_read_source(struct loader *loader, const struct source *source, struct slice bytes)
@@ -77,6 +82,7 @@ bool loader_read_source(struct loader *loader, const struct source *source, stru
         .label = bundle->labels.items[bundle->labels.count - 1],
         .is_included = source->includer != NULL,
         .is_alone = !source->includer && loader_has_one_option(loader),
+        .is_implicit = loader->is_implicit,
     };
 
     if (!source->preset) {
@@ -120,6 +126,8 @@ static bool include_preset(struct loader *loader, const char *name, struct sourc
 
     if (!source.preset)
         return no_such_preset(loader, name, place);
+    if (implicit_is_other_agent(loader, source.preset))
+        return true;
     return enter_source(loader, &source, place, &is_new) &&
            (!is_new || loader_read_source(loader, &source, source.preset->text));
 }
@@ -190,6 +198,34 @@ static bool include_file(struct loader *loader, const char *name, struct source_
     return loader_read_source(loader, &source, buf_slice(&bytes));
 }
 
+static bool include_project_file(struct loader *loader, const char *name,
+                                 struct source_location place)
+{
+    const struct project_files *files = loader->options->project;
+    const struct project_file *file = name ? project_files_find(files, name) : NULL;
+
+    if (!file)
+        return source_location_error(place, loader->error,
+                                     "this is not among the trusted files; run 'keymoat trust'");
+
+    AUTO_FREE char *path = mem_format("%s/%s", files->folder, name), *folder = path_parent(path);
+    const struct source source = {
+        .label = path,
+        .path = path,
+        .folder = folder,
+        .project_file = file,
+        .device = file->device,
+        .inode = file->inode,
+        .includer = loader->source,
+    };
+    bool is_new = false;
+
+    if (!enter_source(loader, &source, place, &is_new))
+        return false;
+    strings_add(&loader->config->sandbox.policy_files, path);
+    return !is_new || loader_read_source(loader, &source, buf_slice(&file->content));
+}
+
 bool loader_names_file(const char *name)
 {
     const char *dot = strrchr(name, '.');
@@ -207,7 +243,28 @@ bool loader_include(struct loader *loader, const char *name, struct source_locat
     if (loader_forge_preset(name))
         return loader_name_repository(loader, name, place) &&
                include_preset(loader, loader_forge_preset(name), place);
-    return (loader_names_file(name) ? include_file : include_preset)(loader, name, place);
+    if (!loader_names_file(name))
+        return include_preset(loader, name, place);
+    if (!loader->source || !loader->source->project_file)
+        return include_file(loader, name, place);
+
+    AUTO_FREE char *resolved = project_files_resolve(loader->source->project_file->name, name);
+
+    return include_project_file(loader, resolved, place);
+}
+
+/* They come last, so that a preset which is also named on the command line is as strict as ever. */
+static bool include_implicit(struct loader *loader)
+{
+    const struct policy_options *options = loader->options;
+    const struct source_location place = {.file = "--project"};
+
+    loader->has_named_agent = loader->config->sandbox.agents.names.count > 0;
+    loader->is_implicit = true;
+    loader->config->has_defaults = options->defaults != NULL;
+    loader->config->has_project = options->project != NULL;
+    return (!options->defaults || include_file(loader, options->defaults, place)) &&
+           (!options->project || include_project_file(loader, PROJECT_POLICY_NAME, place));
 }
 
 static void digest_add_each(struct loader *loader, const char *kind, const struct strings *list)
@@ -273,7 +330,8 @@ static bool resolve(struct loader *loader)
     FOR_EACH (name, options->policies)
         if (!loader_include(loader, *name, (struct source_location){.file = "--policy"}))
             return false;
-    if (!loader_add_grants(loader, options) || !loader_add_packages(loader))
+    if (!include_implicit(loader) || !loader_add_grants(loader, options) ||
+        !loader_add_packages(loader))
         return false;
     if (!loader_resolve_forges(loader))
         return false;
@@ -298,6 +356,8 @@ static bool check_ca_file(struct loader *loader, const struct named_file *file)
 /* What only the compiled rules and the machine together can show. */
 static bool check_compiled(struct loader *loader)
 {
+    if (loader->options->is_review)
+        return conflicts_check(loader->policy, loader->error);
     FOR_EACH (file, loader->ca_files)
         if (!check_ca_file(loader, file))
             return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/inputs.h"
+#include "config/project_files.h"
 #include "policy/policy.h"
 #include "policy/sandbox_settings.h"
 #include "policy/server_settings.h"
@@ -26,6 +27,11 @@ struct policy_options {
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
 
+    /* The implicit policies (implicit.h). Either may be NULL. */
+    const char *defaults;
+    const struct project_files *project;
+    bool is_review; /* `project` is not trusted yet, so nothing that it names is looked at */
+
     /* Gives `forge` rules the project's remotes (project/remotes.h). NULL if there is no project.
      */
     void (*list_remotes)(const char *state_folder, struct strings *remotes);
@@ -41,8 +47,10 @@ struct config {
     struct policy *policy;
     struct sandbox_settings sandbox;
     struct server_settings server;
-    struct strings named_files; /* the -p files that state a `name` */
-    struct buf bundle;          /* what `policy` was compiled from, packed (bundle.h) */
+    struct strings named_files;     /* the -p files that state a `name` */
+    bool has_defaults, has_project; /* the implicit policies that were loaded */
+    bool lacks_project;             /* the project has one that is not trusted; set by the caller */
+    struct buf bundle;              /* what `policy` was compiled from, packed (bundle.h) */
 };
 
 /* Reads no secret. The error reads `file:line:column: what is wrong`, or starts with the option. */

@@ -3,6 +3,7 @@
  * Resolving looks at the machine, and runs only in the supervisor and its children:
  *     load.c             finds files and presets, follows includes, and makes the bundle
  *     document.c         turns each into a tree
+ *     implicit.c         passes over what the defaults and the project say of absent things
  *     package_presets.c  fills in those presets, with what registry/ finds in the user's settings
  *     secret_sources.c   looks at the programs and files that give secrets
  *
@@ -23,9 +24,10 @@
 
 /* A file or a preset, while it is being resolved. */
 struct source {
-    const char *label;           /* for source locations */
-    const struct preset *preset; /* NULL for a file */
-    const char *path, *folder;   /* of a file */
+    const char *label;                       /* for source locations */
+    const struct preset *preset;             /* NULL for a file */
+    const char *path, *folder;               /* of a file */
+    const struct project_file *project_file; /* if it is one of `options->project` */
     dev_t device;
     ino_t inode;
     const struct source *includer; /* or NULL */
@@ -56,6 +58,7 @@ struct package_request {
     const char *preset;
     char *url; /* from PRESET=URL, or NULL */
     struct source_location place;
+    bool is_implicit;
 };
 
 struct named_file {
@@ -78,6 +81,8 @@ struct loader {
     VEC(struct setting) settings; /* one for each variable that the policy sets */
     VEC(struct package_request) packages;
     bool packages_are_alone; /* they are all that the command line asks for */
+    bool is_implicit;        /* what is being read was not named on the command line */
+    bool has_named_agent;    /* the command line's policies are for an agent */
     struct document_size spent;
     size_t bytes_read;
     EVP_MD_CTX *digest;
@@ -112,7 +117,7 @@ void loader_note_password(struct loader *loader);
 
 /* Resolving. */
 
-/* Whether the command line has just one -p, --allow or --secret. */
+/* Whether there is just one -p, --allow, --secret or implicit policy. */
 bool loader_has_one_option(const struct loader *loader);
 
 /* Whether `name` is a file's, and not a preset's. */
@@ -151,4 +156,5 @@ struct draft *loader_draft(struct loader *loader, struct slice name, struct sour
 bool loader_no_such_service(struct loader *loader, struct slice name, struct source_location place,
                             const char *verb);
 
+/* --secret, --allow, and each document's `allow`, which may name any service. */
 MUST_USE bool loader_add_options(struct loader *loader);

@@ -1,12 +1,14 @@
-/* --secret and --allow. */
+/* --secret and --allow, and the key `allow`, which lists the same texts. */
 #include "base/ascii.h"
+#include "config/implicit.h"
 #include "config/schema.h"
 
 static const struct source_location allow_place = {.file = "--allow"},
                                     secret_place = {.file = "--secret"};
 
-/* Holds each --allow that names no service. */
-static const struct slice unnamed_service = S_INIT("command-line");
+/* These hold the rules that name no service. */
+static const struct slice options_service = S_INIT("command-line"),
+                          keys_service = S_INIT("allow-list");
 
 static bool parse_secret(struct slice text, struct slice *variable, struct host *host,
                          struct error *error)
@@ -51,12 +53,12 @@ static bool add_secret(struct loader *loader, struct slice text)
 }
 
 /* Take `SERVICE: ` if it is there. The blank tells it from `host:port` and `scheme://`. */
-static struct slice take_service_name(struct slice *text)
+static struct slice take_service_name(struct slice *text, struct slice unnamed)
 {
     struct slice rest = *text, name;
 
     if (!slice_split(&rest, ':', &name) || rest.len == 0 || !ascii_is_blank(rest.ptr[0]))
-        return unnamed_service;
+        return unnamed;
     *text = slice_trim(rest);
     return name;
 }
@@ -73,58 +75,70 @@ static struct slice take_methods(struct slice *text)
 
 static bool parse_allow(struct slice text, struct host *host, struct error *error)
 {
+    const struct source_location place = host->place;
     struct slice methods = take_methods(&text);
 
     if (text.len == 0 || slice_starts(text, S("/")) || slice_contains(methods, S(".")))
         return source_location_error(
-            allow_place, error,
+            place, error,
             "expected '[SERVICE: ][METHOD ]HOST[/PATH]' with one host, such as "
             "'GET docs.example.com/**'");
     if (!host_parse(&text, host, error))
-        return source_location_prefix(allow_place, error);
+        return source_location_prefix(place, error);
     if (scheme_is_tunnel(host->endpoint.scheme)) {
         if (methods.len || (text.len && !slice_equal(text, S("/"))))
-            return source_location_error(allow_place, error,
+            return source_location_error(place, error,
                                          "%s is not inspected, so it takes no method or "
                                          "path",
                                          host_format(host).text);
         text.len = 0;
     }
     if (methods.len == 0 && text.len == 0)
-        return rules_add(&host->allow, S("all"), allow_place, error);
+        return rules_add(&host->allow, S("all"), place, error);
     if (text.len == 0)
         text = S("/**");
     if (text.ptr[0] != '/')
-        return source_location_error(allow_place, error,
+        return source_location_error(place, error,
                                      "rules see no query or fragment, so end with the path");
 
     AUTO_FREE char *rule =
         mem_format("%.*s%s%.*s", SLICE_ARG(methods), methods.len ? " " : "", SLICE_ARG(text));
 
-    return rules_add(&host->allow, slice_of(rule), allow_place, error);
+    return rules_add(&host->allow, slice_of(rule), place, error);
 }
 
 /* The rule stays with its own host: it does not spread to the service's other hosts, nor do the
  * service's rules spread to it. */
-static bool add_allow(struct loader *loader, struct slice text)
+static bool add_allow(struct loader *loader, struct slice text, struct source_location place)
 {
-    struct host host = {.kind = HOST_OWN_RULES, .place = allow_place};
-    struct slice name = take_service_name(&text);
+    const struct slice unnamed_service = place.line ? keys_service : options_service;
+    struct host host = {.kind = HOST_OWN_RULES, .place = place};
+    struct slice name = take_service_name(&text, unnamed_service);
+
+    if (name.ptr != unnamed_service.ptr && implicit_passes_over(loader, name, place))
+        return true;
+
     struct draft *draft = draft_of(hash_table_find(&loader->drafts, name));
 
     if (name.ptr == unnamed_service.ptr && draft && draft->service->place.line)
         return source_location_error(draft->service->place, loader->error,
-                                     "the name '%s' is kept for --allow; choose another", name.ptr);
+                                     "the name '%s' is kept for %s; choose another", name.ptr,
+                                     place.line ? "'allow'" : "--allow");
     if (!draft && !slice_equal(name, unnamed_service))
-        return loader_no_such_service(loader, name, allow_place, "add to");
+        return loader_no_such_service(loader, name, place, "add to");
     if (!parse_allow(text, &host, loader->error))
         return false;
     if (!draft) {
-        draft = loader_draft(loader, name, allow_place);
+        draft = loader_draft(loader, name, (struct source_location){.file = place.file});
         draft->is_defined = true;
     }
     VEC_PUSH(draft->service->hosts, host);
     return true;
+}
+
+bool keys_read_allow_option(struct loader *loader, const struct node *node, UNUSED void *target)
+{
+    return add_allow(loader, slice_of(node->text), node->place);
 }
 
 bool loader_add_options(struct loader *loader)
@@ -132,8 +146,14 @@ bool loader_add_options(struct loader *loader)
     FOR_EACH (secret, loader->bundle->secrets)
         if (!add_secret(loader, slice_of(*secret)))
             return false;
+    FOR_EACH (document, loader->bundle->documents) {
+        loader->document = document;
+        if (!keys_read_last_rules(loader, document->tree.root, loader->policy))
+            return false;
+    }
+    loader->document = NULL;
     FOR_EACH (allow, loader->bundle->allows)
-        if (!add_allow(loader, slice_trim(slice_of(*allow))))
+        if (!add_allow(loader, slice_trim(slice_of(*allow)), allow_place))
             return false;
     return true;
 }

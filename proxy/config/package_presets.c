@@ -43,9 +43,9 @@ void loader_defer_packages(struct loader *loader, const char *name, struct sourc
 {
     const char *equals = strchr(name, '=');
 
-    VEC_PUSH(loader->packages,
-             (struct package_request){find_tool(name)->preset,
-                                      equals ? mem_strdup(equals + 1) : NULL, place});
+    VEC_PUSH(loader->packages, (struct package_request){find_tool(name)->preset,
+                                                        equals ? mem_strdup(equals + 1) : NULL,
+                                                        place, loader->is_implicit});
     loader->packages_are_alone = loader_has_one_option(loader) && !loader->source;
     if (strchr(name, '@'))
         loader_note_password(loader);
@@ -162,21 +162,29 @@ static bool add_tool(struct loader *loader, const struct tool *tool, const struc
         .error = loader->error,
     };
 
+    loader->is_implicit = true;
     FOR_EACH (package, loader->packages) {
         if (package->preset != tool->preset)
             continue;
+        loader->is_implicit &= package->is_implicit;
         scan.place = package->place;
         if (package->url)
             strings_add(&scan.overrides, package->url);
     }
     if (!scan.place.file)
         return true;
-    if (!(loader->options->makes_up_registries ? registry_scan_nothing : tool->scan)(&scan) ||
-        !check_ignored(&scan, tool) ||
-        (!scan.registries.count && !error_set(loader->error, "no setting names a registry")))
+
+    bool makes_up = loader->options->makes_up_registries || loader->options->is_review;
+
+    if (!(makes_up ? registry_scan_nothing : tool->scan)(&scan) || !check_ignored(&scan, tool) ||
+        (!scan.registries.count && !loader->is_implicit &&
+         !error_set(loader->error, "no setting names a registry")))
         return source_location_error(scan.place, loader->error,
                                      "preset %s: %s; to name one, write -p %s=HOST[/PATH]",
                                      tool->preset, loader->error->text, tool->preset);
+    if (!scan.registries.count)
+        print_line(PRINT_DETAIL, "preset %s is passed over: no setting names a registry",
+                   tool->preset);
     set_variables(loader, &scan);
     FOR_EACH (registry, scan.registries)
         if (!add_service(loader, &scan, *registry))

@@ -22,6 +22,11 @@ const char *preset_nearest(const char *name)
     return nearest.best;
 }
 
+bool preset_is_agent(const struct preset *preset)
+{
+    return slice_contains(preset->text, S("\nagent:"));
+}
+
 struct slice preset_summary(const struct preset *preset)
 {
     struct slice text = preset->text;

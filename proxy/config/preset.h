@@ -14,5 +14,8 @@ extern const struct preset presets[];
 const struct preset *preset_find(const char *name);
 const char *preset_nearest(const char *name);
 
+/* Whether it is for one agent, such as Codex. */
+bool preset_is_agent(const struct preset *preset);
+
 /* What it is for: the comment on its first line. */
 struct slice preset_summary(const struct preset *preset);

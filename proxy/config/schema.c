@@ -103,11 +103,16 @@ bool schema_read_string(UNUSED struct loader *loader, const struct node *node, v
     return true;
 }
 
+bool schema_is_true(const struct node *node)
+{
+    return node && http_list_contains(S("true,yes,on"), slice_of(node->text));
+}
+
 bool schema_read_bool(struct loader *loader, const struct node *node, void *target)
 {
     bool *flag = target;
 
-    *flag = http_list_contains(S("true,yes,on"), slice_of(node->text));
+    *flag = schema_is_true(node);
     return *flag || http_list_contains(S("false,no,off"), slice_of(node->text)) ||
            schema_fail(loader, node, "expected true or false, not '%.64s'", node->text);
 }

@@ -12,6 +12,7 @@ enum {
     KEY_REQUIRED = 1 << 2,
     KEY_FIRST = 1 << 3, /* it says which keys may follow, so it is read before they are checked */
     KEY_COMPILED = 1 << 4, /* schema_read() passes over it, and keys_read_rules() reads it */
+    KEY_LAST = 1 << 5, /* with KEY_COMPILED: keys_read_last_rules() does, once all services exist */
 };
 
 struct key {
@@ -32,6 +33,9 @@ MUST_USE bool schema_read_value(struct loader *loader, const struct node *node,
 /* A mapping's value for that key, or NULL. */
 const struct node *schema_find(const struct node *map, const char *name);
 
+/* Whether `node`, which may be NULL, is one of the words for true. */
+bool schema_is_true(const struct node *node);
+
 /* Set the loader's error at `node`, and return false. */
 #define schema_fail(loader, node, ...) \
     source_location_error((node)->place, (loader)->error, __VA_ARGS__)
@@ -42,6 +46,7 @@ node_reader schema_read_string, schema_read_bool;
 /* The readers that one keys_*.c file offers to another. */
 node_reader keys_read_settings;      /* of a whole document and its includes, into a config */
 node_reader keys_read_rules;         /* of a whole document, into a struct policy */
+node_reader keys_read_last_rules;    /* likewise */
 node_reader keys_read_limits;        /* into the loader's sandbox settings */
 node_reader keys_read_audit;         /* into a struct audit_settings */
 node_reader keys_read_services;      /* into the loader's drafts */
@@ -57,6 +62,7 @@ node_reader keys_read_address_range; /* into a struct address_ranges */
 node_reader keys_read_source;        /* into a struct credential */
 node_reader keys_read_connect_to;    /* into a struct route */
 node_reader keys_read_lfs;           /* into a struct draft */
+node_reader keys_read_allow_option;  /* the text of an --allow, into the loader's drafts */
 node_reader keys_read_restriction;   /* into a struct rules */
 
 /* Into the content rules of a struct draft. */

@@ -23,6 +23,7 @@ struct service {
     struct budget budgets[BUDGET_KIND_COUNT];
     VEC(struct credential) credentials; /* in order of name */
     bool requires_credential;           /* at least one, although each may be optional */
+    bool expects_credential;            /* likewise, but having none is only worth a notice */
     bool allows_foreign_credentials;
     struct strings foreign_headers; /* in which they pass in any case */
     struct credential_places credential_places;

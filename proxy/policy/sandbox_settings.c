@@ -23,6 +23,7 @@ void sandbox_settings_free(struct sandbox_settings *settings)
     strings_free(&settings->superseded);
     fs_rules_free(&settings->fs.allow);
     fs_rules_free(&settings->fs.deny);
+    strings_free(&settings->published);
     strings_free(&settings->policy_files);
     strings_free(&settings->files_with_passwords);
 }

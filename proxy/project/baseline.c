@@ -222,6 +222,45 @@ void baseline_announce(struct store *store, struct runnings *runnings, const str
     }
 }
 
+/* The file's times are not believed, since a workload may have written it again already. */
+void baseline_announce_content(struct store *store, const char *path, const struct buf *content)
+{
+    AUTO_RUNNINGS struct runnings runnings = runnings_list(store->state_folder, NULL);
+    struct file file = {(char *)path, content ? host_file_state(path) : (struct file_state){0}};
+
+    file.state.flags = FILE_HELD | FILE_UNSURE | (held_by_name(path) ? 0 : FILE_NAMED);
+    if (runnings.count &&
+        (!content || (S_ISREG(file.state.mode) &&
+                      packs_add_bytes(&store->packs, buf_slice(content), &file.state))))
+        baseline_announce(store, &runnings, &file);
+}
+
+static bool began_with(const char *state_folder, const struct record *run, const char *path,
+                       const struct buf *content)
+{
+    CLEANUP(packs_close) struct packs packs = packs_of(state_folder, run);
+    const struct file *accepted = file_list_find(&run->baseline, path);
+    AUTO_BUF struct buf saved = {0};
+
+    if (!accepted || !accepted->state.mode)
+        return !content;
+    return content && S_ISREG(accepted->state.mode) &&
+           packs_read(&packs, &accepted->state, HELD_FILE_MAX, &saved) &&
+           slice_equal(buf_slice(&saved), buf_slice(content));
+}
+
+bool baseline_has_pending(const char *state_folder, const char *path, const struct buf *content)
+{
+    AUTO_RUNNINGS struct runnings runnings = runnings_list(state_folder, NULL);
+    const struct file file = {(char *)path, {.flags = held_by_name(path) ? 0 : FILE_NAMED}};
+
+    FOR_EACH (running, runnings)
+        if (record_guards(&running->record, &file) &&
+            !began_with(state_folder, &running->record, path, content))
+            return true;
+    return false;
+}
+
 static bool is_as_accepted(const char *state_folder, const struct record *run, char *path,
                            uint64_t loaded_ns)
 {

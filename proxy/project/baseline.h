@@ -15,6 +15,14 @@ void baseline_inherit(struct record *run, struct store *store, const struct runn
 /* Tell the runs that guard `file` that it is now accepted. Its content is in `store`. */
 void baseline_announce(struct store *store, struct runnings *runnings, const struct file *file);
 
+/* Likewise for a plain file that the user has written or reviewed, whose `content` is at hand; or
+ * that the user has removed, if `content` is NULL. */
+void baseline_announce_content(struct store *store, const char *path, const struct buf *content);
+
+/* Whether a run that is under way could write `path`, and began with something else there than
+ * `content`, which is NULL for no file. */
+bool baseline_has_pending(const char *state_folder, const char *path, const struct buf *content);
+
 /* False if a run that is under way has changed one of these policies, or may have since
  * `loaded_ns`. */
 MUST_USE bool baseline_has_policies(const char *state_folder, const struct strings *paths,

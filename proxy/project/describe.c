@@ -65,7 +65,7 @@ static void add_line(struct buf *out, struct slice line)
 }
 
 /* Even a binary content is compared as text, so that a NUL cannot keep a line from being seen. */
-static bool add_hunks(struct buf *out, const char *scratch, struct slice old, struct slice new)
+bool describe_hunks(struct buf *out, const char *scratch, struct slice old, struct slice new)
 {
     AUTO_FREE char *first = mem_format("%s/old.%d", scratch, getpid());
     AUTO_FREE char *second = mem_format("%s/new.%d", scratch, getpid());
@@ -119,7 +119,7 @@ void describe_diff(struct buf *out, struct store *store, const struct record *re
         buf_add(out, S("(too large, or not saved)\n"));
     else if (!(change->after.flags & FILE_HELD) && (is_binary(&old) || is_binary(&new)))
         buf_add(out, S("(binary)\n"));
-    else if (!add_hunks(out, store->folder, buf_slice(&old), buf_slice(&new)))
+    else if (!describe_hunks(out, store->folder, buf_slice(&old), buf_slice(&new)))
         buf_add(out, S("(cannot be compared; is git installed?)\n"));
 }
 

@@ -18,6 +18,10 @@ bool change_has_diff(const struct changes *changes, const struct change *change)
 /* Append a line. */
 void describe_change(struct buf *out, const struct record *record, const struct change *change);
 
+/* Append the hunks of a unified diff. `scratch` is a folder of keymoat's own. */
+MUST_USE bool describe_hunks(struct buf *out, const char *scratch, struct slice old,
+                             struct slice new);
+
 /* Append a unified diff. Where the run's own version is not saved, the present file is taken. */
 void describe_diff(struct buf *out, struct store *store, const struct record *record,
                    const struct change *change);

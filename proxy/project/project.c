@@ -129,8 +129,7 @@ static void find_repository(struct project *project)
         project->git_folder = STEAL(git_folder);
 }
 
-/* The folder that the project is known by: for a linked worktree, the main one. For free(). */
-static char *main_folder(const struct project *project)
+char *project_main_folder(const struct project *project)
 {
     if (!project->repository || strcmp(project->repository, project->git_folder) == 0)
         return mem_strdup(project->top);
@@ -144,13 +143,19 @@ static char *main_folder(const struct project *project)
 
 bool project_find(struct project *project, const char *state_folder, struct error *error)
 {
-    *project = (struct project){.cwd = getcwd(NULL, 0)};
+    return project_find_at(project, state_folder, ".", error);
+}
+
+bool project_find_at(struct project *project, const char *state_folder, const char *folder,
+                     struct error *error)
+{
+    *project = (struct project){.cwd = path_real(folder)};
     if (!project->cwd)
         return error_errno(error, "cannot find the working folder; change to one that exists");
     project->top = find_top(state_folder, project->cwd);
     find_repository(project);
 
-    AUTO_FREE char *main = main_folder(project);
+    AUTO_FREE char *main = project_main_folder(project);
 
     project->store =
         store_of(state_folder, is_known(state_folder, project->top) ? project->top : main);
@@ -170,7 +175,7 @@ static bool link_worktree(const struct project *project, struct error *error)
 
 static bool note_path(const struct project *project, struct error *error)
 {
-    AUTO_FREE char *main = main_folder(project);
+    AUTO_FREE char *main = project_main_folder(project);
     AUTO_FREE char *path = mem_format("%s/" PROJECT_PATH_FILE, project->store);
     AUTO_BUF struct buf noted = {0};
     struct folder_id id;

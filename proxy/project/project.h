@@ -30,6 +30,13 @@ bool project_holds_home(const char *folder);
 /* Find the working folder's project. Nothing is written. Free it whether or not this succeeds. */
 MUST_USE bool project_find(struct project *project, const char *state_folder, struct error *error);
 
+/* The same for another folder than the working one. */
+MUST_USE bool project_find_at(struct project *project, const char *state_folder, const char *folder,
+                              struct error *error);
+
+/* The folder that the project is known by: for a linked worktree, the main one. For free(). */
+MUST_USE char *project_main_folder(const struct project *project);
+
 /* Create its store if there is none, and note where the project is now. */
 MUST_USE bool project_register(struct project *project, struct error *error);
 

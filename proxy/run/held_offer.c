@@ -1,21 +1,13 @@
 #include "run/held_offer.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <termios.h>
 #include <unistd.h>
 
-#include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
 #include "project/accept.h"
 #include "project/describe.h"
-
-static bool is_attended(void)
-{
-    return print_is_shown(PRINT_NOTICE) && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
-           isatty(STDERR_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
-}
+#include "tty/question.h"
 
 /* The run's signals are still blocked, and some may wait. From here Ctrl-C simply ends keymoat. */
 static void take_signals_as_usual(void)
@@ -29,32 +21,13 @@ static void take_signals_as_usual(void)
     sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
-/* The answer's one letter, or 'q' at the end of input. What was typed before the question is
- * dropped: it was meant for the workload, or is the terminal's reply to something that it printed.
- */
 static char ask(const struct record *record, const struct change *change)
 {
-    AUTO_BUF struct buf question = {0};
-    char line[64];
+    AUTO_FREE char *question =
+        mem_format("accept %s (%s)? [y]es, [N]ot now, [d]iff, [q]uit:", change_path(record, change),
+                   change_verb(change));
 
-    buf_add(&question, S("keymoat: accept "));
-    escape_printable(&question, slice_of(change_path(record, change)));
-    buf_format(&question, " (%s)? [y]es, [N]ot now, [d]iff, [q]uit: ", change_verb(change));
-    tcflush(STDIN_FILENO, TCIFLUSH);
-
-    ssize_t count = fd_write_all(STDERR_FILENO, buf_slice(&question))
-                        ? read(STDIN_FILENO, line, sizeof(line))
-                        : -1;
-
-    if (count <= 0)
-        return 'q';
-
-    struct slice answer = slice_trim((struct slice){line, (size_t)count - 1});
-
-    for (const char *const *word = (const char *[]){"yes", "diff", "quit", NULL}; *word; word++)
-        if (answer.len && slice_starts_nocase(slice_of(*word), answer))
-            return **word;
-    return 'n';
+    return question_ask(question, (const char *[]){"yes", "diff", "quit", NULL});
 }
 
 /* The store is locked for each step alone, and not while the user thinks. */
@@ -91,7 +64,7 @@ void held_offer(const char *store_folder, const char *path)
     if (!record_load(&record, path, NULL) || !record.held.count)
         return;
     describe_held(&record);
-    if (!is_attended())
+    if (!print_is_shown(PRINT_NOTICE) || !question_can_be_asked())
         return;
     take_signals_as_usual();
     for (size_t i = 0; i < record.held.count && answer != 'q'; i += answer != 'd') {
