@@ -28,6 +28,7 @@ static const struct group {
           &command_copilot,
           &command_run),
     GROUP("Set up",
+          &command_init,
           &command_trust,
           &command_login,
           &command_logout,

@@ -329,6 +329,16 @@
 #define RULES_UNINDEXED_MAX  16
 #define METHODS_PER_RULE_MAX 64 /* more than there are known methods */
 
+/* How far `keymoat init` looks, and how much it writes. */
+#define SURVEY_DEPTH_MAX      4
+#define SURVEY_FOLDERS_MAX    20000
+#define SURVEY_LOCK_FILE_MAX  (64 * MIB)
+#define SURVEY_SETTINGS_MAX   (1 * MIB)
+#define DRAFT_SETTINGS_MAX    1000 /* of one dotenv file */
+#define DRAFT_LINES_MAX       16   /* under one key */
+#define DRAFT_NAME_MAX        80
+#define DRAFT_SECRET_WORD_MIN 20
+
 /* The start of a form is held, to be searched for `_method` before the server hears of it. */
 #define FORM_HOLD_SIZE   (64 * KIB)
 #define FORM_HOLD_MS     500

@@ -68,6 +68,7 @@ struct command {
 extern const struct command command_run;
 extern const struct command command_claude, command_codex, command_gemini, command_opencode,
     command_copilot;
+extern const struct command command_init;
 extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;

@@ -5,7 +5,6 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
-#include "config/implicit.h"
 #include "project/host_file.h"
 #include "project_policy/describe.h"
 #include "project_policy/read.h"
@@ -118,7 +117,7 @@ struct config *project_policy_load(const struct arguments *arguments,
         return config_load(options, error);
 
     struct policy_options all = *options;
-    AUTO_FREE char *defaults = implicit_defaults_path();
+    AUTO_FREE char *defaults = config_defaults_path();
     AUTO_POLICY_TRUST struct policy_trust trust = {0};
     struct stat info;
 

@@ -2,7 +2,7 @@
 
 #include "config/schema.h"
 
-char *implicit_defaults_path(void)
+char *config_defaults_path(void)
 {
     const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
 

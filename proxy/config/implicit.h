@@ -6,9 +6,6 @@
 
 #include "config/loader.h"
 
-/* Where the user's defaults are, or would be, for free(); or NULL if there is no home. */
-MUST_USE char *implicit_defaults_path(void);
-
 /* Whether the current document has included another agent's preset than the command line's. */
 bool implicit_is_other_agent(const struct loader *loader, const struct preset *preset);
 

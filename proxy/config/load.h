@@ -53,6 +53,9 @@ struct config {
     struct buf bundle;              /* what `policy` was compiled from, packed (bundle.h) */
 };
 
+/* Where the user's defaults are, or would be, for free(); or NULL if there is no home. */
+MUST_USE char *config_defaults_path(void);
+
 /* Reads no secret. The error reads `file:line:column: what is wrong`, or starts with the option. */
 MUST_USE struct config *config_load(const struct policy_options *options, struct error *error);
 

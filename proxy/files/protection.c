@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "config/load.h"
 #include "files/held_mounts.h"
 #include "files/secret_mounts.h"
 #include "project/git_folder.h"
@@ -41,11 +42,14 @@ static void add_policy(struct record *record, const char *cwd, const char *path)
 }
 
 /* A dotenv file that is absent is held like a policy, or the workload could choose the next token.
- */
+ * So are the user's defaults, whether or not this run has loaded them. */
 static void add_settings(struct protection *protection, const struct protection_request *request)
 {
     struct record *record = &protection->snapshot.record;
+    AUTO_FREE char *defaults = config_defaults_path();
 
+    if (defaults)
+        add_policy(record, request->project->cwd, defaults);
     FOR_EACH (path, request->sandbox->policy_files)
         add_policy(record, request->project->cwd, *path);
     FOR_EACH (service, request->policy->services) {

@@ -85,6 +85,18 @@ static bool protect_settings(struct view_builder *builder, const struct policy *
     return true;
 }
 
+/* Later runs obey the user's defaults with no review, and whatever lies beside them to be included.
+ */
+static bool protect_defaults(struct view_builder *builder, struct error *error)
+{
+    AUTO_FREE char *file = config_defaults_path();
+    AUTO_FREE char *folder = file ? path_parent(file) : NULL;
+
+    return !file || file_is_absent(folder) ||
+           (view_builder_protect(builder, folder, error) &&
+            view_builder_protect(builder, file, error));
+}
+
 static void list_secrets(struct strings *secrets, const struct supervisor *supervisor,
                          const struct supervisor_options *options)
 {
@@ -251,6 +263,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     toolchain_add(builder, request->command, &secrets);
     list_secrets(&secrets, supervisor, options);
     if (!protect_settings(builder, supervisor->policy, &granted, error) ||
+        !protect_defaults(builder, error) ||
         !repositories_protect(builder, fs->git, &granted, error) ||
         !hide(builder, &secrets, error) ||
         !denials_apply(&files->denials, builder, &files->project, &fs->deny, error) ||
