@@ -74,6 +74,7 @@ static int run_agent(const struct arguments *arguments)
     FOR_EACH (policy, arguments->policy.policies)
         strings_add(&policies, *policy);
     all.policy.policies = policies;
+    all.is_agent = !arguments->remote.urls.count;
     return command_run.run(&all);
 }
 

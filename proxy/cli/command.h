@@ -33,6 +33,7 @@ struct arguments {
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
     bool here, prune;
+    bool is_agent; /* the command is an agent's, and not `run` itself */
     bool project, no_project, yes, show, revoke;
     bool json, quiet, verbose;
 };

@@ -55,6 +55,16 @@ static void print_absent_secrets(const struct tenant *tenant)
     }
 }
 
+/* Added to a plain `run`, an --allow would take the place of the project's policy. */
+static const char *how_to_permit(const struct arguments *arguments, const struct config *config)
+{
+    if (arguments->is_agent)
+        return "an --allow goes before the agent's name; to keep one: keymoat allow --save RULE";
+    if (config->has_project || config->has_defaults)
+        return "an --allow needs --project beside it; to keep one: keymoat allow --save RULE";
+    return NULL;
+}
+
 static void free_sandbox(struct sandbox **sandbox)
 {
     sandbox_free(*sandbox);
@@ -90,6 +100,7 @@ static int run(const struct arguments *arguments)
     }
 
     unsigned ask_timeout_ms = 0;
+    const char *advice = how_to_permit(arguments, config);
     AUTO_FREE char *state = state_folder(arguments, &error);
     CLEANUP(published_ports_close) struct published_ports ports = {0};
     CLEANUP(remote_free) struct remote remote = {0};
@@ -131,6 +142,7 @@ static int run(const struct arguments *arguments)
                              .limits = limits,
                              .ports = &ports,
                              .learning = learn ? &learning : NULL,
+                             .how_to_permit = advice,
                              .best_effort = arguments->best_effort,
                              .wants_undo = !arguments->no_snapshot,
                              .clipboard = arguments->clipboard,

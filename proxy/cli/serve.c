@@ -92,7 +92,7 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
     if (supervisor->counters->by_cut[CUT_BY_SHUTDOWN])
         print_line(PRINT_NOTICE, "%" PRIu64 " cut, as they were still under way",
                    supervisor->counters->by_cut[CUT_BY_SHUTDOWN]);
-    if (!supervisor_seal(supervisor, status, &error)) {
+    if (!supervisor_seal(supervisor, status, PRINT_NOTICE, &error)) {
         print_line(PRINT_ERROR, "the audit log is not sealed: %s", error.text);
         status = EXIT_FAILURE;
     }

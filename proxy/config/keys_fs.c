@@ -71,7 +71,10 @@ static bool add_rule(struct loader *loader, struct fs_rules *rules, struct fs_ru
     /* It is the sandbox's own: writable, and with nothing in it to hide. */
     if (take_start(&path, S("${TMPDIR}")))
         return true;
-    rule.is_relative = loader->document && !strchr("/~$", path.ptr[0]);
+
+    /* A project's policy means the project's files, even those that a run in a subfolder lacks. */
+    rule.is_relative =
+        loader->document && !loader->source->project_file && !strchr("/~$", path.ptr[0]);
     if (!(rule.path = expand(loader, path, rule.place)))
         return false;
     VEC_PUSH(*rules, rule);

@@ -1,6 +1,5 @@
 #include "frontend/detect_protocol.h"
 
-#include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -9,6 +8,7 @@
 #include "frontend/h2_client.h"
 #include "http/h1_read.h"
 #include "net/client_hello.h"
+#include "net/tcp_state.h"
 #include "policy/decide.h"
 #include "request/tunnel.h"
 
@@ -49,8 +49,8 @@ static const char *refusal_of_certificate(const struct stream *stream)
     case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
     case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
         return ERR_reason_error_string(stream->tls_error);
-    case 0: /* no alert: Node just hangs up */
-        return stream->error == ECANCELED ? NULL : "or so it seems, for it hung up on seeing it";
+    case 0: /* No alert: Node just hangs up. So does any client that exits, but without reading. */
+        return tcp_closed_after_all(stream) ? "or so it seems, for it hung up on reading it" : NULL;
     default:
         return NULL;
     }

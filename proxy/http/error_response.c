@@ -73,6 +73,20 @@ static void compose_json(struct error_response *response, enum reason reason,
     json_end_line(&json);
 }
 
+/* npm prints `error` as text, whatever it is. */
+static void compose_for_npm(struct error_response *response, struct slice explanation)
+{
+    struct json_writer json = {.out = &response->body};
+
+    add_field(response, S("npm-notice"), notice(response, explanation, false));
+    add_field(response, S("Content-Type"), S("application/json"));
+    json_begin_object(&json, NULL);
+    json_write_text(&json, "message", explanation);
+    json_write_text(&json, "error", explanation);
+    json_end_object(&json);
+    json_end_line(&json);
+}
+
 /* This is the form of S3's errors. */
 static void compose_xml(struct error_response *response, enum reason reason,
                         struct slice explanation)
@@ -128,9 +142,8 @@ void error_response_compose(struct error_response *response, const struct http_h
         return;
     }
     if (slice_starts(value_of(request, S("user-agent")), S("npm/")))
-        add_field(response, S("npm-notice"), notice(response, explanation, false));
-
-    if (prefers_json(request))
+        compose_for_npm(response, explanation);
+    else if (prefers_json(request))
         compose_json(response, reason, explanation);
     else if (value_of(request, S("x-amz-date")).len)
         compose_xml(response, reason, explanation);

@@ -32,7 +32,12 @@ void counters_add(struct counters *counters, enum reason reason, struct slice su
     subject = slice_take(&subject, COUNTERS_TEXT_MAX - 1);
     for (struct counters_entry *entry = counters->entries;
          entry < counters->entries + counters->entry_count; entry++) {
-        if (entry->reason == reason && slice_equal(slice_of(entry->subject), subject)) {
+        bool is_same = slice_equal(slice_of(entry->subject), subject);
+
+        if (entry->reason == reason &&
+            (is_same || (slice_starts(advice, S(COUNTERS_PERMIT)) &&
+                         slice_equal(slice_of(entry->advice), advice)))) {
+            entry->other_count += !is_same;
             entry->count++;
             return;
         }
@@ -54,6 +59,14 @@ void counters_add_quiet(struct counters *counters, enum reason reason)
     counters->denied++;
     counters->quiet++;
     counters->by_reason[reason]++;
+}
+
+bool counters_suggest_rule(const struct counters *counters)
+{
+    for (size_t i = 0; i < counters->entry_count && i < COUNTERS_ENTRIES_MAX; i++)
+        if (strncmp(counters->entries[i].advice, COUNTERS_PERMIT, strlen(COUNTERS_PERMIT)) == 0)
+            return true;
+    return false;
 }
 
 static int by_count(const void *a, const void *b)
@@ -82,8 +95,9 @@ void counters_print(struct counters *counters)
 
         if (entry->reason == REASON_NONE || entry->reason >= REASON_COUNT)
             continue;
-        print_line(PRINT_NOTICE, "%5" PRIu64 " x %.*s: %s", entry->count, COUNTERS_TEXT_MAX,
-                   entry->subject, reason_info(entry->reason)->name);
+        print_line(PRINT_NOTICE, "%5" PRIu64 " x %.*s%s: %s", entry->count, COUNTERS_TEXT_MAX,
+                   entry->subject, entry->other_count ? " and others" : "",
+                   reason_info(entry->reason)->name);
         if (entry->advice[0])
             print_line(PRINT_NOTICE, "        %.*s", COUNTERS_TEXT_MAX, entry->advice);
         unshown -= entry->count;

@@ -7,11 +7,15 @@
 #include "base/reason.h"
 #include "base/slice.h"
 
+/* Advice that starts so names a rule. The refusals that one rule would permit share an entry. */
+#define COUNTERS_PERMIT "to permit it: --allow "
+
 struct counters_entry {
     uint64_t count;
     enum reason reason;
     char subject[COUNTERS_TEXT_MAX]; /* such as "GET example.com/path" */
     char advice[COUNTERS_TEXT_MAX];
+    uint64_t other_count; /* how many of `count` had another subject */
 };
 
 struct counters {
@@ -34,6 +38,9 @@ void counters_add(struct counters *counters, enum reason reason, struct slice su
 
 /* Count a denial that a `quiet` rule expects. */
 void counters_add_quiet(struct counters *counters, enum reason reason);
+
+/* Whether the summary suggests an --allow. */
+bool counters_suggest_rule(const struct counters *counters);
 
 /* Print the summary. Call it once no worker is running. */
 void counters_print(struct counters *counters);

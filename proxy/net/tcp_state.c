@@ -37,6 +37,12 @@ bool tcp_closed_before(const struct stream *stream, uint64_t offset)
     return acknowledged > 0 && acknowledged - 1 <= offset;
 }
 
+bool tcp_closed_after_all(const struct stream *stream)
+{
+    return stream->ended && !stream->error && tcp_sent(stream) > 0 &&
+           info_of(stream).tcpi_bytes_acked >= tcp_sent(stream);
+}
+
 /* A peer whose window is closed is probed ever more rarely, and answers each time. */
 bool tcp_is_unanswered(const struct stream *stream, unsigned milliseconds)
 {

@@ -14,6 +14,7 @@ struct run_options {
     struct resource_limits limits;
     const struct published_ports *ports; /* listening already */
     const struct learning *learning;     /* or NULL */
+    const char *how_to_permit;           /* where a suggested --allow goes; NULL if that is plain */
     bool best_effort, wants_undo;
     bool clipboard; /* the workload may write to the clipboard */
 };

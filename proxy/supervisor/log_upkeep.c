@@ -174,6 +174,5 @@ bool log_upkeep_seal(struct log_upkeep *upkeep, const struct audit_end *end, str
         return false;
     audit_live_runs_leave(&upkeep->live_runs);
     anchor(upkeep, "seal");
-    print_line(PRINT_NOTICE, "audit head %s", audit_log_head(upkeep->log).prev.text);
     return true;
 }

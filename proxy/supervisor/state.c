@@ -8,7 +8,6 @@
 
 #include "audit/signer.h"
 #include "base/encode.h"
-#include "base/print.h"
 #include "ca/authority_pack.h"
 #include "confine/waiver.h"
 
@@ -191,7 +190,8 @@ void supervisor_reap(struct supervisor *supervisor)
     supervisor->killed.count = kept;
 }
 
-bool supervisor_seal(struct supervisor *supervisor, int exit_status, struct error *error)
+bool supervisor_seal(struct supervisor *supervisor, int exit_status, enum print_level level,
+                     struct error *error)
 {
     const struct counters *counters = supervisor->counters;
 
@@ -202,6 +202,11 @@ bool supervisor_seal(struct supervisor *supervisor, int exit_status, struct erro
         &(struct audit_end){exit_status, counters->allowed, counters->denied, counters->failed},
         error);
 
+    if (is_sealed) {
+        print_line(level, "the audit log is sealed; 'keymoat audit verify --head HASH' shows later "
+                          "that it still ends in this hash");
+        print_line(level, "audit head %s", audit_log_head(supervisor->log).prev.text);
+    }
     print_wait_again(-1);
     return is_sealed;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "audit/key.h"
+#include "base/print.h"
 #include "ca/authority.h"
 #include "mint/login_store.h"
 #include "supervisor/control_server.h"
@@ -96,7 +97,8 @@ MUST_USE pid_t supervisor_fork(struct supervisor *supervisor, const char *name, 
 /* Reap the children that have ended. */
 void supervisor_reap(struct supervisor *supervisor);
 
-/* End the log. The loop must have been closed. */
-MUST_USE bool supervisor_seal(struct supervisor *supervisor, int exit_status, struct error *error);
+/* End the log, and print its head at that level. The loop must have been closed. */
+MUST_USE bool supervisor_seal(struct supervisor *supervisor, int exit_status,
+                              enum print_level level, struct error *error);
 
 void supervisor_free(struct supervisor *supervisor);
