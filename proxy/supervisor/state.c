@@ -203,8 +203,9 @@ bool supervisor_seal(struct supervisor *supervisor, int exit_status, enum print_
         error);
 
     if (is_sealed) {
-        print_line(level, "the audit log is sealed; 'keymoat audit verify --head HASH' shows later "
-                          "that it still ends in this hash");
+        print_line(PRINT_DETAIL,
+                   "the audit log is sealed; 'keymoat audit verify --head HASH' shows later "
+                   "that it still ends in this hash");
         print_line(level, "audit head %s", audit_log_head(supervisor->log).prev.text);
     }
     print_wait_again(-1);
