@@ -35,6 +35,7 @@ static const struct group {
           &command_doctor),
     GROUP("During a run",
           &command_ps,
+          &command_allow,
           &command_approve),
     GROUP("After a run",
           &command_changes,

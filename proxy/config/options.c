@@ -2,12 +2,13 @@
 #include "base/ascii.h"
 #include "config/implicit.h"
 #include "config/schema.h"
+#include "config/widen.h"
 
 static const struct source_location allow_place = {.file = "--allow"},
                                     secret_place = {.file = "--secret"};
 
 /* These hold the rules that name no service. */
-static const struct slice options_service = S_INIT("command-line"),
+static const struct slice options_service = S_INIT(POLICY_COMMAND_LINE),
                           keys_service = S_INIT("allow-list");
 
 static bool parse_secret(struct slice text, struct slice *variable, struct host *host,
@@ -139,6 +140,15 @@ static bool add_allow(struct loader *loader, struct slice text, struct source_lo
 bool keys_read_allow_option(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     return add_allow(loader, slice_of(node->text), node->place);
+}
+
+bool options_parse_allow(struct slice text, struct slice *service, struct host *host,
+                         struct error *error)
+{
+    *host = (struct host){.kind = HOST_OWN_RULES, .place = allow_place};
+    text = slice_trim(text);
+    *service = take_service_name(&text, options_service);
+    return parse_allow(text, host, error);
 }
 
 bool loader_add_options(struct loader *loader)
