@@ -36,9 +36,9 @@ static bool update_copy(struct checkout *checkout, const struct view *view, stru
     return checkout_copy_update(&checkout->copy, &checkout->index, view, &checkout->unlike, error);
 }
 
-bool checkout_open(struct checkout *checkout, struct view_builder *builder,
-                   const struct project *project, struct error *error)
+bool checkout_open(struct checkout *checkout, struct view_builder *builder, struct error *error)
 {
+    const struct project *project = builder->project;
     struct error cause;
 
     if (!project->repository || !view_is_hosts(view_at(&builder->view, project->git_folder)) ||

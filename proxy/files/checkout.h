@@ -26,7 +26,7 @@ struct checkout {
 /* Call it once the repository is granted. If there can be no copy, the repository is hidden again,
  * and the user is told. */
 MUST_USE bool checkout_open(struct checkout *checkout, struct view_builder *builder,
-                            const struct project *project, struct error *error);
+                            struct error *error);
 
 /* Add the copy to a view that has all else, and hide in it what is denied. */
 void checkout_show(struct checkout *checkout, struct view_builder *builder,

@@ -51,8 +51,7 @@ static bool check_links(const struct view_builder *builder, const struct fs_rule
 }
 
 bool grants_add(struct view_builder *builder, const struct fs_rules *rules,
-                const struct project *project, const char *state_folder, struct strings *granted,
-                struct error *error)
+                const char *state_folder, struct strings *granted, struct error *error)
 {
     FOR_EACH (rule, *rules)
         if (!grant(builder, rule, granted, error))
@@ -61,7 +60,7 @@ bool grants_add(struct view_builder *builder, const struct fs_rules *rules,
         view_add(&builder->view, VIEW_WRITE, builder->cwd, NULL);
         strings_add(granted, builder->cwd);
     }
-    repository_grant(builder, project, state_folder, granted);
+    repository_grant(builder, state_folder, granted);
     FOR_EACH (rule, *rules)
         if (!check_links(builder, rule, error))
             return false;

@@ -49,9 +49,10 @@ static void grant_alternates(struct view_builder *builder, const char *state_fol
         name_unfollowed(builder, *named, "--read");
 }
 
-void repository_grant(struct view_builder *builder, const struct project *project,
-                      const char *state_folder, struct strings *granted)
+void repository_grant(struct view_builder *builder, const char *state_folder,
+                      struct strings *granted)
 {
+    const struct project *project = builder->project;
     const char *repository = project->repository, *variable = getenv("GIT_DIR");
     AUTO_FREE char *named =
         variable ? git_join(project->cwd, slice_of(variable)) : git_folder_as_named(project->top);
@@ -99,7 +100,7 @@ bool repository_is_others_record(const struct view_builder *builder, const char 
 
     const struct view_entry *entry = view_above(&builder->view, pointer);
 
-    return !(builder->git_folder && strcmp(record, builder->git_folder) == 0) &&
+    return !slice_equal(slice_of(record), slice_of(builder->project->git_folder)) &&
            !view_is_writable(entry) && !(entry && entry->kind == VIEW_COPY);
 }
 

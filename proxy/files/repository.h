@@ -8,8 +8,8 @@
 
 /* Grant the project's repository as the working folder is granted, wherever it lies, and add it to
  * `granted`. Show the objects that it borrows. */
-void repository_grant(struct view_builder *builder, const struct project *project,
-                      const char *state_folder, struct strings *granted);
+void repository_grant(struct view_builder *builder, const char *state_folder,
+                      struct strings *granted);
 
 /* Pointers that are written in the writable grants from now on will not be followed. */
 MUST_USE bool repositories_note_writable(const struct view_builder *builder,

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "files/mask_watch.h"
+#include "project/project.h"
 #include "sandbox/view.h"
 
 struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
-    const char *git_folder; /* of the worktree that holds it; or NULL */
-    char *home;             /* the user's real one, with no link in it; or NULL */
+    const struct project *project;
+    char *home; /* the user's real one, with no link in it; or NULL */
 };
 
 /* A link on the way to a path that came with the project, or that an earlier run may have made. */

@@ -112,9 +112,9 @@ static void add_entries(struct git_global *global, const struct view_builder *bu
     free(reading.file);
 }
 
-void git_global_read(struct git_global *global, const struct view_builder *builder,
-                     const struct project *project)
+void git_global_read(struct git_global *global, const struct view_builder *builder)
 {
+    const char *git_folder = builder->project->git_folder;
     CLEANUP(strings_free) struct strings roots = {0}, variables = {0};
     CLEANUP(buf_wipe) struct buf answer = {0};
     const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
@@ -141,9 +141,8 @@ void git_global_read(struct git_global *global, const struct view_builder *build
     VEC_PUSH(variables, NULL);
 
     /* A repository that the workload has damaged must not cost the user their settings. */
-    global->is_broken =
-        !(project->git_folder && ask_git(git, project->git_folder, variables.items, &answer)) &&
-        !ask_git(git, "/dev/null", variables.items, &answer);
+    global->is_broken = !(git_folder && ask_git(git, git_folder, variables.items, &answer)) &&
+                        !ask_git(git, "/dev/null", variables.items, &answer);
     if (global->is_broken)
         print_line(PRINT_NOTICE, "git cannot read your configuration, and so will fail inside; "
                                  "'git config --list' outside says why");

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "files/view_builder.h"
-#include "project/project.h"
 
 struct git_global {
     struct git_entry {
@@ -18,8 +17,7 @@ struct git_global {
 
 /* git is started only if the user has a configuration. What the workload may have chosen and
  * cannot see is left out. */
-void git_global_read(struct git_global *global, const struct view_builder *builder,
-                     const struct project *project);
+void git_global_read(struct git_global *global, const struct view_builder *builder);
 
 /* The last entry for `key`, or NULL. */
 const struct git_entry *git_global_find(const struct git_global *global, const char *key);

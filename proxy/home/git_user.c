@@ -57,12 +57,12 @@ bool git_user_read(struct git_user *user, struct view_builder *builder,
     git_config_add(&user->config, "core.excludesFile", IGNORE);
     if (!builder->home)
         return true;
-    git_global_read(&global, builder, request->project);
+    git_global_read(&global, builder);
     user->name = value_of(&global, "user.name");
     user->email = value_of(&global, "user.email");
     carry_settings(user, &global, builder, request);
     return git_signing_read(&user->signing, &user->config, builder,
-                            &(struct git_signing_request){&global, request->project,
+                            &(struct git_signing_request){&global, builder->project,
                                                           request->granted, request->is_for_agent},
                             error);
 }
@@ -83,7 +83,7 @@ bool git_user_update_home(const struct git_user *user, const struct home *home, 
            home_access_write(home, name, buf_slice(&fresh), error);
 }
 
-/* The top of the repository that `path` is in, or else the working folder. For free(). */
+/* The top of the repository that `path` is in, or else that of the project. For free(). */
 static char *project_of(const struct view_builder *builder, const char *path)
 {
     char *folder = path_parent(path);
@@ -97,7 +97,7 @@ static char *project_of(const struct view_builder *builder, const char *path)
         folder = path_parent(tried);
     }
     free(folder);
-    return mem_strdup(builder->cwd);
+    return mem_strdup(builder->project->repository ? builder->project->top : builder->cwd);
 }
 
 static void ignore_path(struct buf *out, const struct view_builder *builder, const char *path)

@@ -14,7 +14,6 @@ struct git_user {
 };
 
 struct git_user_request {
-    const struct project *project;
     const struct strings *granted;
     const struct keyring *keyring;
     struct initial_files *home_files; /* a .gitconfig among them is made to include the copy too */

@@ -31,7 +31,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
     if (!project_find(&files->project, state_folder, error))
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
-    builder->git_folder = files->project.git_folder;
+    builder->project = &files->project;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -256,15 +256,13 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
 
     private_files_search(&private);
     files->nested = fs->nested;
-    files->home_setup.project = &files->project;
     files->home_setup.granted = &files->granted;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &files->project, options->state_folder, &files->granted,
-                    error) ||
+        !grants_add(builder, &fs->allow, options->state_folder, &files->granted, error) ||
         !repositories_note_writable(builder, options->state_folder, error) ||
-        !checkout_open(&files->checkout, builder, &files->project, error))
+        !checkout_open(&files->checkout, builder, error))
         return false;
     toolchain_add(builder, request->command, &secrets);
     list_secrets(&secrets, supervisor, options);

@@ -50,8 +50,7 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
                         struct error *error)
 {
-    const struct git_user_request git = {setup->project, setup->granted, supervisor->keyring,
-                                         &setup->home_files,
+    const struct git_user_request git = {setup->granted, supervisor->keyring, &setup->home_files,
                                          supervisor->config->sandbox.agents.names.count > 0};
 
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);

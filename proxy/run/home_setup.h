@@ -6,8 +6,7 @@
 #include "supervisor/state.h"
 
 struct home_setup {
-    const struct project *project; /* the caller sets these two */
-    const struct strings *granted;
+    const struct strings *granted; /* the caller sets it */
     struct initial_files home_files;
     struct git_user git;
     struct strings variables;

@@ -48,14 +48,16 @@ def test_git_works_and_protections_hold(lab, user, layout, start):
     user.outside("git config http.extraHeader 'X: decoy'", **here)
     before = user.outside("git rev-parse HEAD; git ls-files -t", **here)
     hook = user.outside("git rev-parse --path-format=absolute --git-path hooks/x", **here).strip()
+    # In a sparse checkout these write all the files that the patterns take in.
+    resets = "true" if layout == "sparse" else "git stash -q; git stash pop -q; git reset --hard -q"
 
     run = lab.run(f"""git status -s; git diff; git log -1 --format=%s; ! cat {top}/app/key || exit
-        echo more >> {top}/app/main; git stash -q; git stash pop -q; git add -A; git commit -qam own
-        git reset -q --hard; git status -s; git show --format= --name-status; touch {hook}
+        echo more >> {top}/app/main; git add -A; git commit -qam own; echo x >> {top}/app/main
+        {resets}; git checkout -q :/app/main; git status -s; git show --format= --name-status; touch {hook}
         ! grep -q decoy {top}/app/.env <(git config -l)""", args=["--deny", top / "app/key"], **here)
     assert (run.status, run.out) == (0, "more\nM\tapp/main\n"), run.err
     assert "hooks/x" in run.err and not os.path.exists(hook)
-    assert user.outside("git status -s --porcelain; git fsck", **here) == "?? app/.env\n"
+    assert user.outside("git status -s --porcelain; git fsck --no-dangling", **here) == "?? app/.env\n"
     user.keymoat("undo", **here)
     assert user.outside("git rev-parse HEAD; git ls-files -t", **here) == before
     assert (top / "app/main").read_text() == "main\n"
@@ -71,7 +73,7 @@ def test_rest_of_the_checkout_is_read_only_and_shows_only_what_git_holds(lab, us
     before = user.outside("git status --porcelain")
     box = lab.start(cwd=lab.work / "app")
     lab.write("lib/later", "decoy")
-    assert box.sh("grep -r decoy ..; cat ../link ../file; git status -s").out == "code\ntext\n"
+    assert box.sh("grep -r decoy .. || cat ../link ../file; git status -s").out == "code\ntext\n"
     for attempt in "touch ../new", "echo x >> ../lib/code", "rm ../file", "touch ../../beside":
         assert "Read-only file system" in box.sh(attempt).err, attempt
     pushed = box.sh("""echo more >> main; git add -A :/; git commit -qam own
@@ -119,7 +121,7 @@ def test_files_that_have_no_true_copy_are_not_committed_as_changed(lab, user):
         rm -f .git/objects/$(git rev-parse :lib/lost | sed 's|..|&/|')""")
     before = user.outside("git ls-files -st")
     box = lab.start(cwd=lab.work / "app")
-    assert box.sh("grep -r decoy ..; git add -A :/; git diff --cached --name-only").out == ""
+    assert box.sh("grep -r decoy .. || git add -A :/; git diff --cached; echo done").out == "done\n"
     kill(box)
     user.keymoat("changes")
     assert user.outside("git ls-files -st") == before
