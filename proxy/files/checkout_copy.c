@@ -21,7 +21,7 @@
 
 struct update {
     const struct checkout_copy *copy;
-    const char *covered; /* the working folder's name */
+    VEC(const char *) covered; /* the names that have a mount on them, such as the working folder */
     bool is_sparse;
     bool is_doubted; /* the machine has stopped since, and may have lost what was written */
 
@@ -32,6 +32,7 @@ struct update {
 
 static void update_free(struct update *update)
 {
+    free(update->covered.items);
     free(update->kept.items);
     free(update->added.items);
     free(update->removed.items);
@@ -146,6 +147,28 @@ void checkout_copy_close(struct checkout_copy *copy)
     *copy = (struct checkout_copy){0};
 }
 
+static void list_covered(struct update *update, const struct view *view)
+{
+    const struct project *project = update->copy->project;
+
+    FOR_EACH (entry, *view) {
+        AUTO_FREE char *folder = path_parent(entry->path);
+
+        if ((view_is_hosts(entry) || entry->kind == VIEW_MASK) &&
+            path_is_within(folder, project->top) && !path_is_within(folder, project->cwd))
+            VEC_PUSH(update->covered, entry->path + strlen(project->top) + 1);
+    }
+}
+
+/* Replacing such a file, or one in the way to it, would undo the mount. */
+static bool is_covered(const struct update *update, const char *name)
+{
+    FOR_EACH (covered, update->covered)
+        if (path_is_within(name, *covered) || path_is_within(*covered, name))
+            return true;
+    return false;
+}
+
 /* A file that is in conflict has no one content. It gets an empty id, and a copy that cannot be
  * read, so that `git add -A` fails and does not settle the conflict. */
 static struct git_index_item take_wanted(const struct update *update, const struct git_index *index,
@@ -156,8 +179,7 @@ static struct git_index_item take_wanted(const struct update *update, const stru
     while (*next < index->entries.count) {
         struct git_index_item item = git_index_item(index, (*next)++);
 
-        if ((item.is_skipped && update->is_sparse) || path_is_within(item.name, update->covered) ||
-            path_is_within(update->covered, item.name))
+        if ((item.is_skipped && update->is_sparse) || is_covered(update, item.name))
             continue;
         while (*next < index->entries.count &&
                !strcmp(git_index_item(index, *next).name, item.name))
@@ -177,7 +199,7 @@ static bool is_current(const struct update *update, const struct git_index_item 
             (uint32_t)state_in(update->copy, held->name).size == held->size);
 }
 
-/* Both lists are sorted. What the working folder covers is left to the runs that see it. */
+/* Both lists are sorted. What is covered is left to the runs that see it. */
 static void compare(struct update *update, const struct git_index *index,
                     const struct git_index *held)
 {
@@ -188,7 +210,7 @@ static void compare(struct update *update, const struct git_index *index,
         struct git_index_item old = git_index_item(held, next_held);
         int order = !old.name ? 1 : !wanted.name ? -1 : strcmp(old.name, wanted.name);
 
-        if (order < 0 ? path_is_within(old.name, update->covered)
+        if (order < 0 ? is_covered(update, old.name)
                       : order == 0 && is_current(update, &old, &wanted)) {
             VEC_PUSH(update->kept, old);
         } else if (order < 0) {
@@ -296,12 +318,12 @@ bool checkout_copy_update(const struct checkout_copy *copy, const struct git_ind
     AUTO_FREE char *patterns = mem_format("%s/info/sparse-checkout", project->git_folder);
     CLEANUP(git_index_free) struct git_index held = {0};
     CLEANUP(update_free)
-    struct update update = {copy, project->cwd + strlen(project->top) + 1,
-                            .is_sparse = !file_is_absent(patterns),
+    struct update update = {copy, .is_sparse = !file_is_absent(patterns),
                             .is_doubted = is_from_before_boot(copy->folder)};
 
     if (whole < 0)
         return error_errno(error, "cannot lock %s", copy->folder);
+    list_covered(&update, view);
     load(copy, &held);
     compare(&update, index, &held);
     if ((update.added.count || update.removed.count || update.is_doubted) &&

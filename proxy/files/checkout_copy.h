@@ -24,7 +24,7 @@ MUST_USE bool checkout_copy_open(struct checkout_copy *copy, const struct projec
                                  struct error *error);
 void checkout_copy_close(struct checkout_copy *copy);
 
-/* Make it agree with `index`, but for what the working folder covers. git may read only what `view`
+/* Make it agree with `index`, but for what `view` covers. git may read only what that
  * grants. `unlike` gets the names whose copies git would take for changed, as it would a file that
  * a filter converts. */
 MUST_USE bool checkout_copy_update(const struct checkout_copy *copy, const struct git_index *index,

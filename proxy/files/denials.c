@@ -154,6 +154,14 @@ bool denials_match(const struct denials *denials, const char *path)
     return false;
 }
 
+bool denials_cover(const struct denials *denials, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+
+    return denials_match(denials, path) ||
+           (strcmp(parent, "/") != 0 && denials_cover(denials, parent));
+}
+
 void denials_free(struct denials *denials)
 {
     FOR_EACH (denial, *denials) {

@@ -22,4 +22,7 @@ MUST_USE bool denials_apply(struct denials *denials, struct view_builder *builde
 
 /* `path` has no link before its last part. */
 bool denials_match(const struct denials *denials, const char *path);
+/* The same, or a folder above it. */
+bool denials_cover(const struct denials *denials, const char *path);
+
 void denials_free(struct denials *denials);

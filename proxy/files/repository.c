@@ -54,6 +54,7 @@ void repository_grant(struct view_builder *builder, const char *state_folder,
 {
     const struct project *project = builder->project;
     const char *repository = project->repository, *variable = getenv("GIT_DIR");
+    const char *work_tree = getenv("GIT_WORK_TREE");
     AUTO_FREE char *named =
         variable ? git_join(project->cwd, slice_of(variable)) : git_folder_as_named(project->top);
     enum view_kind kind = view_at(&builder->view, builder->cwd)->kind;
@@ -75,6 +76,8 @@ void repository_grant(struct view_builder *builder, const char *state_folder,
     }
     if (!path_is_within(named, project->top))
         add_links(builder, named);
+    if (variable && work_tree && work_tree[0] == '/')
+        add_links(builder, work_tree);
     grant_alternates(builder, state_folder, repository);
 }
 

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/bounds.h"
-#include "base/file.h"
 #include "home/git_config.h"
 #include "home/git_hooks.h"
 #include "home/git_secrets.h"
@@ -72,20 +71,22 @@ char *git_carry_file(struct buf *out, const struct view_builder *builder,
     return STEAL(path);
 }
 
-static bool holds_bound_secret(const struct git_carry *carry, const struct git_entry *entry)
+static bool holds_bound_secret(const struct git_carry *carry, const char *text)
 {
-    AUTO_FREE char *text = mem_format("=%s %s", entry->key, entry->value ? entry->value : "");
+    AUTO_FREE char *variable = mem_format("=%s", text ? text : "");
 
-    return keyring_withholds(carry->keyring, text);
+    return keyring_withholds(carry->keyring, variable);
 }
 
 static void add_file(const struct git_carry *carry, const struct git_entry *entry)
 {
     struct git_copy copy = {0};
-    AUTO_FREE char *named = git_global_path(carry->builder, entry->value);
+    AUTO_FREE char *named = git_global_path(carry->builder, entry->value), *real = path_real(named);
     AUTO_FREE char *in_place = git_carry_file(&copy.text, carry->builder, entry, NULL);
 
-    if (in_place || file_is_absent(named) || git_hooks_withhold(named, buf_slice(&copy.text))) {
+    if (in_place || !real || denials_cover(carry->denials, real) ||
+        holds_bound_secret(carry, buf_string(&copy.text)) ||
+        git_hooks_withhold(named, buf_slice(&copy.text))) {
         git_config_add(carry->config, entry->key, in_place ? in_place : entry->value);
         buf_wipe(&copy.text);
         return;
@@ -120,7 +121,7 @@ static char *find_out_of_view(const struct view_builder *builder, const char *co
 static char *find_obstacle(const struct git_carry *carry, const struct git_entry *entry)
 {
     if (git_command_holds_secret(entry->value, git_key_is_in(driver_keys, entry->key)) ||
-        holds_bound_secret(carry, entry))
+        holds_bound_secret(carry, entry->value))
         return mem_format("keymoat: %s in your git settings may hold a secret, so it was left out; "
                           "run git outside",
                           entry->key);
@@ -201,7 +202,7 @@ static void add_plain(const struct git_carry *carry, const struct git_entry *ent
 {
     AUTO_BUF struct buf value = {0};
 
-    if (holds_bound_secret(carry, entry) ||
+    if (holds_bound_secret(carry, entry->key) || holds_bound_secret(carry, entry->value) ||
         !git_setting_without_secret(&value, entry->key, slice_of(entry->value)))
         return;
 
@@ -234,7 +235,7 @@ static void add_entry(const struct git_carry *carry, const struct git_entry *ent
     } else if (has_value && git_key_is_in(folder_keys, key)) {
         git_config_add(carry->config, key, entry->value);
         if (entry == git_global_find(carry->global, key))
-            git_hooks_show(carry->builder, entry);
+            git_hooks_show(carry->builder, carry->denials, entry);
     } else {
         add_plain(carry, entry);
     }

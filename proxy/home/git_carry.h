@@ -4,6 +4,7 @@
 #pragma once
 
 #include "creds/keyring.h"
+#include "files/denials.h"
 #include "home/git_global.h"
 
 /* Copies of files, for SANDBOX_FOLDER. */
@@ -18,6 +19,7 @@ struct git_copies {
 struct git_carry {
     const struct git_global *global;
     const struct keyring *keyring;
+    const struct denials *denials;
     struct slice preset_config; /* what the policy gives git */
 
     /* These are added to. */

@@ -49,30 +49,32 @@ static bool is_withheld(const char *real)
     return git_hooks_withhold(real, buf_slice(&text));
 }
 
-static void show(struct view_builder *builder, const char *path, unsigned links_left);
-
 struct walk {
     struct view_builder *builder;
+    const struct denials *denials;
     unsigned links_left;
 };
+
+static void show(struct walk walk, const char *path);
 
 static bool visit(void *context, const char *folder, const char *name, unsigned char type)
 {
     const struct walk *walk = context;
     AUTO_FREE char *path = mem_format("%s/%s", folder, name);
-    bool is_repository = strcmp(name, ".git") == 0;
+    bool is_barred = strcmp(name, ".git") == 0 || denials_match(walk->denials, path);
 
-    if (type == DT_LNK && walk->links_left)
-        show(walk->builder, path, walk->links_left - 1);
+    if (type == DT_LNK && !is_barred && walk->links_left)
+        show((struct walk){walk->builder, walk->denials, walk->links_left - 1}, path);
     else if (type != DT_LNK && !is_granted_by_name(walk->builder, path) &&
-             (is_repository || (type != DT_DIR && (type != DT_REG || is_withheld(path)))))
+             (is_barred || (type != DT_DIR && (type != DT_REG || is_withheld(path)))))
         view_add(&walk->builder->view, VIEW_MASK, path, NULL);
-    return !is_repository;
+    return !is_barred;
 }
 
 /* git passes over a hook that it cannot find, so each that stays out of view is named. */
-static void show(struct view_builder *builder, const char *path, unsigned links_left)
+static void show(struct walk walk, const char *path)
 {
+    struct view_builder *builder = walk.builder;
     AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
     enum user_file standing = user_file_judge(builder, path);
     struct stat info;
@@ -80,7 +82,8 @@ static void show(struct view_builder *builder, const char *path, unsigned links_
     if (standing == USER_FILE_DOUBTFUL)
         user_file_say_ignored(path);
     if ((standing != USER_FILE_SOUND && standing != USER_FILE_EXPOSED) ||
-        !path_resolve(&resolved, path) || stat(resolved.end, &info) != 0)
+        !path_resolve(&resolved, path) || stat(resolved.end, &info) != 0 ||
+        denials_cover(walk.denials, resolved.end))
         return;
     view_add_links(&builder->view, &resolved);
     if (is_in_view(builder, resolved.end) || (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode)) ||
@@ -89,7 +92,7 @@ static void show(struct view_builder *builder, const char *path, unsigned links_
     if (!S_ISDIR(info.st_mode) ||
         (!view_is_reserved(resolved.end) && !project_holds_home(resolved.end) &&
          !path_is_within(builder->cwd, resolved.end) &&
-         dir_walk(resolved.end, GIT_HOOK_FOLDERS_MAX, visit, &(struct walk){builder, links_left})))
+         dir_walk(resolved.end, GIT_HOOK_FOLDERS_MAX, visit, &walk)))
         view_add(&builder->view, VIEW_READ, resolved.end, NULL);
     else
         print_line(PRINT_NOTICE,
@@ -98,12 +101,13 @@ static void show(struct view_builder *builder, const char *path, unsigned links_
                    path, path);
 }
 
-void git_hooks_show(struct view_builder *builder, const struct git_entry *entry)
+void git_hooks_show(struct view_builder *builder, const struct denials *denials,
+                    const struct git_entry *entry)
 {
     AUTO_FREE char *path = git_global_path(builder, entry->value);
 
     if (entry->is_sound)
-        show(builder, path, GIT_HOOK_LINKS_MAX);
+        show((struct walk){builder, denials, GIT_HOOK_LINKS_MAX}, path);
     else if (user_file_judge(builder, path) == USER_FILE_SOUND && !is_in_view(builder, path))
         user_file_say_ignored(path);
 }

@@ -39,7 +39,7 @@ static void carry_settings(struct git_user *user, const struct git_global *globa
     free(git_carry_file(&user->ignore, builder, ignore, "git/ignore"));
     if (attributes || buf_len(&user->attributes))
         git_config_add(&user->config, "core.attributesFile", attributes ? attributes : ATTRIBUTES);
-    git_carry_settings(&(struct git_carry){global, request->keyring,
+    git_carry_settings(&(struct git_carry){global, request->keyring, request->denials,
                                            presets ? buf_slice(presets) : S(""), builder,
                                            &user->config, &user->copies});
 }

@@ -15,6 +15,7 @@ struct git_user {
 
 struct git_user_request {
     const struct strings *granted;
+    const struct denials *denials;
     const struct keyring *keyring;
     struct initial_files *home_files; /* a .gitconfig among them is made to include the copy too */
     bool is_for_agent;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/dir_walk.h"
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -130,6 +131,23 @@ static bool is_repository(const char *folder)
            !project_holds_home(folder);
 }
 
+static bool count_entry(void *count, UNUSED const char *folder, UNUSED const char *name,
+                        UNUSED unsigned char type)
+{
+    ++*(size_t *)count;
+    return false;
+}
+
+static bool has_own_checkout(const char *git_folder)
+{
+    AUTO_FREE char *worktree = git_worktree_of(git_folder), *parent = path_parent(git_folder);
+    size_t count = 0;
+
+    if (strcmp(path_name(git_folder), ".git") == 0)
+        dir_walk(parent, 1, count_entry, &count);
+    return worktree || count > 1;
+}
+
 /* That of --separate-git-dir, or of a link, does not name its checkout. The pointer must be the
  * user's, and since that may have come in an archive, must not lead to what is another's. */
 static bool is_separate(const struct project *project, const char *state_folder,
@@ -137,9 +155,8 @@ static bool is_separate(const struct project *project, const char *state_folder,
 {
     AUTO_FREE char *pointer = mem_format("%s/.git", project->top);
     AUTO_FREE char *named = git_folder_as_named(project->top);
-    AUTO_FREE char *worktree = git_worktree_of(git_folder);
 
-    return is_repository(git_folder) && strcmp(path_name(git_folder), ".git") != 0 && !worktree &&
+    return is_repository(git_folder) && !has_own_checkout(git_folder) &&
            !git_folder_is_bare(git_folder) && provenance_is_users(state_folder, pointer, named);
 }
 

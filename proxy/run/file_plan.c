@@ -245,6 +245,17 @@ static void list_reported_names(struct file_plan *files, const struct fs_rules *
         add_reported_name(files, *path);
 }
 
+/* The user's settings can bring more into view, such as their hooks. */
+static bool prepare_home(struct file_plan *files, const struct supervisor *supervisor,
+                         const struct strings *secrets, struct error *error)
+{
+    struct view_builder *builder = &files->builder;
+    size_t count_before = builder->view.count;
+
+    return home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) &&
+           (builder->view.count == count_before || hide(builder, secrets, error));
+}
+
 bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                     const struct supervisor_options *options,
                     const struct file_plan_request *request, struct error *error)
@@ -257,6 +268,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     private_files_search(&private);
     files->nested = fs->nested;
     files->home_setup.granted = &files->granted;
+    files->home_setup.denials = &files->denials;
+    files->home_setup.is_login = options->is_login;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
@@ -275,7 +288,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &files->granted);
-    if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
+    if (!prepare_home(files, supervisor, &secrets, error) ||
         !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 

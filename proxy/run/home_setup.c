@@ -50,8 +50,9 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
                         struct error *error)
 {
-    const struct git_user_request git = {setup->granted, supervisor->keyring, &setup->home_files,
-                                         supervisor->config->sandbox.agents.names.count > 0};
+    const struct git_user_request git = {
+        setup->granted, setup->denials, supervisor->keyring, &setup->home_files,
+        supervisor->config->sandbox.agents.names.count && !setup->is_login};
 
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
     return git_user_read(&setup->git, builder, &git, error) &&

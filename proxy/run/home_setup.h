@@ -6,7 +6,11 @@
 #include "supervisor/state.h"
 
 struct home_setup {
-    const struct strings *granted; /* the caller sets it */
+    /* The caller sets these three. */
+    const struct strings *granted;
+    const struct denials *denials;
+    bool is_login;
+
     struct initial_files home_files;
     struct git_user git;
     struct strings variables;

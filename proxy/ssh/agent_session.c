@@ -22,7 +22,11 @@ static bool names_key(const struct signer *signer, const struct agent_request *r
 
     if (request->kind == AGENT_SIGN_GIT_HASH)
         return slice_equal(request->key, buf_slice(&signer->key));
-    if (ssh_key_parse(&key, request->key))
+
+    struct slice line = request->key;
+
+    slice_skip(&line, S("key::")); /* git 2.34 takes that for the start of a file's name */
+    if (ssh_key_parse(&key, line))
         return slice_equal(buf_slice(&key), buf_slice(&signer->key));
     return (signer->key_file && slice_equal(request->key, slice_of(signer->key_file))) ||
            (signer->private_file && slice_equal(request->key, slice_of(signer->private_file)));

@@ -64,6 +64,21 @@ def test_gh_creates_a_pull_request(lab, user):
         ("R_1", "work")]
 
 
+@pytest.mark.parametrize("preset, tool, path, text, call", [
+    ("github-write", "gh", "gh/hosts.yml",
+     "github.com: {{user: ada, oauth_token: {0}, users: {{ada: {{oauth_token: {0}}}}}}}",
+     "gh api repos/acme/app"),
+    ("gitlab", "glab", "glab-cli/config.yml", "hosts: {{gitlab.com: {{token: {0}}}}}",
+     "glab api user")])
+def test_tools_own_login_serves_its_preset(lab, user, preset, tool, path, text, call):
+    forge = (GitHub if tool == "gh" else GitLab)(lab)
+    refused = user.attempt(call, policy=None, args=["-p", preset])
+    assert refused.status == 125 and f"{tool} auth login" in refused.err
+    lab.write(lab.home / ".config" / path, text.format(lab.secret), 0o600)
+    assert lab.secret not in user.run(f"env; {call}", policy=None, args=["-p", preset])
+    assert len(forge.hosts_with_token()) == 1
+
+
 def test_gh_comments_edits_and_files_an_issue(lab, user):
     github = GitHub(lab)
     check_out(lab, github)

@@ -21,7 +21,7 @@ LAYOUTS = {
                  "git -C ${T%/*} -c protocol.file.allow=always submodule -q add $PWD top",
     "separate": "ln -s $S $S/link; git clone -q --separate-git-dir $S/git . $T;"
                 "echo gitdir: $S/link/git > $T/.git",
-    "link": "git clone -q . $T; mv $T/.git $S/git; ln -s $S/git $T/.git",
+    "link": "git clone -q . $T; mv $T/.git $S; ln -s $S/.git $T/.git",
     "alternates": "git clone -q --shared . $S/middle; git clone -q --shared $S/middle $T",
     "variables": "git clone -q . $T; mv $T/.git $S/git",
     "sparse": "git clone -q . $T; git -C $T sparse-checkout set --sparse-index app",
@@ -72,7 +72,7 @@ def test_rest_of_the_checkout_is_read_only_and_shows_only_what_git_holds(lab, us
         lab.write(name, "decoy")
     before = user.outside("git status --porcelain")
     box = lab.start(cwd=lab.work / "app")
-    lab.write("lib/later", "decoy")
+    lab.write(".env", "API_KEY=decoy-4f0c9d6e1b7a2385")
     assert box.sh("grep -r decoy .. || cat ../link ../file; git status -s").out == "code\ntext\n"
     for attempt in "touch ../new", "echo x >> ../lib/code", "rm ../file", "touch ../../beside":
         assert "Read-only file system" in box.sh(attempt).err, attempt
@@ -84,7 +84,7 @@ def test_rest_of_the_checkout_is_read_only_and_shows_only_what_git_holds(lab, us
     err = box.stop().err
     assert f"add --read {lab.work}/node_modules" in err
     assert err.count(f"outside the working folder; start in {lab.work},") == 3
-    (lab.work / "lib/later").unlink()
+    (lab.work / ".env").unlink()
     assert user.outside("git status --porcelain") == before
 
 
@@ -100,12 +100,16 @@ def test_grants_and_denials_apply_in_the_rest(lab, user):
     run = lab.run("cat ../lib/code; git commit -q --allow-empty -m own", cwd=lab.work / "app",
                   args=["--read", ".."])
     assert (run.status, run.out) == (0, "real\n")
+    assert lab.run("cat ../file", cwd=lab.work / "app", args=["--deny", "../.git"]).status == 1
 
 
 def test_rest_follows_the_index_during_a_run_and_between_runs(lab, user):
-    first, second = (lab.start(cwd=lab.work / name) for name in ("app", "lib"))
+    first, second = (lab.start(cwd=lab.work / name, args=["--write", "../file"])
+                     for name in ("app", "lib"))
+    assert first.sh("echo more >> ../file; git commit -qam granted").status == 0
     assert second.sh("git rm -qr deep; echo new > new; git add .; git commit -qm own").status == 0
     eventually(lambda: first.sh("cat ../lib/new; git --no-optional-locks status -s").out == "new\n")
+    assert first.sh("echo more >> ../file; git commit -qam still").status == 0
     first.stop()
     second.stop()
     user.outside("git rm -q file; mkdir file; echo in > file/x; chmod +x lib/code")

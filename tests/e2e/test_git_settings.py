@@ -1,4 +1,6 @@
 """The user's git settings and forge logins come along, less credentials."""
+import shutil
+
 import pytest
 
 from lab.project import Project
@@ -82,6 +84,7 @@ def test_hooks_templates_and_named_files_work(lab, user):
     lab.write(lab.home / "dotfiles/private", "decoy")
     lab.write(lab.home / "hooks/post-commit", f"#!/bin/sh\nnotify {TOKEN}", 0o755)
     (lab.home / "hooks/pre-commit").symlink_to("../dotfiles/check")
+    shutil.copytree("/usr/share/git-core/templates", lab.home / "template")
     lab.write(lab.home / "template/info/exclude", "*.tmp\n")
     lab.write(lab.home / ".message", "Subject")
     configure(lab, {"core.hooksPath": "~/hooks", "init.templateDir": lab.home / "template",
@@ -94,6 +97,13 @@ def test_hooks_templates_and_named_files_work(lab, user):
     assert f"add --read {lab.home}/hooks/post-commit" in run.err
     shown = lab.run("cat ~/hooks/post-commit", args=["--read", lab.home / "hooks/post-commit"])
     assert TOKEN in shown.out and shown.err == ""
+
+    lab.write(lab.home / "hooks/bound", lab.secret)
+    run = lab.run("cat ~/hooks/bound ~/hooks/pre-commit /run/keymoat/git-*", policy="""
+        fs: {deny: [~/.message, ~/dotfiles]}
+        services:
+          a: {hosts: a.test, allow: all, credential: {env: KEY, from: {file: ~/hooks/bound}}}""")
+    assert (run.status, run.out) == (1, "")
 
 
 def test_workload_cannot_choose_a_folder_of_hooks_to_be_shown(lab, user):
