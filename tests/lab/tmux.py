@@ -1,5 +1,6 @@
 """An interactive shell, in a tmux of the test's own."""
 import socket
+import time
 from collections.abc import Mapping
 
 from .fixture import Lab
@@ -37,6 +38,15 @@ class Tmux:
 
     def screen(self, *options: str) -> str:
         return self("capture-pane", "-pJ", "-S", "-", *options)
+
+    def visible(self, *options: str) -> str:
+        return self("capture-pane", "-p", *options)
+
+    def is_still(self) -> bool:
+        """Whether nothing is drawn for a moment. Agents take a quick Enter for part of a paste."""
+        before = self.visible()
+        time.sleep(0.5)
+        return self.visible() == before
 
     def expect(self, text: str, count: int = 1) -> None:
         try:
