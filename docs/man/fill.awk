@@ -50,10 +50,12 @@ function print_option(line,    letter, name, value) {
 
 $1 == "@command" {
     command = substr($0, length($1) + 2)
-    lines = ask(command " --help")
+    lines = ask("help " command)
     print ".SS keymoat " command
-    print ".B keymoat " command
-    print escape(substr(said[1], length("Usage: keymoat " command) + 2))
+    usage = substr(said[1], length("Usage: ") + 1)
+    end_of_name = index(usage, " " command) + length(command)
+    print ".B " escape(substr(usage, 1, end_of_name))
+    print escape(substr(usage, end_of_name + 2))
     print ".PP"
     print escape(said[3])
     next

@@ -159,7 +159,7 @@ static bool has_subject(const struct policy_options *options, const struct confi
     if (config->lacks_project)
         return error_set(error, "keymoat: to check it without trusting it, name it with -p");
     return options->policies.count || options->allows.count || options->secrets.count ||
-           config->has_defaults || config->has_project ||
+           config->has_defaults || config->project_folder ||
            error_set(error, "keymoat: there is nothing to check; name a policy with -p FILE");
 }
 

@@ -90,6 +90,8 @@ static void offer_before_agent(const struct command *const *commands, char **wor
 
     if (!words[1])
         offer("--", S("version"), S("print the version"));
+    if (!words[1] && slice_starts(slice_of(*words), S("--v")))
+        return; /* That is hardly ever the start of --verbose. */
     if (!name[0] || name[1]) {
         offer_arguments(&command_run, words, words);
         return;
@@ -109,13 +111,18 @@ void complete_print(const struct command *const *commands, char **words)
         offer_before_agent(commands, words);
         return;
     }
-    for (; *commands; commands++) {
+
+    bool is_for_help = strcmp(*words, "help") == 0 && words[1];
+
+    for (words += is_for_help; *commands; commands++) {
         struct slice name = slice_of((*commands)->name), word;
         char **rest = words;
 
         slice_split(&name, ' ', &word);
         for (; word.len && rest[1] && slice_equal(word, slice_of(*rest)); rest++)
             slice_split(&name, ' ', &word);
+        if (!word.len && is_for_help)
+            return;
         if (!word.len && (*commands)->is_agent) {
             puts("command\t0");
         } else if (!word.len) {

@@ -50,10 +50,15 @@ static void print_absent_secrets(const struct tenant *tenant)
     FOR_EACH (service, tenant->policy->services) {
         const struct credential *credential = (*service)->credentials.items;
 
-        if ((*service)->expects_credential && credential &&
-            !keyring_span(tenant->keyring, *service, *service).count)
-            print_line(PRINT_NOTICE, "%s is not set, so requests to %s go without it",
-                       credential->name, (*service)->name);
+        if (!(*service)->expects_credential || !credential ||
+            keyring_span(tenant->keyring, *service, *service).count)
+            continue;
+
+        const char *login = credential->sources.items[credential->sources.count - 1].fallback;
+
+        print_line(PRINT_NOTICE, "%s is not set, so requests to %s go without it%s%s",
+                   credential->name, (*service)->name, login ? "; set it, or run: " : "",
+                   login ? login : "");
     }
 }
 
@@ -62,7 +67,7 @@ static const char *how_to_permit(const struct arguments *arguments, const struct
 {
     if (arguments->is_agent)
         return "an --allow goes before the agent's name; to keep one: keymoat allow --save RULE";
-    if (config->has_project || config->has_defaults)
+    if (config->project_folder || config->has_defaults)
         return "an --allow needs --project beside it; to keep one: keymoat allow --save RULE";
     return NULL;
 }

@@ -262,7 +262,7 @@ static bool include_implicit(struct loader *loader)
     loader->has_named_agent = loader->config->sandbox.agents.names.count > 0;
     loader->is_implicit = true;
     loader->config->has_defaults = options->defaults != NULL;
-    loader->config->has_project = options->project != NULL;
+    loader->config->project_folder = options->project ? mem_strdup(options->project->folder) : NULL;
     return (!options->defaults || include_file(loader, options->defaults, place)) &&
            (!options->project || include_project_file(loader, PROJECT_POLICY_NAME, place));
 }
@@ -423,6 +423,7 @@ void config_free(struct config *config)
     sandbox_settings_free(&config->sandbox);
     server_settings_free(&config->server);
     strings_free(&config->named_files);
+    free(config->project_folder);
     buf_wipe(&config->bundle);
     free(config);
 }

@@ -49,10 +49,11 @@ struct config {
     struct policy *policy;
     struct sandbox_settings sandbox;
     struct server_settings server;
-    struct strings named_files;     /* the -p files that state a `name` */
-    bool has_defaults, has_project; /* the implicit policies that were loaded */
-    bool lacks_project;             /* the project has one that is not trusted; set by the caller */
-    struct buf bundle;              /* what `policy` was compiled from, packed (bundle.h) */
+    struct strings named_files; /* the -p files that state a `name` */
+    char *project_folder;       /* that of the project's policy, if it was loaded */
+    bool has_defaults;
+    bool lacks_project; /* the project has one that is not trusted; set by the caller */
+    struct buf bundle;  /* what `policy` was compiled from, packed (bundle.h) */
 };
 
 /* Where the user's defaults are, or would be, for free(); or NULL if there is no home. */

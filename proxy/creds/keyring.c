@@ -68,7 +68,8 @@ static bool is_required(const struct policy *policy, const struct credential *cr
     FOR_EACH (service, policy->services)
         FOR_EACH (other, (*service)->credentials)
             if (shares_variable(credential, other) &&
-                (!other->optional || (*service)->requires_credential))
+                (!other->optional || (*service)->requires_credential ||
+                 (*service)->expects_credential))
                 return true;
     return false;
 }

@@ -40,9 +40,10 @@ static bool check_links(const struct view_builder *builder, const struct fs_rule
     AUTO_RESOLVED_PATH struct resolved_path resolved;
     const char *link =
         path_resolve(&resolved, rule->path) ? view_builder_doubtful_link(builder, &resolved) : NULL;
+    const struct view_entry *around = link ? view_above(&builder->view, link) : NULL;
 
     return !link ||
-           (!rule->write && path_is_within(resolved.end, view_above(&builder->view, link)->path)) ||
+           (!rule->write && view_is_hosts(around) && path_is_within(resolved.end, around->path)) ||
            source_location_error(
                rule->place, error,
                "%s is a link that the command could have made; if you mean to grant %s, "

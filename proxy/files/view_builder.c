@@ -13,8 +13,10 @@ const char *view_builder_doubtful_link(const struct view_builder *builder,
                                        const struct resolved_path *resolved)
 {
     FOR_EACH (step, resolved->steps)
-        if (step->target && (path_is_within(step->path, builder->cwd) ||
-                             view_is_writable(view_above(&builder->view, step->path))))
+        if (step->target &&
+            (path_is_within(step->path, builder->cwd) ||
+             (builder->policy_folder && path_is_within(step->path, builder->policy_folder)) ||
+             view_is_writable(view_above(&builder->view, step->path))))
             return step->path;
     return NULL;
 }

@@ -8,7 +8,8 @@ struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
-    char *home; /* the user's real one, with no link in it; or NULL */
+    const char *policy_folder; /* that of the project's policy, if it is loaded; borrowed */
+    char *home;                /* the user's real one, with no link in it; or NULL */
 };
 
 /* A link on the way to a path that came with the project, or that an earlier run may have made. */

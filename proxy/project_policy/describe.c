@@ -49,14 +49,15 @@ static const struct wording {
     {".credential", NULL, UNSHOWN, NULL},
     {"publish", NULL, PORTS, "the sandbox's port"},
     {"home", NULL, FILES, "writes in the private home"},
+    {"user_files", NULL, FILES, "copies from your own home"},
     {"fs.deny", NULL, FILES, "hides"},
     {"audit.anchor", NULL, FILES, "appends the log's hashes to"},
     {"fs.secrets", "show", LOOSENED, "secret files, such as .env, are not masked"},
     {"fs.git", "writable", LOOSENED, "changes to git's hooks and settings take effect unasked"},
     {"env.mode", "passthrough", LOOSENED, "variables that look like secrets are passed in"},
     {"env.allow", NULL, LOOSENED, "passes in, even if it is secret, the variable"},
-    {"sandbox.nested", NULL, LOOSENED, "nested sandboxes, with no Landlock for files:"},
-    {"sandbox.observe", NULL, LOOSENED, "calls on files are observed:"},
+    {"sandbox.nested", "true", LOOSENED, "the command may make sandboxes of its own"},
+    {"sandbox.observe", "false", LOOSENED, "its calls on files are not observed"},
     {"agent.name", NULL, LOOSENED, "uses the private home of the agent"},
     {"upstream.proxy", NULL, LOOSENED, "sends all traffic through the proxy"},
     {"upstream.dns", NULL, LOOSENED, "looks names up at"},
@@ -246,7 +247,8 @@ static void describe_source(struct description *description, struct buf *out,
     }
     if (source->kind == SOURCE_COMMAND) {
         say(description, PROGRAMS, "%s", buf_string(&command));
-        buf_format(out, "what %s prints", source->name);
+        buf_format(out, "%swhat %s prints", source->fallback ? "if one is needed " : "",
+                   source->name);
     } else if (source->kind == SOURCE_DOTENV) {
         buf_format(out, "%s in the file %s", source->key, source->name);
     } else {

@@ -20,17 +20,58 @@ static void add_subject(struct buf *out, const struct refusal *refusal)
 }
 
 /* Nothing is appended if no --allow would help. */
-static void add_allow_option(struct buf *out, const struct refusal *refusal, struct slice before)
+static void add_rule(struct buf *out, const struct refusal *refusal)
 {
     const struct decision *decision = refusal->decision;
-    AUTO_BUF struct buf rule = {0};
 
     if (decision->allow_would_help && refusal->failure->reason == decision->reason &&
         !refusal->withholds_path)
-        policy_add_allow_hint(&rule, decision->allow_within, &decision->endpoint, refusal->request);
-    if (buf_len(&rule)) {
+        policy_add_allow_hint(out, decision->allow_within, &decision->endpoint, refusal->request);
+}
+
+static void add_option(struct buf *out, struct slice before, struct slice rule)
+{
+    if (rule.len) {
         buf_add(out, before);
-        escape_shell_word(out, buf_slice(&rule));
+        escape_shell_word(out, rule);
+    }
+}
+
+static void add_allow_option(struct buf *out, const struct refusal *refusal, struct slice before)
+{
+    AUTO_BUF struct buf rule = {0};
+
+    add_rule(&rule, refusal);
+    add_option(out, before, buf_slice(&rule));
+}
+
+/* For the summary. Whoever wants one page of a new host wants the next too, and a clone goes on
+ * with a POST. Anything that writes, or would carry a credential, is suggested only as it was
+ * tried. */
+static void add_suggestion(struct buf *out, const struct refusal *refusal)
+{
+    const struct http_head *request = refusal->request;
+    const struct endpoint *endpoint = &refusal->decision->endpoint;
+    AUTO_BUF struct buf exact = {0}, reads = {0};
+
+    add_rule(&exact, refusal);
+
+    struct slice rule = buf_slice(&exact);
+    bool only_reads = slice_skip(&rule, S("GET ")) || slice_skip(&rule, S("HEAD "));
+
+    if (!only_reads || refusal->failure->reason != REASON_HOST_NOT_ALLOWED) {
+        add_option(out, S(COUNTERS_PERMIT), buf_slice(&exact));
+        return;
+    }
+    buf_add(&reads, S("GET "));
+    endpoint_add_text(&reads, endpoint);
+    add_option(out, S(COUNTERS_PERMIT), buf_slice(&reads));
+    if (slice_ends(request->target, S("/info/refs?service=git-upload-pack")) &&
+        slice_ends(rule, S("/info/refs"))) {
+        AUTO_FREE char *fetch =
+            mem_format("POST %.*sgit-upload-pack", (int)(rule.len - strlen("info/refs")), rule.ptr);
+
+        add_option(out, S(" --allow "), slice_of(fetch));
     }
 }
 
@@ -127,7 +168,7 @@ bool refusal_report(const struct refusal *refusal, struct worker_context *worker
     add_explanation(&explanation, refusal);
     denials_file_post(worker->denials_file, buf_slice(&explanation));
 
-    add_allow_option(&advice, refusal, S("to permit it: --allow "));
+    add_suggestion(&advice, refusal);
     if (!buf_len(&advice)) {
         add_cause(&advice, refusal);
         if (failure->address)

@@ -255,6 +255,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
 
     private_files_search(&private);
     files->nested = fs->nested;
+    builder->policy_folder = supervisor->config->project_folder;
     files->home_setup.project = &files->project;
     files->home_setup.granted = &files->granted;
     view_add_system(&builder->view);

@@ -209,3 +209,14 @@ def test_program_that_names_its_own_roots_gains_none(lab, user):
     lab.write("main.cjs", """require('https').get('https://cdn.example.test/',
                                  {ca: require('tls').rootCertificates[0]})""")
     assert "certificate" in user.refused(f"{AS_GEMINI_DOES} node main.cjs", **GEMINI)
+
+
+@pytest.mark.parametrize("client", ["pnpm10", "pnpm12"])
+def test_client_that_exits_early_is_not_said_to_refuse_the_certificate(lab, user, client):
+    """It looks for its own updates meanwhile, and does not wait for the answer."""
+    lab.write("package.json", '{"name": "app", "version": "1.0.0"}')
+    run = user.attempt(f"""for _ in 1 2 3; do
+                               rm -rf ~/.local ~/.cache; ! {command(user, client)} add ./absent.tgz
+                               rm -rf ~/.local ~/.cache; {command(user, client)} install
+                           done""", args=["--read", user.tools / "npm/node_modules"], **PRESET)
+    assert run.status == 0 and "client_tls" not in run.err, run.err

@@ -71,7 +71,9 @@ def test_npm_installs_a_scoped_package(lab, user):
 
 def test_npm_shows_a_denial(lab, user):
     npm_project(lab, DENIED)
-    assert EXPLAINED in user.refused("npm install @acme/greeting")
+    for options in "", "--loglevel=error":
+        shown = user.refused(f"npm install {options} @acme/greeting")
+        assert EXPLAINED in shown and "[object Object]" not in shown
 
 
 @pytest.fixture(params=["python -m pip install", "uv pip install"], ids=["pip", "uv"])

@@ -223,7 +223,7 @@ def test_warnings_of_a_scan(lab):
 @pytest.mark.parametrize("args, shown", [([], bounds.COUNTERS_SHOWN_MAX),
                                          (["-v"], bounds.COUNTERS_ENTRIES_MAX)])
 def test_denials_in_the_summary(lab, args, shown):
-    run = lab.run(["curl", "-s", f"http://denied.example.test/[0-{shown}]"], args=args)
+    run = lab.run(["curl", "-s", f"http://denied-[0-{shown}].example.test/"], args=args)
     assert run.err.count("1 x GET") == shown and "1 more, which the audit log lists" in run.err
 
 

@@ -33,6 +33,8 @@ CASES = [
     ("token -p clau", ""), ("audit show --format o", "tlp"), ("probe x /he", "althz"),
     ("run -- printen", "v"), ("run -p npm printen", "v"), ("run -- other --it", "s-own"),
     ("run --secret A@b:8443 --env=A=b other --it", "s-own"), ("run other --env-s", ""),
+    ("cla", "ude"), ("--env-s", "trict"), ("-p gitl", "ab"), ("-p npm cod", "ex"),
+    ("claude --env-s", ""), ("-q claude --env-s", ""), ("help tru", "st"),
 ]
 
 
@@ -77,8 +79,13 @@ def test_every_command_and_option_is_offered(lab):
     assert offered(lab, "") == list(dict.fromkeys(command.split()[0] for command in commands))
     for command in map(str.split, commands):
         assert command[-1] in offered(lab, *command[:-1], "")
-        options = re.findall(r"^  (?:-.,|   ) (--\S+)", lab.keymoat(*command, "-h").out, re.M)
-        assert offered(lab, *command, "-") == [*options, "--help"]
+        said = lab.keymoat("help", *command).out
+        options = re.findall(r"^  (?:-.,|   ) (--\S+)", said, re.M)
+        if "is passed on" in said:
+            assert command[0] in offered(lab, "--allow", "a.test", "")
+        else:
+            assert said == lab.keymoat(*command, "-h").out
+            assert offered(lab, *command, "-") == [*options, "--help"]
 
 
 @pytest.mark.parametrize("words", [[], ["", ""], ["audit", "no", ""], ["run", "--no="],

@@ -77,14 +77,14 @@ def test_strangers_text_and_secrets_stay_out(lab):
     os.mkfifo(lab.work / "yarn.lock")
     _, text = init(lab)
     assert items(text, "") == ["npm"]
-    assert items(text, "# ") == ["tcp://localhost:81", "a.example.test"]
+    assert items(text, "# ") == ["tcp://db.example.test:5432", "tcp://localhost:81", "a.example.test"]
     assert "evil" not in text and token not in text and "\033" not in text
 
 
 def test_preset_that_cannot_load_here_is_left_off(lab):
     lab.write("uv.lock", "")
-    lab.write("uv.toml", 'index-url = "https://evil.test/simple"')
-    result, text = init(lab)
+    settings = lab.write("pip.conf", "[global]\nindex-url = https://evil.test/simple")
+    result, text = init(lab, env={"PIP_CONFIG_FILE": str(settings)})
     assert "pip is left off" in result.err and "pip" in items(text, "# ")
     assert lab.keymoat("check").status == 0
 

@@ -60,7 +60,7 @@ def test_page_has_every_command_option_and_preset(lab):
     commands = re.findall(r"^  (\w+(?: \w+)?)  +[A-Z]", lab.keymoat("--help").out, re.M)
     assert "audit verify" in commands
     for name, said in [("PRESETS", lab.keymoat("presets")),
-                       *((name, lab.keymoat(*name.split(), "--help")) for name in commands)]:
+                       *((name, lab.keymoat("help", *name.split())) for name in commands)]:
         for line in re.sub("Usage:|Options:", "", said.out).lower().splitlines():
             assert " ".join(line.split()) in shown[name]
 

@@ -1,12 +1,14 @@
 """What is said where a client shows nothing: the file of recent denials, and a rejected CA."""
 import os
+import re
+import shlex
 import signal
 import socket
 import ssl
 
 import pytest
 
-from lab.process import eventually
+from lab.process import eventually, pause, worker_of
 
 
 def recent(box):
@@ -42,7 +44,8 @@ def test_workload_cannot_change_the_file(lab, attempt):
 
 
 def test_client_with_its_own_roots_is_reported_with_the_host_and_the_fix(lab):
-    roots = lab.write("roots.pem", lab.ca.issue("other.example.test").pem)
+    certificate, _ = lab.ca.issue("other.example.test").pem.split(b"-----BEGIN PRIVATE")
+    roots = lab.write("roots.pem", certificate)
     run = lab.run(f"! curl -sS --cacert {roots} --capath /none https://cdn.example.test/;"
                   'until grep client_tls "$KEYMOAT_DENIALS"; do sleep 0.01; done')
     for text in run.out, run.err:
@@ -52,16 +55,46 @@ def test_client_with_its_own_roots_is_reported_with_the_host_and_the_fix(lab):
     assert lab.origin.connections == 0
 
 
-def test_client_that_hangs_up_on_seeing_the_certificate_is_reported(lab):
+def test_client_that_hangs_up_is_reported_only_if_it_has_read_the_certificate(lab):
     box = lab.start()
-    hello = ssl.MemoryBIO()
-    with pytest.raises(ssl.SSLWantReadError):
-        box.trust.wrap_bio(ssl.MemoryBIO(), hello, False, "cdn.example.test").do_handshake()
-    sock = box.dial("cdn.example.test", 443)
-    sock.sendall(hello.read())
-    assert sock.recv(1)
-    sock.close()
+
+    def greet(host, before=lambda: None):
+        hello = ssl.MemoryBIO()
+        with pytest.raises(ssl.SSLWantReadError):
+            box.trust.wrap_bio(ssl.MemoryBIO(), hello, False, host).do_handshake()
+        sock = box.dial(host, 443)
+        before()
+        sock.sendall(hello.read())
+        return sock
+
+    worker = worker_of(box.process.pid)
+    greet("gone.example.test", lambda: pause(worker)).close()
+    os.kill(worker, signal.SIGCONT)
+    with greet("unread.example.test") as sock:
+        assert sock.recv(1)
+    with greet("cdn.example.test") as sock:
+        assert sock.recv(65536)
     eventually(lambda: "client_tls" in "".join(recent(box)))
+    assert [record["host"] for record in box.stop().records("connect")] == ["cdn.example.test"]
+
+
+def test_quiet_run_says_nothing_and_a_verbose_one_explains_its_hash(lab):
+    quiet, verbose = lab.keymoat("run", "--", "true"), lab.run("true", args=["-v"])
+    assert (quiet.err, quiet.head) == ("", None)
+    assert verbose.head and "audit verify --head" in verbose.err
+
+
+def test_summary_suggests_reads_on_a_new_host_and_nothing_wider_for_writes(lab):
+    script = """curl -s https://new.example.test/{a,b,c}; curl -sd x https://new.example.test/form
+                curl -s 'https://git.example.test/app.git/info/refs?service=git-upload-pack'"""
+    summary = lab.run(script).err
+    assert "3 x GET new.example.test/a and others: host_not_allowed" in summary
+    suggested = re.findall("to permit it: (.*)", summary)
+    assert suggested == [
+        "--allow 'GET new.example.test'",
+        "--allow 'GET git.example.test' --allow 'POST git.example.test/app.git/git-upload-pack'",
+        "--allow 'POST new.example.test/form'"]
+    assert lab.run(script, args=shlex.split(" ".join(suggested))).err == ""
 
 
 def test_cached_address_of_a_tcp_name_survives_the_worker(lab):

@@ -169,7 +169,7 @@ HOSTILE = {
 def test_damaged_or_hostile_file_changes_nothing_and_says_why(lab):
     lab.write(lab.root / "outside.yaml", A)
     for name, (script, cause) in HOSTILE.items():
-        folder = lab.folder(name)
+        folder = lab.folder(f"of-{name}")
         assert lab.spawn("sh", "-c", script, cwd=folder).wait().status == 0
         refused = lab.keymoat("trust", cwd=folder)
         assert refused.status == 2 and cause in refused.err and "\033" not in refused.err, name
@@ -340,7 +340,7 @@ def test_port_that_another_run_has_does_not_stop_this_one(lab):
 
 # The agents' commands
 
-AGENTS = {"claude": "ANTHROPIC_API_KEY", "codex": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY",
+AGENTS = {"claude": "ANTHROPIC_API_KEY", "codex": "CODEX_API_KEY", "gemini": "GEMINI_API_KEY",
           "opencode": "ANTHROPIC_API_KEY", "copilot": "COPILOT_GITHUB_TOKEN"}
 
 
@@ -380,6 +380,9 @@ def test_teams_policy_serves_another_agent_with_no_token_or_tool(lab):
     assert lab.keymoat("-p", "gitlab", "codex", env=env).status == 125
     for path, status in ("extra", 0), ("v1/models/a", 1):
         assert lab.keymoat("explain", f"https://api.anthropic.com/{path}").status == status
+
+    lab.write(lab.root / "agents/bin/gh", f"#!/bin/sh\necho {lab.secret}", 0o755)
+    assert "GH_TOKEN" not in lab.keymoat("codex", env=env).err
 
     lab.write("keymoat.yaml", "services: {claude-cod: {extend: true, deny: [/a]}}")
     assert "there is no service 'claude-cod'" in lab.keymoat("trust").err
