@@ -145,6 +145,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
     }
     VEC_PUSH(supervisor->setup.transparent, state.listeners);
     join_loop(&state);
+    agent_socket_start(&files->agent, supervisor);
     if (supervisor->is_live)
         live_open(&state.live, supervisor, files->project.cwd, run->command);
 
@@ -173,6 +174,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
         *status = state.status;
     worker_process_dismiss(&supervisor->worker);
     disk_thread_close(&supervisor->disk);
+    agent_socket_close(&files->agent);
     if (ran)
         snapshot_finish(&files->protection.snapshot); /* while the worker ends */
     main_loop_close(supervisor);
@@ -188,7 +190,9 @@ static int conclude(struct supervisor *supervisor, const struct run_options *run
     struct error error;
 
     counters_print(supervisor->counters);
-    if (!supervisor_seal(supervisor, status, &error)) {
+    if (run->how_to_permit && counters_suggest_rule(supervisor->counters))
+        print_line(PRINT_NOTICE, "%s", run->how_to_permit);
+    if (!supervisor_seal(supervisor, status, PRINT_DETAIL, &error)) {
         print_line(PRINT_ERROR, "the audit log is not sealed: %s", error.text);
         return STATUS_RUN_FAILED;
     }
