@@ -267,6 +267,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
 
     private_files_search(&private);
     files->nested = fs->nested;
+    builder->policy_folder = supervisor->config->project_folder;
     files->home_setup.granted = &files->granted;
     files->home_setup.denials = &files->denials;
     files->home_setup.is_login = options->is_login;
