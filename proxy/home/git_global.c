@@ -112,9 +112,22 @@ static void add_entries(struct git_global *global, const struct view_builder *bu
     free(reading.file);
 }
 
+/* At a checkout's top, git also matches includeIf "gitdir:…" by the links that the shell has come
+ * through. For free(); or NULL. */
+static char *name_git_folder(const struct project *project)
+{
+    const char *shell = getenv("PWD");
+    AUTO_FREE char *named = mem_format("%s/.git", shell && shell[0] == '/' ? shell : project->cwd);
+    AUTO_FREE char *real = path_real(named);
+
+    if (!project->git_folder)
+        return NULL;
+    return real && strcmp(real, project->git_folder) == 0 ? STEAL(named)
+                                                          : mem_strdup(project->git_folder);
+}
+
 void git_global_read(struct git_global *global, const struct view_builder *builder)
 {
-    const char *git_folder = builder->project->git_folder;
     CLEANUP(strings_free) struct strings roots = {0}, variables = {0};
     CLEANUP(buf_wipe) struct buf answer = {0};
     const char *config = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
@@ -139,6 +152,8 @@ void git_global_read(struct git_global *global, const struct view_builder *build
     if (getenv("GIT_CONFIG_GLOBAL"))
         VEC_PUSH(variables, mem_format("GIT_CONFIG_GLOBAL=%s", roots.items[0]));
     VEC_PUSH(variables, NULL);
+
+    AUTO_FREE char *git_folder = name_git_folder(builder->project);
 
     /* A repository that the workload has damaged must not cost the user their settings. */
     global->is_broken = !(git_folder && ask_git(git, git_folder, variables.items, &answer)) &&

@@ -11,9 +11,11 @@ char *file_hint_beside_project(const struct file_plan *files, const char *path)
     const char *grant = host_file_state(path).mode ? path : folder;
 
     if (checkout_is_copied(&files->checkout) && path_is_within(path, files->project.top))
-        return mem_format("%s could not be changed, because it is outside the working folder; "
-                          "start in %s, or add --write with that folder",
-                          path, files->project.top);
+        return mem_format(
+            "%s could not be changed, because it is outside the working folder; "
+            "start in %s, or add --write with that folder. If git went on without it, "
+            "'git restore' outside brings it up to date",
+            path, files->project.top);
 
     /* The root is beside few projects, and tools that try a place there usually cope. */
     if (view_is_reserved(path) || (strcmp(folder, "/") == 0 && strchr(files->builder.cwd + 1, '/')))

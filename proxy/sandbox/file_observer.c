@@ -95,7 +95,8 @@ static bool is_ordinary(const struct observation *seen)
 
     const struct view_entry *entry = view_at(&plan->view, path);
 
-    return entry && entry->kind != VIEW_EMPTY && strcmp(entry->path, path) != 0;
+    return entry && entry->kind != VIEW_EMPTY && !view_is_substitute(entry) &&
+           strcmp(entry->path, path) != 0;
 }
 
 /* As the rest of a checkout is, from a subfolder. */

@@ -74,7 +74,7 @@ def test_rest_of_the_checkout_is_read_only_and_shows_only_what_git_holds(lab, us
     box = lab.start(cwd=lab.work / "app")
     lab.write(".env", "API_KEY=decoy-4f0c9d6e1b7a2385")
     assert box.sh("grep -r decoy .. || cat ../link ../file; git status -s").out == "code\ntext\n"
-    for attempt in "touch ../new", "echo x >> ../lib/code", "rm ../file", "touch ../../beside":
+    for attempt in "touch ../new", "echo x >> ../lib/code", "cd ..; rm file", "touch ../../beside":
         assert "Read-only file system" in box.sh(attempt).err, attempt
     pushed = box.sh("""echo more >> main; git add -A :/; git commit -qam own
         git -c credential.helper='!f() { echo username=x; echo password=$EXAMPLE_TOKEN; }; f' \

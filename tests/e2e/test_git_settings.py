@@ -71,6 +71,14 @@ def test_settings_come_along_less_credentials_and_ways_round_the_proxy(lab, user
     assert refused.status == 1 and "alias.s0 in your git settings may hold a secret" in refused.err
 
 
+def test_include_for_a_folder_applies_by_way_of_a_link(lab, user):
+    (lab.home / "job").symlink_to(lab.work)
+    lab.write(lab.home / "for-job", "[user]\nemail = job@a.test\n")
+    configure(lab, {"includeIf.gitdir:~/job/.path": "for-job"})
+    env = {"PWD": str(lab.home / "job")}
+    assert lab.run("git config user.email", env=env).out == "job@a.test\n"
+
+
 def test_rewrites_end_at_https_where_a_preset_serves_the_host(lab, user):
     configure(lab, {"url.git@github.com:.insteadOf": "https://github.com/",
                     "url.git@github.com:acme/.insteadOf": "acme:"})
