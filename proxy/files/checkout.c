@@ -122,10 +122,12 @@ static void name_missing(const struct checkout *checkout, const struct view *vie
 void checkout_show(struct checkout *checkout, struct view_builder *builder,
                    const struct denials *denials)
 {
-    if (checkout->project && !view_is_hosts(view_at(&builder->view, checkout->project->git_folder)))
-        checkout_close(checkout); /* the user has denied it */
-    if (!checkout_is_copied(checkout))
+    if (!checkout->project || !checkout_is_copied(checkout))
         return;
+    if (!view_is_hosts(view_at(&builder->view, checkout->project->git_folder))) {
+        checkout_close(checkout); /* the user has denied the repository */
+        return;
+    }
     view_add(&builder->view, VIEW_READ, checkout->project->top, checkout->copy.files);
     hide_denied(checkout, &builder->view, denials);
     name_missing(checkout, &builder->view);

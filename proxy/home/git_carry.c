@@ -178,10 +178,11 @@ static bool is_http(struct slice url)
  * of the user's that leads to one must lead to the other. */
 static void add_rewrite(const struct git_carry *carry, const struct git_entry *entry)
 {
-    struct slice base = slice_of(entry->key + strlen("url.")), host = {0};
-    const char *name = strrchr(entry->key, '.');
+    struct slice base = slice_of(entry->key), host = {0};
+    const char *name = slice_ends(base, S(".insteadof")) ? ".insteadof" : ".pushinsteadof";
 
-    base.len = (size_t)(name - base.ptr);
+    slice_skip(&base, S("url."));
+    base.len -= strlen(name);
     if (is_http(slice_of(entry->value)) && !is_http(base))
         return;
     if (slice_skip(&base, S("ssh://git@")))

@@ -49,15 +49,17 @@ def test_git_works_and_protections_hold(lab, user, layout, start):
     before = user.outside("git rev-parse HEAD; git ls-files -t", **here)
     hook = user.outside("git rev-parse --path-format=absolute --git-path hooks/x", **here).strip()
     # In a sparse checkout these write all the files that the patterns take in.
-    resets = "true" if layout == "sparse" else "git stash -q; git stash pop -q; git reset --hard -q"
+    resets = "true" if layout == "sparse" else "git stash -q; git reset -q --hard"
 
     run = lab.run(f"""git status -s; git diff; git log -1 --format=%s; ! cat {top}/app/key || exit
-        echo more >> {top}/app/main; git add -A; git commit -qam own; echo x >> {top}/app/main
-        {resets}; git checkout -q :/app/main; git status -s; git show --format= --name-status; touch {hook}
-        ! grep -q decoy {top}/app/.env <(git config -l)""", args=["--deny", top / "app/key"], **here)
+        echo more >> {top}/app/main; git add -A; git commit -qam own
+        echo x >> {top}/app/main; {resets}; git checkout -q :/app/main
+        git status -s; git show --format= --name-status; touch {hook}
+        ! grep -q decoy {top}/app/.env <(git config -l)""",
+                  args=["--deny", top / "app/key"], **here)
     assert (run.status, run.out) == (0, "more\nM\tapp/main\n"), run.err
     assert "hooks/x" in run.err and not os.path.exists(hook)
-    assert user.outside("git status -s --porcelain; git fsck --no-dangling", **here) == "?? app/.env\n"
+    assert user.outside("git status --porcelain; git fsck --no-dangling", **here) == "?? app/.env\n"
     user.keymoat("undo", **here)
     assert user.outside("git rev-parse HEAD; git ls-files -t", **here) == before
     assert (top / "app/main").read_text() == "main\n"

@@ -117,6 +117,16 @@ def test_users_own_program_signs_outside(lab, user):
     assert lab.run(f"{COMMIT}; git log -1 --format=%G?", **AGENT).out == "G\n"
 
 
+def test_program_that_waits_holds_up_neither_the_run_nor_its_end(lab, user):
+    user.set("gpg.ssh.program",
+             lab.write(lab.home / "sign", "#!/bin/sh\ntouch ~/asked; exec sleep 600", 0o755))
+    box = lab.start(args=["-p", "claude-code"])
+    box.sh(f"{COMMIT} >/dev/null 2>&1 &")
+    eventually((lab.home / "asked").exists)
+    assert box.get("https://cdn.example.test/").status == 200 and box.sh("ssh-add -l").status == 0
+    assert [each["event"] for each in box.stop().records("signature")] == ["refused"]
+
+
 def test_passphrase_is_asked_for_once_at_a_terminal_and_otherwise_by_askpass(lab, user):
     user.make_key("-t ecdsa -N made-up-phrase")
     run = lab.run(COMMIT, **AGENT)
