@@ -48,7 +48,66 @@ home:
   # Otherwise it asks for a login, although it has a token.
   - path: .claude.json
     once: true
-    lines: ['{"hasCompletedOnboarding": true}']
+    lines: ['{"hasCompletedOnboarding": true']
+  # Otherwise it asks in each project whether to use the key, which it knows by its end.
+  - path: .claude.json
+    once: true
+    lines: [', "customApiKeyResponses": {"approved": ["{placeholder:ANTHROPIC_API_KEY:20}"]}']
+  - {path: .claude.json, once: true, lines: ["}"]}
+
+user_files:
+  - folder: .claude
+    moved_by: CLAUDE_CONFIG_DIR
+    instructions: [rules, CLAUDE.md]
+    above: [CLAUDE.md, CLAUDE.local.md, AGENTS.md, .claude/CLAUDE.md, .claude/rules, .mcp.json]
+    copy:
+      - "*.md"
+      - agents
+      - commands
+      - hooks
+      - keybindings.json
+      - output-styles
+      - plugins/cache
+      - plugins/marketplaces
+      - skills
+      - themes
+      - workflows
+    settings: [settings.json, plugins/installed_plugins.json, plugins/known_marketplaces.json]
+    # Its own sandbox cannot start inside keymoat's, and keymoat does the logging in.
+    omit:
+      - sandbox
+      - apiKeyHelper
+      - env.CLAUDE_CODE_OAUTH_REFRESH_TOKEN
+      - env.NODE_EXTRA_CA_CERTS
+      - env.SSL_CERT_FILE
+    by_project: [plugins.*]
+  # This file also has the account, and every project's history.
+  - moved_by: CLAUDE_CONFIG_DIR
+    settings: .claude.json
+    only:
+      - autoCompactEnabled
+      - bypassPermissionsModeAccepted
+      - diffTool
+      - editorMode
+      - "*Dismissed"
+      - hasAcknowledgedCostThreshold
+      - hasSeen*
+      - lastReleaseNotesSeen
+      - mcpServers
+      - preferredNotifChannel
+      - respectGitignore
+      - shiftEnterKeyBindingInstalled
+      - showTurnDuration
+      - terminalProgressBarEnabled
+      - theme
+      - verbose
+      - projects.*.allowedTools
+      - projects.*.*abledMcp*Servers
+      - projects.*.hasClaudeMdExternalIncludes*
+      - projects.*.hasCompletedProjectOnboarding
+      - projects.*.hasTrustDialogAccepted
+      - projects.*.mcpServers
+    by_project: projects
 
 tests:
   allow:

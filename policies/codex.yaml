@@ -77,6 +77,25 @@ home:
       - features.apps = false
       - web_search = "indexed" # with no sandbox of its own, it would ask to open any page
 
+user_files:
+  - folder: .codex
+    moved_by: CODEX_HOME
+    instructions: [AGENTS.override.md, AGENTS.md]
+    copy: ["*.md", agents, hooks, pets, plugins/cache, prompts, rules, skills, themes]
+    settings: hooks.json
+  - folder: .codex
+    moved_by: CODEX_HOME
+    settings: [config.toml, "*.config.toml"]
+    set: sandbox_mode = "danger-full-access"
+    # Those choose a sandbox of its own, or a store for logins that is not there inside.
+    omit:
+      - default_permissions
+      - profiles.*.sandbox_mode
+      - "*_credentials_store"
+      - forced_login_method
+    by_project: [projects, hooks.state]
+  - {folder: .agents, copy: [plugins, skills]}
+
 tests:
   allow:
     - POST https://api.openai.com/v1/responses

@@ -53,6 +53,22 @@ env:
   set:
     COPILOT_AUTO_UPDATE: "false"
 
+user_files:
+  - folder: .copilot
+    moved_by: COPILOT_HOME
+    instructions: [instructions, copilot-instructions.md]
+    copy: [agents, extensions, installed-plugins, skills]
+    settings: [settings.json, mcp-config.json, lsp-config.json, permissions-config.json, hooks/*.json]
+    omit: [sandbox, proxyUrl] # neither can work inside keymoat's sandbox
+    by_project: [trustedFolders, locations]
+  # This file also has the login.
+  - folder: .copilot
+    moved_by: COPILOT_HOME
+    settings: config.json
+    only: ["*Urls", "*_urls", askedSetupTerminals, banner, installed*lugins, model, theme, trusted*olders]
+    by_project: trusted*olders
+  - {folder: .agents, copy: skills}
+
 tests:
   allow:
     - GET https://api.github.com/copilot_internal/user

@@ -78,6 +78,17 @@ home:
       - '"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},'
       - '"privacy": {"usageStatisticsEnabled": false}}'
 
+user_files:
+  - folder: .gemini
+    moved_by: GEMINI_CLI_HOME/.gemini
+    instructions: [AGENTS.md, CONTEXT.md, GEMINI.md]
+    above: [GEMINI.md]
+    copy: ["*.md", .env, agents, commands, extensions, hooks, keybindings.json, policies, skills]
+    settings: [settings.json, mcp-server-enablement.json]
+    # Its own sandbox cannot start inside keymoat's, and keymoat does the logging in.
+    omit: [tools.sandbox, security.toolSandboxing, security.auth]
+  - {folder: .agents, copy: skills}
+
 tests:
   allow:
     - POST https://generativelanguage.googleapis.com/v1beta/models/m:streamGenerateContent?alt=sse

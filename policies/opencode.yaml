@@ -41,6 +41,44 @@ env:
     OPENCODE_DISABLE_AUTOUPDATE: "1"
     OPENCODE_DISABLE_LSP_DOWNLOAD: "1" # it still uses the language servers that are installed
 
+home:
+  - {path: .config/opencode/opencode.json, once: true, lines: ["{}"]}
+
+user_files:
+  - folder: .config/opencode
+    moved_by: XDG_CONFIG_HOME/opencode
+    copy: &parts
+      - "*.md"
+      - agent
+      - agents
+      - command
+      - commands
+      - mode
+      - modes
+      - package.json
+      - plugin
+      - plugins
+      - skill
+      - skills
+      - themes
+      - tool
+      - tools
+    settings: [tui.json, tui.jsonc, config.json]
+  - folder: .config/opencode
+    moved_by: XDG_CONFIG_HOME/opencode
+    settings: [opencode.json, opencode.jsonc]
+    # An AGENTS.md that was made for the note would hide ~/.claude/CLAUDE.md.
+    set: '{"instructions": ["/run/keymoat/instructions.md"]}'
+  - folder: .opencode
+    moved_by: OPENCODE_CONFIG_DIR
+    copy: *parts
+    settings: [opencode.json, opencode.jsonc, tui.json, tui.jsonc]
+  - folder: .local/state/opencode # its theme and its latest models
+    moved_by: XDG_STATE_HOME/opencode
+    settings: [kv.json, model.json]
+  - {folder: .claude, copy: [CLAUDE.md, skills], above: AGENTS.md}
+  - {folder: .agents, copy: skills}
+
 tests:
   allow:
     - POST https://api.anthropic.com/v1/messages

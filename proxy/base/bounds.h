@@ -244,6 +244,13 @@
 #define RESOURCE_CPUS_MAX      8192
 #define RESOURCE_TMP_SIZE_MIN  MIB
 
+/* The user's own files, for the private home */
+#define USER_FILE_MAX     (4 * MIB)
+#define USER_FILES_MAX    200000
+#define USER_IMPORTS_MAX  5 /* in a chain */
+#define USER_SETTINGS_MAX (64 * MIB)
+#define SEED_CHANGES_MAX  (64 * KIB) /* a seeded file whose changes are to last */
+
 /* Its limits, where the user sets none */
 #define DEFAULT_PIDS           8192
 #define DEFAULT_PIDS_PER_CPU   256                 /* if that comes to more */

@@ -78,8 +78,9 @@ static bool show(struct buf *out, struct json_writer *json, const struct listed_
         is_unused &= !home_is_in_use(folder);
     }
     if (is_unused)
-        is_done =
-            erase(project->store, TOKEN_STORE_FOLDER) && erase(project->store, HOME_LINKS_FOLDER);
+        is_done = erase(project->store, TOKEN_STORE_FOLDER) &&
+                  erase(project->store, HOME_LINKS_FOLDER) &&
+                  erase(project->store, HOME_RECORDS_FOLDER);
     FOR_EACH (name, project->homes) {
         AUTO_FREE char *folder = mem_format("%s/%s", homes, *name);
         struct row row = {project, *name, folder, .is_in_use = home_is_in_use(folder)};

@@ -3,6 +3,7 @@
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "home/user_secrets.h"
 #include "project/baseline.h"
 
 static bool is_usable(const struct arguments *arguments)
@@ -86,6 +87,7 @@ static int run(const struct arguments *arguments)
          !learning_prepare(&learning, learn, &config->sandbox, arguments->audit, &error)) ||
         !remote_prepare(&remote, &arguments->remote, &error) ||
         !remote_permits(&remote, config->policy, &error) ||
+        !user_secrets_supply(config, state, &error) ||
         !(tenant = tenant_resolve(STEAL(config), identity, NULL, &error)) ||
         !remote_fetch_config(&remote, &arguments->remote, tenant, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);

@@ -59,11 +59,13 @@ static bool check_placeholders(struct loader *loader, const char *text,
                                struct source_location place)
 {
     for (struct slice rest = slice_of(text), before, variable;
-         home_file_split(&rest, &before, &variable);)
+         home_file_split(&rest, &before, &variable);) {
+        home_file_take_length(&variable);
         if (!has_placeholder(loader->policy, variable))
             return source_location_error(place, loader->error,
                                          "no credential has 'env: %.*s', so it has no placeholder",
                                          EXCERPT_ARG(variable));
+    }
     return true;
 }
 

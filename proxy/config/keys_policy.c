@@ -163,6 +163,7 @@ static const struct key policy_keys[] = {
     {"dns_pool", read_dns_pool, offsetof(struct config, server.dns_pool), KEY_TEXT},
     {"agent", keys_read_agent, offsetof(struct config, sandbox.agents), 0},
     {"home", keys_read_home_file, 0, KEY_LIST},
+    {"user_files", keys_read_user_files, 0, KEY_LIST},
     {"tests", read_tests, 0, KEY_COMPILED},
     {"fs", keys_read_fs, offsetof(struct config, sandbox.fs), 0},
     {"env", keys_read_env, offsetof(struct config, sandbox.variables), 0},

@@ -51,6 +51,7 @@ node_reader keys_read_env;           /* into a struct variable_rules */
 node_reader keys_read_fs;            /* into a struct fs_policy */
 node_reader keys_read_sandbox;       /* into a struct fs_policy */
 node_reader keys_read_home_file;     /* into the loader's sandbox settings */
+node_reader keys_read_user_files;    /* the same */
 node_reader keys_read_agent;         /* into a struct agents */
 node_reader keys_read_ca_file;       /* into a struct strings */
 node_reader keys_read_address_range; /* into a struct address_ranges */

@@ -114,7 +114,8 @@ static bool peek_dotenv(struct source_reading *reading, bool *is_present, struct
 bool source_peek(const struct secret_source *source, struct source_reading *reading,
                  bool *is_present, struct error *error)
 {
-    const char *value = source->kind == SOURCE_ENV ? getenv(source->name) : source->value;
+    const char *value =
+        source->kind == SOURCE_ENV && !source->value ? getenv(source->name) : source->value;
 
     *is_present = false;
     reading->source = source;

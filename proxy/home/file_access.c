@@ -51,15 +51,15 @@ static bool cannot_write(const struct home *home, const char *name, struct error
                      home->folder, name, strerror(errno));
 }
 
-static bool create(int folder, const char *name, struct slice content)
+static bool create(int folder, const char *name, struct slice content, mode_t mode)
 {
-    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     return fd >= 0 && fd_write_all(fd, content);
 }
 
 /* By way of a new name, because the old file could be a hard link or a FIFO. */
-static bool replace(const struct home *home, const char *name, struct slice content,
+static bool replace(const struct home *home, const char *name, struct slice content, mode_t mode,
                     const char *target, struct error *error)
 {
     AUTO_CLOSE int folder = open_folder_of(home, name);
@@ -68,7 +68,7 @@ static bool replace(const struct home *home, const char *name, struct slice cont
     if (folder < 0)
         return cannot_write(home, name, error);
     unlinkat(folder, draft, 0);
-    if ((target ? symlinkat(target, folder, draft) == 0 : create(folder, draft, content)) &&
+    if ((target ? symlinkat(target, folder, draft) == 0 : create(folder, draft, content, mode)) &&
         renameat(folder, draft, folder, path_name(name)) == 0)
         return true;
     cannot_write(home, name, error);
@@ -79,13 +79,36 @@ static bool replace(const struct home *home, const char *name, struct slice cont
 bool home_access_write(const struct home *home, const char *name, struct slice content,
                        struct error *error)
 {
-    return replace(home, name, content, NULL, error);
+    return replace(home, name, content, 0600, NULL, error);
+}
+
+bool home_access_write_as(const struct home *home, const char *name, struct slice content,
+                          mode_t mode, struct error *error)
+{
+    return replace(home, name, content, mode, NULL, error);
 }
 
 bool home_access_link(const struct home *home, const char *name, const char *target,
                       struct error *error)
 {
-    return replace(home, name, S(""), target, error);
+    return replace(home, name, S(""), 0, target, error);
+}
+
+void home_access_remove(const struct home *home, const char *name)
+{
+    AUTO_FREE char *folder = mem_strdup(name);
+    int flags = 0;
+
+    for (char *slash; (slash = strrchr(folder, '/')); flags = AT_REMOVEDIR) {
+        *slash = '\0';
+
+        AUTO_CLOSE int fd = path_open_beneath(home->fd, folder, O_PATH);
+
+        if (unlinkat(fd, slash + 1, flags) != 0 && unlinkat(fd, slash + 1, AT_REMOVEDIR) != 0)
+            return;
+    }
+    if (!flags)
+        unlinkat(home->fd, name, 0);
 }
 
 static bool is_taken(int folder, const char *name)

@@ -17,12 +17,18 @@ MUST_USE bool home_access_read(const struct home *home, const char *name, size_t
 /* Whether `name` is a link to `target`. */
 bool home_access_leads_to(const struct home *home, const char *name, const char *target);
 
-/* Each puts a new file, with mode 0600, or a link in the place of `name`, in one step. Folders are
- * made, and links that stand in for them are removed. */
+/* Each puts a new file, with mode 0600 or `mode`, or a link in the place of `name`, in one step.
+ * Folders are made, and links that stand in for them are removed. */
 MUST_USE bool home_access_write(const struct home *home, const char *name, struct slice content,
                                 struct error *error);
+MUST_USE bool home_access_write_as(const struct home *home, const char *name, struct slice content,
+                                   mode_t mode, struct error *error);
 MUST_USE bool home_access_link(const struct home *home, const char *name, const char *target,
                                struct error *error);
+
+/* Remove a file, a link or an empty folder, and the folders that this leaves empty, but for those
+ * at the top of the home. */
+void home_access_remove(const struct home *home, const char *name);
 
 /* If there is anything at `name`, add `ending` to its name. What had that name gets a number. */
 MUST_USE bool home_access_set_aside(const struct home *home, const char *name, const char *ending,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <openssl/sha.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -129,13 +130,29 @@ bool home_open(struct home *home, const struct home_choice *choice, struct error
     if (!(home->folder = path_real(folder)) || chmod(home->folder, 0700) != 0 ||
         (home->fd = open(home->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return error_errno(error, "cannot open the private home %s", folder);
+    home->records =
+        mem_format("%s/" HOME_RECORDS_FOLDER "/%s", choice->project->store, path_name(folder));
     mark_in_use(home->fd);
     return true;
+}
+
+int home_lock_records(const struct home *home, struct error *error)
+{
+    if (!file_make_folders(home->records, error))
+        return -1;
+
+    int fd = open(home->records, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        error_errno(error, "cannot open %s", home->records);
+    flock(fd, LOCK_EX);
+    return fd;
 }
 
 void home_free(struct home *home)
 {
     free(home->folder);
     free(home->path);
+    free(home->records);
     fd_close(&home->fd);
 }

@@ -17,10 +17,14 @@
 /* In a project's store, and for older homes in the state folder. */
 #define HOMES_FOLDER "homes"
 
+/* In a project's store: for each home, a folder of what keymoat remembers about its files. */
+#define HOME_RECORDS_FOLDER "home-records"
+
 struct home {
-    char *folder; /* on the host */
-    char *path;   /* inside */
-    int fd;       /* while it is open, the home is in use */
+    char *folder;  /* on the host */
+    char *path;    /* inside */
+    char *records; /* on the host; it may not exist yet */
+    int fd;        /* while it is open, the home is in use */
 };
 
 struct home_choice {
@@ -33,6 +37,10 @@ struct home_choice {
 /* Find or make the home. `path` is left to the caller. Free it either way. */
 MUST_USE bool home_open(struct home *home, const struct home_choice *choice, struct error *error);
 void home_free(struct home *home);
+
+/* Make the folder of records, and wait for any other run to finish with it. Returns a descriptor,
+ * which holds the lock until it is closed; or -1. */
+MUST_USE int home_lock_records(const struct home *home, struct error *error);
 
 /* Whether a run has the home at `folder` open. True too if that cannot be told. */
 bool home_is_in_use(const char *folder);

@@ -1,10 +1,9 @@
 #include "home/npm_user.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/ascii.h"
-#include "base/bounds.h"
-#include "home/file_access.h"
 #include "home/npm_safety.h"
 #include "home/user_file.h"
 #include "redact/variables.h"
@@ -37,22 +36,10 @@ static bool pick(struct buf *out, const struct view_builder *builder, const char
     return true;
 }
 
-/* Where no policy gives the file, the private home's own settings stay in effect, below these. YAML
- * allows no key twice, so there they cannot. */
-static void add_home_file(struct initial_files *home_files, const struct home *home,
-                          const char *name, struct slice picked, enum npm_format format)
+static void add_home_file(struct initial_files *home_files, const char *name, struct slice picked)
 {
-    if (!picked.len)
-        return;
-
-    bool adds_own = !initial_files_find(home_files, name) && format != NPM_YAML;
-    AUTO_FREE char *lasting = initial_files_lasting_name(home, name);
-    AUTO_BUF struct buf own = {0};
-    struct buf *text = initial_files_start(home_files, name);
-
-    if (adds_own && home_access_read(home, lasting, SETTINGS_BYTES_MAX, &own))
-        buf_format(text, "%s\n", buf_string(&own));
-    buf_add(text, picked);
+    if (picked.len)
+        buf_add(initial_files_start(home_files, name), picked);
 }
 
 /* The key that a variable sets, if it is one of npm's. */
@@ -163,7 +150,7 @@ static bool add_npmrc(struct initial_files *home_files, struct strings *variable
         !pick(&picked, builder, users_file, NPM_INI, error))
         return false;
     pick_variables(&picked);
-    add_home_file(home_files, home, ".npmrc", buf_slice(&picked), NPM_INI);
+    add_home_file(home_files, ".npmrc", buf_slice(&picked));
     if (!buf_len(&picked) || view_is_hosts(view_at(&builder->view, users_file)))
         return true;
     for (char **variable = environ; *variable; variable++)
@@ -198,14 +185,14 @@ bool npm_user_add_files(struct initial_files *home_files, struct strings *variab
 
         if (!pick(&picked, builder, path, others[i].format, error))
             return false;
-        add_home_file(home_files, home, others[i].name, buf_slice(&picked), others[i].format);
+        add_home_file(home_files, others[i].name, buf_slice(&picked));
 
         /* An XDG_CONFIG_HOME within the home stays as it is inside, unless a policy removes it. */
         const char *name =
             path_is_within(path, builder->home) ? path + strlen(builder->home) + 1 : "";
 
         if (home_file_is_path(slice_of(name)) && strcmp(name, others[i].name) != 0)
-            add_home_file(home_files, home, name, buf_slice(&picked), others[i].format);
+            add_home_file(home_files, name, buf_slice(&picked));
     }
     return add_npmrc(home_files, variables, builder, home, error);
 }

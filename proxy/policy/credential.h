@@ -24,7 +24,7 @@ struct secret_source {
         SOURCE_LOGIN,   /* the user, by way of the workload */
     } kind;
     char *name;  /* of the outer variable or the program, or an absolute path */
-    char *value; /* for SOURCE_SETTING: the secret */
+    char *value; /* for SOURCE_SETTING, or a variable that the user's settings give: the secret */
     char *key;   /* for SOURCE_DOTENV: the value's name in the file */
     struct helper helper;
     bool refuses_links;    /* the file is expected where a workload can write */

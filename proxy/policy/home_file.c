@@ -7,16 +7,32 @@ bool home_file_applies(const struct home_file *file, const struct strings *place
     return !file->with || variables_find(placeholders, slice_of(file->with));
 }
 
+size_t home_file_take_length(struct slice *variable)
+{
+    struct slice rest = *variable, name;
+    uint64_t length;
+
+    if (!slice_split(&rest, ':', &name) || !slice_to_number(rest, UINT16_MAX, &length))
+        return SIZE_MAX;
+    *variable = name;
+    return length;
+}
+
 static bool fill_in(struct buf *out, const char *text, const struct strings *placeholders)
 {
     struct slice rest = slice_of(text), before, name;
 
     while (home_file_split(&rest, &before, &name)) {
+        size_t wanted = home_file_take_length(&name);
         char **variable = variables_find(placeholders, name);
 
         if (!variable)
             return false;
-        buf_format(out, "%.*s%s", SLICE_ARG(before), *variable + name.len + 1);
+
+        const char *value = *variable + name.len + 1;
+
+        buf_format(out, "%.*s%s", SLICE_ARG(before),
+                   strlen(value) > wanted ? value + strlen(value) - wanted : value);
     }
     buf_add(out, before);
     return true;

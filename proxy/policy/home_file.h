@@ -28,6 +28,9 @@ MUST_USE bool home_file_fill_in(struct buf *out, const struct home_file *file,
 MUST_USE bool home_file_fill_in_variable(struct buf *out, const char *variable,
                                          const struct strings *placeholders, bool *is_filled);
 
+/* VARIABLE:N stands for the last N characters of a placeholder. Take N off, or return SIZE_MAX. */
+size_t home_file_take_length(struct slice *variable);
+
 /* Take the text up to and including the next {placeholder:VARIABLE}. If there is none, put all the
  * rest in `before` and return false. */
 static inline bool home_file_split(struct slice *rest, struct slice *before, struct slice *variable)

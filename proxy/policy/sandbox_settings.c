@@ -7,6 +7,18 @@ static void fs_rules_free(struct fs_rules *rules)
     free(rules->items);
 }
 
+static void user_files_free(struct user_files *files)
+{
+    struct strings *lists[] = {&files->moved_by, &files->copy,      &files->instructions,
+                               &files->above,    &files->settings,  &files->only,
+                               &files->omit,     &files->by_project};
+
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        strings_free(lists[i]);
+    free(files->folder);
+    free(files->set);
+}
+
 void sandbox_settings_free(struct sandbox_settings *settings)
 {
     strings_free(&settings->variables.allow);
@@ -20,6 +32,9 @@ void sandbox_settings_free(struct sandbox_settings *settings)
         free(file->text);
     }
     free(settings->home_files.items);
+    FOR_EACH (files, settings->user_files)
+        user_files_free(files);
+    free(settings->user_files.items);
     strings_free(&settings->superseded);
     fs_rules_free(&settings->fs.allow);
     fs_rules_free(&settings->fs.deny);

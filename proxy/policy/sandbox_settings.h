@@ -6,6 +6,7 @@
 #include "policy/agent.h"
 #include "policy/fs.h"
 #include "policy/home_file.h"
+#include "policy/user_files.h"
 #include "redact/variables.h"
 
 /* Zeroed, it is empty. */
@@ -13,6 +14,8 @@ struct sandbox_settings {
     struct variable_rules variables;
     struct agents agents;
     VEC(struct home_file) home_files;
+    VEC(struct user_files) user_files;
+    bool hides_user_files; /* `user_files: off` */
 
     /* Outer variables that are withheld, as they would override a home file or a placeholder. */
     struct strings superseded;

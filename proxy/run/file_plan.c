@@ -258,7 +258,10 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &granted);
-    if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
+    if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor,
+                            &(struct home_setup_context){&files->project, &granted, &secrets,
+                                                         &files->denials, options->is_login},
+                            error) ||
         !protect_project(files, supervisor, &granted, request, error))
         return false;
 
@@ -293,7 +296,8 @@ static void redirect_tool_folders(const struct file_plan *files, struct strings 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *path = getenv(folders[i].name);
 
-        if (path && path[0] == '/' && !path_is_within(path, files->home.path) &&
+        if (path && path[0] == '/' && !variables_find(variables, slice_of(folders[i].name)) &&
+            !path_is_within(path, files->home.path) &&
             !view_is_writable(view_at(&files->builder.view, path)))
             VEC_PUSH(*variables,
                      mem_format("%s=%s/%s", folders[i].name, files->home.path, folders[i].usual));
@@ -336,10 +340,10 @@ void file_plan_free(struct file_plan *files)
     free(files->builder.home);
     project_leave(&files->project);
     project_free(&files->project);
+    home_setup_free(&files->home_setup, &files->home);
     home_free(&files->home);
     denials_free(&files->denials);
     protection_close(&files->protection);
     strings_free(&files->reported_names);
-    home_setup_free(&files->home_setup);
     buf_free(&files->passwd);
 }

@@ -51,6 +51,14 @@ static bool log_exposures(struct file_upkeep *upkeep, bool goes_on, struct error
     return audit_log_flush(upkeep->supervisor->log, goes_on ? error : &unlogged) && goes_on;
 }
 
+static void post(const struct file_upkeep *upkeep, const char *text)
+{
+    AUTO_BUF struct buf printable = {0};
+
+    escape_printable(&printable, slice_of(text));
+    denials_file_post(upkeep->denials, buf_slice(&printable));
+}
+
 static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
 {
     const struct own_files *own = &upkeep->view_update.own;
@@ -60,14 +68,12 @@ static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
         AUTO_FREE char *text = call->kind == FILE_CALL_MOUNT_POINT
                                    ? file_hint_mount_point(upkeep->files, call->path)
                                    : file_hint_beside_project(upkeep->files, call->path);
-        AUTO_BUF struct buf printable = {0};
 
         if (!text)
             continue;
         strings_add(&upkeep->explanations, text);
-        escape_printable(&printable, slice_of(text));
         if (is_running)
-            denials_file_post(upkeep->denials, buf_slice(&printable));
+            post(upkeep, text);
     }
 }
 
@@ -143,6 +149,8 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_nested = files->nested,
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
+    FOR_EACH (notice, files->home_setup.user.notices)
+        post(upkeep, *notice);
     upkeep->start_time = time(NULL);
     upkeep->job = (struct disk_job){.work = work, .done = on_done};
     upkeep->events = (struct watcher){epoll_create1(EPOLL_CLOEXEC), POLLIN, on_events, upkeep};

@@ -1,8 +1,12 @@
 #include "run/home_setup.h"
 
+#include <unistd.h>
+
 #include "creds/binding.h"
+#include "home/browser.h"
 #include "home/file_access.h"
 #include "home/npm_user.h"
+#include "home/write_history.h"
 #include "mint/login_store.h"
 
 static bool is_before(struct timespec a, struct timespec b)
@@ -46,15 +50,48 @@ static bool give_logins(const struct home *home, const struct supervisor *superv
     return true;
 }
 
+static bool note_writable(const struct view *view, const char *state_folder, struct error *error)
+{
+    FOR_EACH (entry, *view)
+        if (view_is_writable(entry) && !write_history_add(state_folder, entry->path, error))
+            return false;
+    return true;
+}
+
+static bool add_user_files(struct home_setup *setup, const struct home *home,
+                           struct view_builder *builder, const struct supervisor *supervisor,
+                           const struct home_setup_context *context, struct error *error)
+{
+    const struct user_setup_request request = {
+        .home = home,
+        .project = context->project,
+        .state_folder = supervisor->state_folder,
+        .sandbox = &supervisor->config->sandbox,
+        .keyring = supervisor->keyring,
+        .home_files = &setup->home_files,
+        .granted = context->granted,
+        .secrets = context->secrets,
+        .denials = context->denials,
+    };
+
+    return context->is_login || (note_writable(&builder->view, supervisor->state_folder, error) &&
+                                 user_setup_prepare(&setup->user, builder, &request, error));
+}
+
 bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
-                        struct error *error)
+                        const struct home_setup_context *context, struct error *error)
 {
+    setup->has_browser = supervisor->config->sandbox.agents.names.count || isatty(STDIN_FILENO);
+    seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
     git_user_read(&setup->git, builder, &setup->home_files);
     return npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
+           add_user_files(setup, home, builder, supervisor, context, error) &&
            initial_files_write(&setup->home_files, home, supervisor->store, &builder->view,
                                error) &&
+           seed_changes_begin(&setup->seed_changes, &setup->home_files, home, &builder->view,
+                              error) &&
            git_user_update_home(&setup->git, home, error) && give_logins(home, supervisor, error);
 }
 
@@ -62,12 +99,17 @@ void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan 
 {
     initial_files_add_to_plan(&setup->home_files, plan);
     git_user_add_to_plan(&setup->git, plan);
+    user_setup_add_to_plan(&setup->user, plan);
+    if (setup->has_browser)
+        browser_add_to_plan(plan);
     FOR_EACH (variable, setup->variables)
         strings_add(&plan->variables, *variable);
 }
 
-void home_setup_free(struct home_setup *setup)
+void home_setup_free(struct home_setup *setup, const struct home *home)
 {
+    seed_changes_end(&setup->seed_changes, home);
+    user_setup_free(&setup->user);
     initial_files_free(&setup->home_files);
     git_user_free(&setup->git);
     strings_free(&setup->variables);

@@ -1,20 +1,36 @@
-/* What a run's private home is given: the policy's home files, the user's safety settings, and the
- * files of a login that serves every project. */
+/* What a run's private home is given: the policy's home files, the user's own files and
+ * safety settings, and the files of a login that serves every project. */
 #pragma once
 
 #include "home/git_user.h"
+#include "home/seed_changes.h"
+#include "home/user_setup.h"
 #include "supervisor/state.h"
 
 struct home_setup {
     struct initial_files home_files;
     struct git_user git;
+    struct user_setup user;
+    struct seed_changes seed_changes;
     struct strings variables;
+    bool has_browser;
+};
+
+/* What the plan has decided so far. */
+struct home_setup_context {
+    const struct project *project;
+    const struct strings *granted; /* real paths */
+    const struct strings *secrets; /* paths that the workload must not see */
+    const struct denials *denials;
+    bool is_login;
 };
 
 /* Call when the view has all its grants and masks, just before view_finish(). */
 MUST_USE bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                                  struct view_builder *builder, const struct supervisor *supervisor,
-                                 struct error *error);
+                                 const struct home_setup_context *context, struct error *error);
 
 void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan *plan);
-void home_setup_free(struct home_setup *setup);
+
+/* Call once the workload has ended, and before `home` is freed. */
+void home_setup_free(struct home_setup *setup, const struct home *home);

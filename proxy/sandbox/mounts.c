@@ -28,7 +28,9 @@ static bool make_own_folder(struct error *error)
 
 static bool write_file(const char *path, struct slice content)
 {
-    mode_t mode = path_is_within(path, SANDBOX_HOME_FILES) ? 0600 : 0444;
+    mode_t mode = path_is_within(path, SANDBOX_HOME_FILES) ? 0600
+                  : slice_starts(content, S("#!"))         ? 0555
+                                                           : 0444;
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     return fd >= 0 && fd_write_all(fd, content);

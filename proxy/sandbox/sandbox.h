@@ -26,7 +26,8 @@
 #define SANDBOX_HOME_FILES "/run/seeds"
 
 /* A file for the workload, at an absolute path, and read-only unless it is in SANDBOX_HOME_FILES.
- * It takes the place of any file or link that is there, and the host sees no change. */
+ * It takes the place of any file or link that is there, and the host sees no change. A script can
+ * be run. */
 struct sandbox_file {
     char *path;
     struct slice content;

@@ -6,7 +6,7 @@
 #include "base/path.h"
 
 enum view_kind {
-    VIEW_READ,    /* the host's file or folder, read-only */
+    VIEW_READ,    /* the host's file or folder, read-only; with a `source`, that one */
     VIEW_WRITE,   /* the same, writable */
     VIEW_HOME,    /* the host's folder `source`, which is keymoat's to arrange */
     VIEW_COPY,    /* the host's file, folder or link `source`, as writable as what it replaces */

@@ -326,9 +326,6 @@ def test_claude_code_gets_through_its_first_interactive_start(lab, user, claude,
                     {variable: lab.secret, "PATH": claude + user.path})
     screen.expect("trust this folder")
     screen.type("\x1b[B\r")
-    if variable == "ANTHROPIC_API_KEY":
-        screen.expect("use this API key")
-        screen.type("\x1b[A\r")
     screen.finish()
 
 

@@ -294,7 +294,7 @@ def test_npms_settings_are_found_where_npm_finds_them(lab):
 def test_private_npmrc_stays_in_effect_below_the_users(lab):
     inside(lab, "printf 'fund=false\nignore-scripts=false' > ~/.npmrc")
     lab.write(lab.home / ".npmrc", "ignore-scripts=true\n")
-    assert inside(lab, "cat ~/.npmrc") == "fund=false\nignore-scripts=false\nignore-scripts=true\n"
+    assert inside(lab, "cat ~/.npmrc") == "fund=false\nignore-scripts=true\n"
 
 
 @pytest.mark.parametrize("name, kept, dropped", [

@@ -1,0 +1,284 @@
+#include "home/config_secrets.h"
+
+#include "base/ascii.h"
+#include "redact/text_secrets.h"
+#include "redact/variables.h"
+
+#define SERVER_LISTS "mcpServers mcp_servers mcp servers"
+#define VARIABLES    "env environment set"
+#define HEADERS      "headers http_headers requestHeaders"
+#define URLS         "url httpUrl serverUrl baseURL base_url"
+#define NAME_BYTES   "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+struct masking {
+    const struct strings *placeholders;
+    struct config_secrets *found;
+    struct strings *taken; /* names of variables */
+};
+
+/* Where a value is. */
+struct position {
+    const char *path;    /* the keys that lead to it, from the top or from its server */
+    const char *key;     /* its own; in a list, the option before it or else the list's */
+    const cJSON *server; /* or NULL */
+    enum secret_place place;
+    bool expects_secret;
+};
+
+/* A name that is taken gets a number. */
+static char *variable_for(const struct masking *masking, const struct position *at, const char *key)
+{
+    AUTO_FREE char *name = at->server
+                               ? mem_format("MCP_%s_%s", at->server->string, key + strspn(key, "-"))
+                               : mem_strdup(at->place == SECRET_IN_VARIABLE ? key : at->path);
+
+    for (char *c = name; *c; c++)
+        *c = (char)(!ascii_is_alnum(*c) ? '_' : *c >= 'a' ? *c - 'a' + 'A' : *c);
+
+    char *variable = mem_strdup(name);
+
+    for (unsigned number = 2; strings_contain(masking->taken, variable); number++) {
+        free(variable);
+        variable = mem_format("%s_%u", name, number);
+    }
+    strings_add(masking->taken, variable);
+    return variable;
+}
+
+static const char *placeholder_of(const struct masking *masking, const char *name)
+{
+    char **found =
+        masking->placeholders ? variables_find(masking->placeholders, slice_of(name)) : NULL;
+
+    return found ? *found + strlen(name) + 1 : NULL;
+}
+
+/* Whether the value is the name of a variable, or a word of a permission rule. */
+static bool is_no_secret(const char *key, struct slice value)
+{
+    struct slice rest = value;
+
+    if (slice_contains(value, S("{env:")) || slice_contains(value, S("{file:")) ||
+        slice_contains(value, S("${input:")) || name_is_in("allow ask deny", value))
+        return true;
+    return slice_take_while(&rest, NAME_BYTES).len == value.len &&
+           (slice_starts(slice_of(key), S("env_")) || strstr(key, "_env") || strstr(key, "Env"));
+}
+
+/* A key binding's "key" is no secret, and nor is the value of a pattern such as "*.key". */
+static bool names_secret(const char *key)
+{
+    return !strpbrk(key, " */@") && !name_is_in("key keys", slice_of(key)) &&
+           name_ends_in("key apikey token secret password passwd passphrase pat credential "
+                        "credentials authorization",
+                        slice_of(key));
+}
+
+static void find_spans(const struct position *at, struct slice value, struct spans *spans)
+{
+    struct slice key = slice_of(at->key);
+
+    if ((!at->expects_secret && !names_secret(at->key)) || is_no_secret(at->key, value)) {
+        text_find_secrets(value, spans);
+        return;
+    }
+
+    setting_find_secrets(
+        &(struct setting){
+            .head = key, .key = key, .value = value, .secrecy = secret_name_judge(key)},
+        spans);
+
+    /* The key has been masked already, and lies in another text. */
+    size_t kept = 0;
+
+    FOR_EACH (span, *spans)
+        if ((uintptr_t)span->ptr - (uintptr_t)value.ptr < value.len)
+            spans->items[kept++] = *span;
+    spans->count = kept;
+}
+
+static struct slice without_scheme(struct slice secret)
+{
+    struct slice rest = secret, scheme;
+
+    return slice_split(&rest, ' ', &scheme) && rest.len && name_is_in("Bearer Basic Token", scheme)
+               ? rest
+               : secret;
+}
+
+/* `before` is the part of the value that precedes the secret. */
+static void locate(struct config_secret *secret, const struct position *at, struct slice before)
+{
+    struct slice key = slice_of(at->key);
+
+    secret->place = at->place;
+    if (at->place == SECRET_IN_PATH && slice_contains(before, S("?")) &&
+        slice_ends(before, S("="))) {
+        secret->place = SECRET_IN_QUERY;
+        for (before.len--; before.len; slice_take(&before, 1))
+            key = slice_take_until(&before, "?&");
+    }
+    secret->key = slice_dup(key);
+}
+
+static void secret_free(struct config_secret *secret)
+{
+    if (secret->value)
+        explicit_bzero(secret->value, strlen(secret->value));
+    free(secret->variable);
+    free(secret->key);
+    free(secret->server);
+    free(secret->url);
+    free(secret->value);
+}
+
+/* Takes `secret`. Returns its placeholder, or NULL if it is bound to none. */
+static const char *add(const struct masking *masking, const struct position *at,
+                       struct config_secret secret)
+{
+    const char *bound = placeholder_of(masking, secret.variable);
+
+    if (!bound && secret.place == SECRET_IN_VARIABLE)
+        bound = placeholder_of(masking, secret.key);
+    secret.server = at->server ? mem_strdup(at->server->string) : NULL;
+    if (bound)
+        secret_free(&secret);
+    else
+        VEC_PUSH(*masking->found, secret);
+    return bound;
+}
+
+static void replace_text(char **text, struct buf *masked)
+{
+    explicit_bzero(*text, strlen(*text));
+    cJSON_free(*text);
+    *text = memcpy(mem_must(cJSON_malloc(buf_len(masked) + 1)), buf_string(masked),
+                   buf_len(masked) + 1);
+}
+
+/* A server may take a secret from the environment, as ${NAME}, {env:NAME} or by its bare name. */
+static void add_references(const struct masking *masking, const struct position *at,
+                           struct slice value)
+{
+    for (struct slice rest = value; rest.len;) {
+        struct slice before = slice_take_until(&rest, NAME_BYTES);
+        struct slice name = slice_take_while(&rest, NAME_BYTES);
+
+        if (secret_name_judge(name) >= SECRET_NAME_KEY &&
+            (name.len == value.len || slice_ends(before, S("$")) || slice_ends(before, S("${")) ||
+             slice_ends(before, S("{env:"))))
+            add(masking, at,
+                (struct config_secret){slice_dup(name), mem_strdup(at->key), .place = at->place});
+    }
+}
+
+static void mask_string(const struct masking *masking, const struct position *at, cJSON *string)
+{
+    struct slice value = slice_of(string->valuestring), rest = value;
+    AUTO_SPANS struct spans spans = {0};
+    AUTO_BUF struct buf masked = {0};
+
+    find_spans(at, value, &spans);
+    if (!spans.count && at->server)
+        add_references(masking, at, value);
+    for (size_t i = 0; i < spans.count; i++) {
+        struct slice span = without_scheme(spans.items[i]);
+        struct config_secret secret = {.value = slice_dup(span)};
+
+        locate(&secret, at, slice_between(value.ptr, span.ptr));
+        secret.variable = variable_for(masking, at, secret.key);
+        buf_add(&masked, slice_take(&rest, (size_t)(span.ptr - rest.ptr)));
+        slice_take(&rest, span.len);
+
+        const char *bound = add(masking, at, secret);
+
+        if (bound)
+            buf_add(&masked, slice_of(bound));
+        else
+            text_add_mask(&masked, i);
+    }
+    buf_add(&masked, rest);
+    if (spans.count)
+        replace_text(&string->valuestring, &masked);
+}
+
+static void enter_member(struct position *at, const cJSON *parent, const cJSON *member)
+{
+    struct slice key = slice_of(member->string);
+
+    if (cJSON_IsObject(member) && name_is_in(SERVER_LISTS, slice_of(parent->string)) && !at->server)
+        *at = (struct position){.server = member};
+    else if (at->place == SECRET_IN_OTHER && cJSON_IsObject(member))
+        at->place = name_is_in(VARIABLES, key) ? SECRET_IN_VARIABLE
+                    : name_is_in(HEADERS, key) ? SECRET_IN_HEADER
+                                               : SECRET_IN_OTHER;
+    else if (at->place == SECRET_IN_OTHER && name_is_in(URLS, key))
+        at->place = SECRET_IN_PATH;
+    at->key = member->string;
+    at->expects_secret |= at->place != SECRET_IN_OTHER || name_is_in("args query_params", key) ||
+                          (cJSON_IsArray(member) && name_is_in("command", key));
+}
+
+static void mask_key(cJSON *member)
+{
+    AUTO_BUF struct buf masked = {0};
+
+    if (member->string && text_mask(&masked, slice_of(member->string)))
+        replace_text(&member->string, &masked);
+}
+
+static void note_url(struct config_secrets *found, size_t first, const cJSON *server)
+{
+    for (const cJSON *member = server->child; member; member = member->next)
+        if (cJSON_IsString(member) && name_is_in(URLS, slice_of(member->string)))
+            for (size_t i = first; i < found->count; i++)
+                if (!found->items[i].url)
+                    found->items[i].url = mem_strdup(member->valuestring);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the parsers bound the depth. */
+static void mask_children(const struct masking *masking, const struct position *at, cJSON *parent)
+{
+    const char *option = NULL;
+
+    for (cJSON *child = parent->child; child; child = child->next) {
+        struct position inner = *at;
+        size_t first = masking->found->count;
+
+        mask_key(child);
+        if (child->string)
+            enter_member(&inner, parent, child);
+        else if (option)
+            inner.key = option;
+
+        AUTO_FREE char *path = mem_format("%s%s%s", at->path, *at->path ? "_" : "", inner.key);
+        const char *text = cJSON_GetStringValue(child);
+
+        inner.path = path;
+        if (text)
+            mask_string(masking, &inner, child);
+        else
+            mask_children(masking, &inner, child);
+        if (inner.server == child)
+            note_url(masking->found, first, child);
+        text = cJSON_GetStringValue(child);
+        option = text && text[0] == '-' && !strchr(text, '=') ? text : NULL;
+    }
+}
+
+void config_secrets_mask(cJSON *tree, const struct strings *placeholders,
+                         struct config_secrets *found)
+{
+    CLEANUP(strings_free) struct strings taken = {0};
+
+    mask_children(&(struct masking){placeholders, found, &taken},
+                  &(struct position){.path = "", .key = ""}, tree);
+}
+
+void config_secrets_free(struct config_secrets *secrets)
+{
+    FOR_EACH (secret, *secrets)
+        secret_free(secret);
+    free(secrets->items);
+    *secrets = (struct config_secrets){0};
+}
