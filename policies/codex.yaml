@@ -45,7 +45,7 @@ services:
       - GET /backend-api/wham/rate-limit-reset-credits
       - GET /backend-api/wham/settings/user
       - GET /backend-api/wham/usage
-    quiet: [POST /backend-api/codex/analytics-events/**]
+    quiet: [POST /backend-api/codex/analytics-events/**, GET /backend-api/plugins/**]
     # This forbids no model. Codex compresses these bodies with zstd, and only a body that a rule
     # reads is expanded and can be searched for secrets. It matters under server-fetch.
     json: {request: POST /backend-api/codex/**, field: model, allow: "**"}
@@ -73,7 +73,7 @@ home:
       - sandbox_mode = "danger-full-access"
       - check_for_update_on_startup = false
       - analytics.enabled = false
-      - features.plugins = false
+      - features.plugins = false # with them it fetches a catalogue at each start
       - features.apps = false
       - web_search = "indexed" # with no sandbox of its own, it would ask to open any page
 
@@ -93,6 +93,7 @@ user_files:
       - profiles.*.sandbox_mode
       - "*_credentials_store"
       - forced_login_method
+    implies: {plugins: features.plugins = true}
     by_project: [projects, hooks.state]
   - {folder: .agents, copy: [plugins, skills]}
 

@@ -67,6 +67,21 @@ static bool read_key(UNUSED struct loader *loader, const struct node *node, void
     return true;
 }
 
+static bool read_implied(struct loader *loader, const struct node *node, void *target)
+{
+    bool is_sound = node->kind == NODE_MAP;
+
+    FOR_EACH (key, node->children) {
+        if (!(is_sound = is_sound && (*key)->value->kind == NODE_TEXT))
+            break;
+        strings_add(target, (*key)->text);
+        strings_add(target, (*key)->value->text);
+    }
+    return is_sound || schema_fail(loader, node,
+                                   "'implies' maps a key to settings in the file's syntax, as in "
+                                   "{plugins: 'features.plugins = true'}");
+}
+
 bool keys_read_user_files(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key keys[] = {
@@ -81,6 +96,7 @@ bool keys_read_user_files(struct loader *loader, const struct node *node, UNUSED
         {"omit", read_key, offsetof(struct user_files, omit), KEY_LIST | KEY_TEXT},
         {"by_project", read_key, offsetof(struct user_files, by_project), KEY_LIST | KEY_TEXT},
         {"set", schema_read_string, offsetof(struct user_files, set), KEY_TEXT},
+        {"implies", read_implied, offsetof(struct user_files, implied), 0},
         {0},
     };
     struct sandbox_settings *sandbox = &loader->config->sandbox;
@@ -97,9 +113,11 @@ bool keys_read_user_files(struct loader *loader, const struct node *node, UNUSED
 
     VEC_PUSH(sandbox->user_files, files);
     if (done && !files.settings.count &&
-        (files.only.count || files.omit.count || files.by_project.count || files.set))
-        return schema_fail(loader, node,
-                           "'only', 'omit', 'by_project' and 'set' apply to 'settings', which "
-                           "this item lacks");
+        (files.only.count || files.omit.count || files.by_project.count || files.set ||
+         files.implied.count))
+        return schema_fail(
+            loader, node,
+            "'only', 'omit', 'by_project', 'set' and 'implies' apply to 'settings', which "
+            "this item lacks");
     return done;
 }

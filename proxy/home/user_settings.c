@@ -111,6 +111,24 @@ static bool read_policys(struct merge *merge, const struct user_settings *settin
     return true;
 }
 
+static bool add_implied(struct merge *merge, struct error *error)
+{
+    const struct user_files *item = merge->folder->item;
+    size_t line;
+
+    for (size_t i = 0; i < item->implied.count; i += 2) {
+        AUTO_SECRET_JSON cJSON *implied =
+            config_file_parse(merge->syntax, slice_of(item->implied.items[i + 1]), &line);
+
+        if (!implied)
+            return source_location_error(item->place, error, "'implies' is not in the syntax of %s",
+                                         merge->name);
+        if (json_member(merge->now, item->implied.items[i]))
+            config_add_defaults(merge->now, implied);
+    }
+    return true;
+}
+
 static bool read_users(struct merge *merge, struct user_settings *settings)
 {
     AUTO_FREE char *folder = path_parent(merge->path);
@@ -131,6 +149,8 @@ static bool read_users(struct merge *merge, struct user_settings *settings)
         merge->now = config_copy(merge->before);
         return true;
     }
+    if (!add_implied(merge, settings->copy->error))
+        return false;
     if (strings_contain(settings->copy->source.granted, merge->real))
         merge->unmasked = config_copy(merge->now);
 

@@ -9,9 +9,9 @@ static void fs_rules_free(struct fs_rules *rules)
 
 static void user_files_free(struct user_files *files)
 {
-    struct strings *lists[] = {&files->moved_by, &files->copy,      &files->instructions,
-                               &files->above,    &files->settings,  &files->only,
-                               &files->omit,     &files->by_project};
+    struct strings *lists[] = {&files->moved_by, &files->copy,       &files->instructions,
+                               &files->above,    &files->settings,   &files->only,
+                               &files->omit,     &files->by_project, &files->implied};
 
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         strings_free(lists[i]);

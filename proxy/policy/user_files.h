@@ -16,6 +16,7 @@ struct user_files {
     struct strings settings; /* JSON or TOML, merged with what the workload has changed */
     struct strings only, omit, by_project; /* keys of those, with dots between their parts */
     char *set;                             /* settings that hold whatever the user's say; or NULL */
+    struct strings implied; /* pairs: a key, and defaults for settings that have it */
 
     struct source_location place;
 };

@@ -3,12 +3,10 @@
 import json
 import re
 import subprocess
-import time
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
 
-from lab.process import eventually
 from test_agents import (DONE, Screen, anthropic, claude, denials, gemini_in_words,  # noqa: F401
                          openai_by_websocket, openai_events, openai_in_deltas, said)
 
@@ -146,9 +144,9 @@ def test_codex(lab, user, is_granted):
     run = finish(user, "codex exec --skip-git-repo-check go".split(), "codex",
                  {"OPENAI_API_KEY": lab.secret},
                  args=["--read", lab.home / ".codex/config.toml"] if is_granted else [])
-    open("/tmp/setup-s/codex.out", "w").write(run.err + str(denials(run)) + str([getattr(r, "frames", "") for r in lab.origin.requests]))
     heard(lab, "own-words", "setting-words", "gpt-5.4", "plugin-skill")
-    assert [path.name for path in lab.work.iterdir()] == ["made"] and "denied" not in run.err
+    assert [path.name for path in lab.work.iterdir()] == ["made"]
+    assert all("/plugins" in each for each in denials(run))
 
 
 def test_gemini_cli(lab, user):
@@ -198,15 +196,16 @@ def test_copilot(lab, user, tools):
              "capabilities": {"type": "chat", "family": "gpt-5.4",
                               "supports": {"tool_calls": True, "streaming": True},
                               "limits": {"max_prompt_tokens": 100000}}}
-    account = {"login": "ada", "chat_enabled": True, "copilot_plan": "individual",
+    account = {"login": "ada", "chat_enabled": True, "is_mcp_enabled": True, "copilot_plan": "individual",
                "endpoints": {"api": "https://api.individual.githubcopilot.com"}}
     for path, answer in ("/", account), ("/models", {"data": [model]}):
         lab.origin.reply(path, json.dumps(answer).encode(),
                          headers={"Content-Type": "application/json"})
     lab.origin.on("/responses")(openai_in_deltas)
     program = min(tools.glob("npm/node_modules/@github/copilot-linux-*/copilot"))
-    finish(user, [program, "--allow-all-tools", "-p", "go"], "copilot",
+    run = finish(user, [program, "--allow-all-tools", "-p", "go"], "copilot",
            {"GH_TOKEN": f"github_pat_{lab.secret}"})
+    assert "denied" not in run.err, run.err
     heard(lab, "own-words", "own-agent")
     assert (lab.work / "hooked").exists()
 
@@ -231,9 +230,10 @@ def serve_tickets(lab):
                       {"Content-Type": "application/json", **headers})
 
     def mcp(request):
-        if request.headers.get("authorization") != f"Bearer {SERVERS_SECRET}":
+        if not request.headers["authorization"]:
             return answer(request, {}, 401, {"WWW-Authenticate": (
                 f'Bearer resource_metadata="{top}/.well-known/oauth-protected-resource"')})
+        assert request.headers["authorization"] == f"Bearer {SERVERS_SECRET}"
         if request.method != "POST":
             return request.reply(b"", 405)
         message = json.loads(request.body)
