@@ -59,6 +59,7 @@ include $(srcdir)/proxy/mint/module.am
 include $(srcdir)/proxy/net/module.am
 include $(srcdir)/proxy/policy/module.am
 include $(srcdir)/proxy/project/module.am
+include $(srcdir)/proxy/project_policy/module.am
 include $(srcdir)/proxy/redact/module.am
 include $(srcdir)/proxy/registry/module.am
 include $(srcdir)/proxy/request/module.am
@@ -66,6 +67,7 @@ include $(srcdir)/proxy/fairness/module.am
 include $(srcdir)/proxy/run/module.am
 include $(srcdir)/proxy/sandbox/module.am
 include $(srcdir)/proxy/score/module.am
+include $(srcdir)/proxy/ssh/module.am
 include $(srcdir)/proxy/supervisor/module.am
 include $(srcdir)/proxy/tenant/module.am
 include $(srcdir)/proxy/tty/module.am

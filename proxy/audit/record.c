@@ -172,11 +172,39 @@ void audit_record_exposure(struct audit_log *log, const char *file)
     finish(&json);
 }
 
+void audit_record_signature(struct audit_log *log, struct slice key, struct slice hash,
+                            const char *cause)
+{
+    struct json_writer json = begin(log, S("signature"));
+
+    add_string(&json, "event", cause ? "refused" : "signed");
+    add_text(&json, "key", key);
+    add_text(&json, "hash", hash);
+    add_string(&json, "cause", cause);
+    finish(&json);
+}
+
 void audit_record_learn(struct audit_log *log, const char *file)
 {
     struct json_writer json = begin(log, S("learn"));
 
     add_string(&json, "file", file);
+    finish(&json);
+}
+
+void audit_record_live(struct audit_log *log)
+{
+    struct json_writer json = begin(log, S("live"));
+
+    finish(&json);
+}
+
+void audit_record_allow(struct audit_log *log, const char *rule, bool is_once)
+{
+    struct json_writer json = begin(log, S("allow"));
+
+    add_string(&json, "rule", rule);
+    add_string(&json, "for", is_once ? "once" : "run");
     finish(&json);
 }
 

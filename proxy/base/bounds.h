@@ -103,17 +103,19 @@
 #define DNS_POOL_PREFIX_MAX 24
 
 /* Policies */
-#define SERVICES_PER_HOST_MAX   32
-#define METHODS_PER_REQUEST_MAX 4
-#define FORM_PART_HEAD_MAX      (8 * KIB)
-#define POLICY_BYTES_MAX        (16 * MIB) /* all files together, with aliases written out */
-#define POLICY_VALUES_MAX       500000     /* likewise */
-#define POLICY_NESTING_MAX      16
-#define POLICY_FILES_MAX        4096
-#define POLICY_INCLUDES_MAX     16   /* levels of nesting */
-#define HOSTS_PER_NAME_MAX      1024 /* entries that cover one name, under any scheme and port */
-#define SERVICE_CREDENTIALS_MAX 32
-#define SERVICE_NAME_MAX        128
+#define SERVICES_PER_HOST_MAX    32
+#define METHODS_PER_REQUEST_MAX  4
+#define FORM_PART_HEAD_MAX       (8 * KIB)
+#define POLICY_BYTES_MAX         (16 * MIB) /* all files together, with aliases written out */
+#define POLICY_VALUES_MAX        500000     /* likewise */
+#define POLICY_NESTING_MAX       16
+#define POLICY_FILES_MAX         4096
+#define POLICY_INCLUDES_MAX      16        /* levels of nesting */
+#define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
+#define PROJECT_POLICY_FILES_MAX 64
+#define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
+#define SERVICE_CREDENTIALS_MAX  32
+#define SERVICE_NAME_MAX         128
 
 /* Other tools' settings, which package presets read */
 #define SETTINGS_BYTES_MAX  MIB
@@ -227,6 +229,10 @@
 #define GIT_KEYS_CARRIED_MAX  64
 #define WATCHED_FOLDERS_MAX   4096
 
+/* Signing for git */
+#define AGENT_MESSAGE_MAX  MIB
+#define AGENT_MESSAGE_TEXT "1 MiB"
+
 /* Snapshots */
 #define SNAPSHOT_FILE_MAX (512 * MIB)
 #define SNAPSHOT_SIZE_MAX (UINT64_C(4096) * MIB)
@@ -334,6 +340,16 @@
 #define RULES_UNINDEXED_MAX  16
 #define METHODS_PER_RULE_MAX 64 /* more than there are known methods */
 
+/* How far `keymoat init` looks, and how much it writes. */
+#define SURVEY_DEPTH_MAX      4
+#define SURVEY_FOLDERS_MAX    20000
+#define SURVEY_LOCK_FILE_MAX  (64 * MIB)
+#define SURVEY_SETTINGS_MAX   (1 * MIB)
+#define DRAFT_SETTINGS_MAX    1000 /* of one dotenv file */
+#define DRAFT_LINES_MAX       16   /* under one key */
+#define DRAFT_NAME_MAX        80
+#define DRAFT_SECRET_WORD_MIN 20
+
 /* The start of a form is held, to be searched for `_method` before the server hears of it. */
 #define FORM_HOLD_SIZE   (64 * KIB)
 #define FORM_HOLD_MS     500
@@ -350,11 +366,24 @@
 #define LEASE_RETRY_MAX_MS   8000
 #define LEASE_TRUSTED_MS     30000 /* until when a 401 is not taken to mean that it has expired */
 
+/* git's hooks and signatures */
+#define GIT_HOOK_FOLDERS_MAX 64
+#define GIT_HOOK_LINKS_MAX   2  /* in a row, each in the folder that the one before leads to */
+#define AGENT_CLIENTS_MAX    4  /* at once; the others wait */
+#define AGENT_REQUESTS_MAX   64 /* on one connection */
+#define AGENT_IDLE_MS        10000
+#define SIGNING_WAIT_MS      120000 /* a person may have to touch the key, or to unlock it */
+
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */
 #define CONTROL_CLIENTS_MAX 16
 #define CONTROL_WAIT_MS     2000 /* for a run that may be stopped */
 #define QUESTION_CHECK_MS   100
+#define OFFERS_MAX          32 /* of denials that a live run's owner can still allow */
+#define OFFERS_PER_HOST_MAX 4
+#define OFFER_MS            900000
+#define PROMPT_QUIET_MS     250 /* for which no input must come before a question is shown */
+#define REDRAW_MS           100 /* for which a terminal is a column short, to have it redrawn */
 
 /* Servers that issue tokens */
 #define CALL_SKEW_S            10 /* clocks that differ by less are taken to agree */

@@ -4,7 +4,7 @@
 
 static bool is_for_worker(const struct node *key)
 {
-    return http_list_contains(S("name,services,upstream"), slice_of(key->text));
+    return http_list_contains(S("allow,name,services,upstream"), slice_of(key->text));
 }
 
 /* NOLINTBEGIN(misc-no-recursion): rules that compile nest no deeper than POLICY_NESTING_MAX. */
@@ -65,6 +65,7 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
         pack_string(out, document->path);
         pack_string(out, document->folder);
         pack_number(out, document->is_included);
+        pack_number(out, document->is_implicit);
         pack_node(out, document->tree.root, true);
     }
     pack_number(out, bundle->registries.count);
@@ -80,6 +81,8 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
     pack_strings(out, &bundle->repositories);
     pack_strings(out, &bundle->pushes);
     pack_number(out, bundle->learns);
+    pack_number(out, bundle->asks);
+    pack_number(out, bundle->is_live);
     pack_string(out, bundle->home);
     pack_string(out, bundle->real_home);
     pack_string(out, bundle->real_cwd);
@@ -96,6 +99,7 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
         document.path = unpack_string(in, true);
         document.folder = unpack_string(in, true);
         document.is_included = unpack_number(in);
+        document.is_implicit = unpack_number(in);
         document.tree.root = unpack_node(in, &document, 0);
         VEC_PUSH(bundle->documents, document);
     }
@@ -113,6 +117,8 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
     unpack_strings(in, &bundle->repositories);
     unpack_strings(in, &bundle->pushes);
     bundle->learns = unpack_number(in);
+    bundle->asks = unpack_number(in);
+    bundle->is_live = unpack_number(in);
     bundle->home = unpack_string(in, true);
     bundle->real_home = unpack_string(in, true);
     bundle->real_cwd = unpack_string(in, true);

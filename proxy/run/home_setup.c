@@ -64,12 +64,12 @@ static bool add_user_files(struct home_setup *setup, const struct home *home,
 {
     const struct user_setup_request request = {
         .home = home,
-        .project = context->project,
+        .project = setup->project,
         .state_folder = supervisor->state_folder,
         .sandbox = &supervisor->config->sandbox,
         .keyring = supervisor->keyring,
         .home_files = &setup->home_files,
-        .granted = context->granted,
+        .granted = setup->granted,
         .secrets = context->secrets,
         .denials = context->denials,
     };
@@ -82,11 +82,15 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
                         const struct home_setup_context *context, struct error *error)
 {
+    const struct git_user_request git = {setup->project, setup->granted, supervisor->keyring,
+                                         &setup->home_files,
+                                         supervisor->config->sandbox.agents.names.count > 0};
+
     setup->has_browser = supervisor->config->sandbox.agents.names.count || isatty(STDIN_FILENO);
     seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
-    git_user_read(&setup->git, builder, &setup->home_files);
-    return npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
+    return git_user_read(&setup->git, builder, &git, error) &&
+           npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
            add_user_files(setup, home, builder, supervisor, context, error) &&
            initial_files_write(&setup->home_files, home, supervisor->store, &builder->view,
                                error) &&

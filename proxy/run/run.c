@@ -8,6 +8,7 @@
 #include "base/print.h"
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
+#include "run/live.h"
 #include "supervisor/main_loop.h"
 #include "tty/suspend.h"
 
@@ -19,6 +20,7 @@ struct run_state {
     struct poll_timer console_timer;
     struct console console;
     struct listeners listeners;
+    struct live live;
     bool is_asked_to_stop;
     bool has_ended;
     int status;
@@ -47,8 +49,12 @@ static void on_signal(void *context, const struct signalfd_siginfo *info)
 
     if (info->ssi_signo != SIGCHLD) {
         pass_on(state, (int)info->ssi_signo, info->ssi_code == SI_KERNEL);
-    } else if (!state->has_ended && sandbox_reap(state->sandbox, &state->status)) {
+        return;
+    }
+    prompt_reap(&state->live.prompt);
+    if (!state->has_ended && sandbox_reap(state->sandbox, &state->status)) {
         state->has_ended = true;
+        prompt_dismiss(&state->live.prompt);
         console_finish(&state->console);
     }
 }
@@ -76,10 +82,12 @@ static bool on_init_message(void *owner, UNUSED struct error *error)
     struct run_state *state = owner;
     int signal = sandbox_receive(state->sandbox);
 
-    if (signal < 0)
+    if (signal < 0) {
         state->init_messages.events = 0;
-    else if (signal && (state->console.inner >= 0 || state->is_asked_to_stop))
+    } else if (signal && (state->console.inner >= 0 || state->is_asked_to_stop)) {
+        prompt_dismiss(&state->live.prompt);
         suspend_with_workload(&state->console, state->supervisor, signal);
+    }
     return true;
 }
 
@@ -111,6 +119,7 @@ static bool publish(struct run_state *state, const struct published_ports *ports
 
 static bool start(struct run_state *state, struct file_plan *files, struct error *error)
 {
+    live_attend(&state->live, &state->console);
     state->file_upkeep = (struct file_upkeep){
         .files = files,
         .sandbox = state->sandbox,
@@ -136,6 +145,9 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
     }
     VEC_PUSH(supervisor->setup.transparent, state.listeners);
     join_loop(&state);
+    agent_socket_start(&files->agent, supervisor);
+    if (supervisor->is_live)
+        live_open(&state.live, supervisor, files->project.cwd, run->command);
 
     bool ran =
         main_loop_open(supervisor, &owner, error) &&
@@ -150,6 +162,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
 
     /* First: a protection may have ended, and a terminal can keep us waiting. */
     sandbox_end(state.sandbox);
+    prompt_dismiss(&state.live.prompt);
     console_close(&state.console);
     if (sandbox_timed_out(state.sandbox))
         print_line(PRINT_NOTICE,
@@ -161,9 +174,11 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
         *status = state.status;
     worker_process_dismiss(&supervisor->worker);
     disk_thread_close(&supervisor->disk);
+    agent_socket_close(&files->agent);
     if (ran)
         snapshot_finish(&files->protection.snapshot); /* while the worker ends */
     main_loop_close(supervisor);
+    live_close(&state.live);
     listeners_close(&state.listeners);
     file_upkeep_close(&state.file_upkeep);
     return ran;
@@ -175,7 +190,9 @@ static int conclude(struct supervisor *supervisor, const struct run_options *run
     struct error error;
 
     counters_print(supervisor->counters);
-    if (!supervisor_seal(supervisor, status, &error)) {
+    if (run->how_to_permit && counters_suggest_rule(supervisor->counters))
+        print_line(PRINT_NOTICE, "%s", run->how_to_permit);
+    if (!supervisor_seal(supervisor, status, PRINT_DETAIL, &error)) {
         print_line(PRINT_ERROR, "the audit log is not sealed: %s", error.text);
         return STATUS_RUN_FAILED;
     }

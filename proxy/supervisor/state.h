@@ -5,8 +5,10 @@
 #pragma once
 
 #include "audit/key.h"
+#include "base/print.h"
 #include "ca/authority.h"
 #include "mint/login_store.h"
+#include "supervisor/added_rules.h"
 #include "supervisor/control_server.h"
 #include "supervisor/log_upkeep.h"
 #include "supervisor/monitor.h"
@@ -24,6 +26,7 @@ struct supervisor_options {
     unsigned ask_timeout_ms;
     const char *home; /* the name of the private home; NULL for the usual one */
     bool is_login;    /* `keymoat login`: the working folder is empty and temporary */
+    bool is_live;     /* a run that its owner can change */
 };
 
 /* Zeroed, it can be freed. */
@@ -31,12 +34,14 @@ struct supervisor {
     const char *state_folder;
     char *store; /* of a run's project; for a server, a folder that takes its place */
     struct login_places logins;
+    bool is_live;
 
     struct units units;
     struct tenant *tenant;         /* the first, as it was at the start */
     const struct config *config;   /* that tenant's */
     const struct policy *policy;   /* that tenant's */
     const struct keyring *keyring; /* that tenant's */
+    struct added_rules added_rules;
     struct authority *authority;
 
     struct audit_log *log;
@@ -94,7 +99,8 @@ MUST_USE pid_t supervisor_fork(struct supervisor *supervisor, const char *name, 
 /* Reap the children that have ended. */
 void supervisor_reap(struct supervisor *supervisor);
 
-/* End the log. The loop must have been closed. */
-MUST_USE bool supervisor_seal(struct supervisor *supervisor, int exit_status, struct error *error);
+/* End the log, and print its head at that level. The loop must have been closed. */
+MUST_USE bool supervisor_seal(struct supervisor *supervisor, int exit_status,
+                              enum print_level level, struct error *error);
 
 void supervisor_free(struct supervisor *supervisor);

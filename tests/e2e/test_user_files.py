@@ -244,7 +244,9 @@ def test_masked_secret_of_a_server_is_one_step_from_working(lab):
 
     services = ", ".join(re.findall("policy's services: (.*)", run.err))
     box = lab.start(policy=f"{{include: claude-code, services: {{{services}}}}}",
-                    args=["--secret", "MCP_WEB_AUTHORIZATION@a.test", "--allow", "a.test/mcp"])
+                    args=["--live", "--secret", "MCP_WEB_AUTHORIZATION@a.test", "--allow",
+                          "a.test/mcp"])
+    assert lab.keymoat("allow", "GET e.test").status == 0  # the secrets outlast a change of policy
     servers = json.loads(box.sh("cat ~/.claude.json").out)["mcpServers"]
     for server in map(servers.get, ["web", "odd", "query"]):
         assert box.request("POST", server["url"], headers=server.get("headers", {})).status == 200
