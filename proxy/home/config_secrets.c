@@ -53,16 +53,33 @@ static const char *placeholder_of(const struct masking *masking, const char *nam
     return found ? *found + strlen(name) + 1 : NULL;
 }
 
-/* Whether the value is the name of a variable, or a word of a permission rule. */
-static bool is_no_secret(const char *key, struct slice value)
+/* Whether the value refers to a secret that is kept elsewhere, or is a word of a permission rule.
+ */
+static bool is_no_secret(const struct position *at, struct slice value)
 {
+    static const struct slice references[] = {S_INIT("{env:"), S_INIT("{file:"), S_INIT("${input:"),
+                                              S_INIT("${user_config.")};
+    bool names_variable = slice_starts(slice_of(at->key), S("env_")) || strstr(at->key, "_env") ||
+                          strstr(at->key, "Env") || strstr(at->path, "env_http_headers");
     struct slice rest = value;
 
-    if (slice_contains(value, S("{env:")) || slice_contains(value, S("{file:")) ||
-        slice_contains(value, S("${input:")) || name_is_in("allow ask deny", value))
-        return true;
-    return slice_take_while(&rest, NAME_BYTES).len == value.len &&
-           (slice_starts(slice_of(key), S("env_")) || strstr(key, "_env") || strstr(key, "Env"));
+    for (size_t i = 0; i < COUNT_OF(references); i++)
+        if (slice_contains(value, references[i]))
+            return true;
+    return name_is_in("allow ask deny", value) ||
+           (names_variable && at->place != SECRET_IN_VARIABLE &&
+            slice_take_while(&rest, NAME_BYTES).len == value.len);
+}
+
+/* Whether `text` ends in the commit or the digest to which a package is pinned. */
+static bool ends_in_version(struct slice text)
+{
+    size_t digits = 0;
+
+    for (; text.len && ascii_hex_value(text.ptr[text.len - 1]) >= 0; text.len--)
+        digits++;
+    return (digits == 40 && (slice_ends(text, S("@")) || slice_ends(text, S("#")))) ||
+           (digits == 64 && slice_ends(text, S("sha256:")));
 }
 
 /* A key binding's "key" is no secret, and nor is the value of a pattern such as "*.key". */
@@ -78,7 +95,7 @@ static void find_spans(const struct position *at, struct slice value, struct spa
 {
     struct slice key = slice_of(at->key);
 
-    if ((!at->expects_secret && !names_secret(at->key)) || is_no_secret(at->key, value)) {
+    if ((!at->expects_secret && !names_secret(at->key)) || is_no_secret(at, value)) {
         text_find_secrets(value, spans);
         return;
     }
@@ -92,7 +109,8 @@ static void find_spans(const struct position *at, struct slice value, struct spa
     size_t kept = 0;
 
     FOR_EACH (span, *spans)
-        if ((uintptr_t)span->ptr - (uintptr_t)value.ptr < value.len)
+        if ((uintptr_t)span->ptr - (uintptr_t)value.ptr < value.len &&
+            !ends_in_version(slice_between(value.ptr, slice_end(*span))))
             spans->items[kept++] = *span;
     spans->count = kept;
 }

@@ -14,15 +14,18 @@
 #include "redact/settings_file.h"
 #include "redact/text_secrets.h"
 #include "redact/utf16.h"
+#include "sandbox/sandbox.h"
 
+/* It gives the file's path too, since some agents keep a variable with KEY in its name from their
+ * commands. */
 const char user_copy_note[] =
     "# The sandbox\n\n"
     "You run inside keymoat, which allows only some network requests and shows only some files. "
-    "When a request, a hook or an MCP server fails, run `tail \"$KEYMOAT_DENIALS\"`: it gives the "
-    "cause and the fix. Do not look for a way round a denial. Tell the user what you need. They "
-    "can allow a host with no restart, by pressing Ctrl-] in this terminal or by running `keymoat "
-    "allow RULE` in another; then try again. Secrets here are placeholders. No browser opens from "
-    "here, so show the user any link that they should open.\n";
+    "When a request, a hook or an MCP server fails, run `tail " SANDBOX_DENIALS "` (also named by "
+    "$KEYMOAT_DENIALS): it gives the cause and the fix. Do not look for a way round a denial. Tell "
+    "the user what you need. They can allow a host with no restart, by pressing Ctrl-] in this "
+    "terminal or by running `keymoat allow RULE` in another; then try again. Secrets here are "
+    "placeholders. No browser opens from here, so show the user any link that they should open.\n";
 
 /* One folder that is being copied, or a single file. */
 struct tree {

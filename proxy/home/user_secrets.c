@@ -4,7 +4,7 @@
 #include "base/escape.h"
 #include "creds/secret.h"
 #include "home/user_settings.h"
-#include "redact/secret_files.h"
+#include "redact/secret_names.h"
 #include "redact/settings_file.h"
 #include "redact/url_parts.h"
 
@@ -142,35 +142,59 @@ static bool is_usual_header(const char *name)
     return false;
 }
 
-/* Options do for the usual headers. Any other place has to be named in a policy. */
+/* The key by which a credential names the secret's place, unless that is a usual header. */
+static const char *place_key(const struct config_secret *secret)
+{
+    if (secret->place == SECRET_IN_QUERY)
+        return "query";
+    return secret->place == SECRET_IN_HEADER && !is_usual_header(secret->key) ? "headers" : "";
+}
+
+static void add_service(struct buf *out, const struct config_secret *secret,
+                        const struct url_parts *url)
+{
+    bool is_plain = slice_equal_nocase(url->scheme, S("http"));
+
+    buf_format(out,
+               "add to a policy's services: %s: {hosts: \"%s%.*s\", allow: \"/%.*s\", credential: "
+               "{env: %s%s",
+               secret->variable, is_plain ? "http://" : "", SLICE_ARG(url->host),
+               SLICE_ARG(url->path), secret->variable, is_plain ? ", plaintext: true" : "");
+    if (*place_key(secret))
+        buf_format(out, ", %s: \"%s\"", place_key(secret), secret->key);
+    buf_add(out, S("}}"));
+}
+
+static void add_options(struct buf *out, const struct config_secret *secret,
+                        const struct url_parts *url)
+{
+    AUTO_FREE char *binding = mem_format("%s@%.*s", secret->variable, SLICE_ARG(url->host));
+    AUTO_FREE char *rule = mem_format("%.*s/%.*s", SLICE_ARG(url->host), SLICE_ARG(url->path));
+
+    buf_add(out, S("add --secret "));
+    escape_shell_word(out, slice_of(binding));
+    buf_add(out, S(" --allow "));
+    escape_shell_word(out, slice_of(rule));
+}
+
+/* Options do for the usual headers over HTTPS. Anything else has to be named in a policy. */
 static void add_step(struct buf *out, const struct config_secret *secret, const char *file)
 {
     struct slice rest = slice_of(secret->url);
     struct url_parts url;
+    bool is_remote = url_take(&rest, &url) && name_is_in("http https", url.scheme);
 
-    if (secret->url && secret->place == SECRET_IN_PATH) {
-        buf_format(out, "it is in the URL's path, so it works only if --read %s shows it", file);
-    } else if (!url_take(&rest, &url) || !slice_equal(url.scheme, S("https"))) {
+    if (secret->place == SECRET_IN_PATH && secret->value) {
+        buf_format(out, "it is part of a URL, so it works only if --read %s shows it", file);
+    } else if (!is_remote) {
         buf_format(out, "add --secret %s@HOST if it is sent to HOST in an HTTPS header",
                    secret->variable);
         if (secret->value)
             buf_format(out, ", or else show it with --read %s", file);
-    } else if (secret->place == SECRET_IN_QUERY ||
-               (secret->place == SECRET_IN_HEADER && !is_usual_header(secret->key))) {
-        buf_format(
-            out,
-            "add to a policy's services: %s: {hosts: \"%.*s\", allow: \"/%.*s\", credential: "
-            "{env: %s, %s: \"%s\"}}",
-            secret->variable, SLICE_ARG(url.host), SLICE_ARG(url.path), secret->variable,
-            secret->place == SECRET_IN_QUERY ? "query" : "headers", secret->key);
+    } else if (*place_key(secret) || !slice_equal_nocase(url.scheme, S("https"))) {
+        add_service(out, secret, &url);
     } else {
-        AUTO_FREE char *binding = mem_format("%s@%.*s", secret->variable, SLICE_ARG(url.host));
-        AUTO_FREE char *rule = mem_format("%.*s/%.*s", SLICE_ARG(url.host), SLICE_ARG(url.path));
-
-        buf_add(out, S("add --secret "));
-        escape_shell_word(out, slice_of(binding));
-        buf_add(out, S(" --allow "));
-        escape_shell_word(out, slice_of(rule));
+        add_options(out, secret, &url);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/print.h"
+#include "creds/binding.h"
 #include "home/user_imports.h"
 #include "home/user_settings.h"
 #include "redact/secret_files.h"
@@ -33,6 +34,19 @@ static void hide(struct job *job, const char *path)
 
     if (real)
         VEC_PUSH(job->copy.source.hidden, real);
+}
+
+static void list_hidden(struct job *job)
+{
+    FOR_EACH (path, *job->request->secrets)
+        hide(job, *path);
+    FOR_EACH (binding, job->request->keyring->bindings)
+        FOR_EACH (source, binding->credential->sources)
+            if (source->kind == SOURCE_DOTENV)
+                hide(job, source->name);
+    FOR_EACH (entry, *job->view)
+        if (entry->kind == VIEW_MASK)
+            strings_add(&job->copy.source.hidden, entry->path);
 }
 
 /* A login that is a link must not be copied under its target's name. */
@@ -83,14 +97,30 @@ static void add_folder(struct job *job, const struct user_files *item, struct st
     VEC_PUSH(job->folders, folder);
 }
 
-/* A grant's links are made in the private home, where one would take the place of a copy. */
-static void drop_links(struct view *view, const char *inside, const char *home)
+static bool is_in_the_way(const struct view_entry *entry, const char *inside, const char *home)
 {
+    return entry->kind == VIEW_LINK && path_is_within(entry->path, home) &&
+           (path_is_within(entry->path, inside) || path_is_within(inside, entry->path));
+}
+
+/* A grant's links are made in the private home, where one would take the place of a copy. */
+static void drop_links(struct job *job, const char *inside)
+{
+    const char *home = job->request->home->path;
+    struct view *view = job->view;
     size_t kept = 0;
 
     FOR_EACH (entry, *view) {
-        if (entry->kind != VIEW_LINK || !path_is_within(entry->path, home) ||
-            (!path_is_within(entry->path, inside) && !path_is_within(inside, entry->path))) {
+        AUTO_FREE char *real = is_in_the_way(entry, inside, home) ? path_real(entry->path) : NULL;
+
+        if (real && view_is_writable(view_at(view, real)))
+            user_source_notice(&job->copy.source,
+                               "%s is a link, so the agent has a copy in its place; what it writes "
+                               "there does not reach %s",
+                               entry->path, real);
+    }
+    FOR_EACH (entry, *view) {
+        if (!is_in_the_way(entry, inside, home)) {
             view->items[kept++] = *entry;
         } else {
             free(entry->path);
@@ -123,7 +153,7 @@ static bool copy_all(struct job *job, const struct user_folder *folder,
         if (job->is_off || !real || initial_files_find(job->request->home_files, name) ||
             view_is_hosts(view_at(job->view, inside)))
             continue;
-        drop_links(job->view, inside, job->request->home->path);
+        drop_links(job, inside);
         if (!user_copy_path(&job->copy, path, name, kind))
             return false;
         if (strings_contain(job->request->granted, real) && strcmp(real, inside) != 0 &&
@@ -185,7 +215,7 @@ static bool merge_settings(struct job *job, struct user_settings *settings,
 
         if (name > names.items && strcmp(name[-1], *name) == 0)
             continue;
-        drop_links(job->view, inside, job->request->home->path);
+        drop_links(job, inside);
         if (!user_settings_merge(settings, folder, *name))
             return false;
     }
@@ -268,11 +298,7 @@ bool user_setup_prepare(struct user_setup *setup, struct view_builder *builder,
 
     setup->has_note = true;
     keyring_list_variables(request->keyring, &placeholders);
-    FOR_EACH (path, *request->secrets)
-        hide(&job, *path);
-    FOR_EACH (entry, builder->view)
-        if (entry->kind == VIEW_MASK)
-            strings_add(&job.copy.source.hidden, entry->path);
+    list_hidden(&job);
 
     bool done = mirror_open(&job.copy.mirror, request->home, error);
 

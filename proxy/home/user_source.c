@@ -71,8 +71,11 @@ bool user_source_may_choose(struct user_source *source, const char *chooser, con
     const char *folder =
         view_is_writable(grant) ? grant->path : write_history_find(&source->history, chooser);
 
-    if (!folder || path_is_within(path, folder) || strings_contain(source->granted, path))
+    if (!folder || path_is_within(path, folder))
         return true;
+    FOR_EACH (granted, *source->granted)
+        if (path_is_within(path, *granted))
+            return true;
     user_source_notice(source,
                        "%s is not copied in, since a sandboxed command could have made %s lead to "
                        "it; if you did, add --read %s",

@@ -8,6 +8,8 @@
 
 enum {
     VALUE_MIN = 8,
+    PASSWORD_MIN = 4,
+    VALUE_MAX = 4096,
     TOKEN_MIN = 20,
     GAP_MAX = 8, /* between a name and its value */
 };
@@ -48,11 +50,46 @@ static bool assigns(struct slice name, struct slice gap)
 {
     struct slice rest = gap;
 
+    /* Most gaps are the space between two words of prose. */
+    if (gap.len == 1 && gap.ptr[0] == ' ' && !byte_is_in("-Bb", name.ptr[0]))
+        return false;
     if (gap.len > GAP_MAX || slice_take_while(&rest, QUOTES " \t=:\\]").len < gap.len)
         return false;
     if (!has_any(gap, "=:"))
-        return slice_starts(name, S("--")) || name_is_in("Bearer Basic", name);
+        return slice_starts(name, S("--")) || name_is_in("Bearer Basic -u", name);
     return gap.len == 1 || has_any(gap, ":") || byte_is_in(QUOTES, gap.ptr[gap.len - 1]);
+}
+
+static bool is_in_capitals(struct slice name)
+{
+    return !has_any(name, "abcdefghijklmnopqrstuvwxyz");
+}
+
+/* The less a name could mean anything else, the less its value need look like a secret. */
+static bool is_secret_of(struct slice name, struct slice value, bool is_quoted)
+{
+    bool is_shells = is_in_capitals(name) || name.ptr[0] == '-';
+    bool is_mixed = value.len >= VALUE_MIN && has_letter_and_digit(value);
+
+    if (!is_mixed && !is_shells)
+        return false;
+    if (name_is_in("Bearer Basic", name))
+        return is_mixed && (value.len >= TOKEN_MIN || secret_looks_random(value));
+
+    enum secret_name secrecy = secret_name_judge(name);
+
+    if (secrecy < SECRET_NAME_KEY)
+        return false;
+    if (is_mixed && secret_looks_random(value))
+        return is_quoted || is_shells || !has_any(value, "."); /* a dot may select a member */
+    if (secrecy == SECRET_NAME_PASSWORD)
+        return is_mixed
+                   ? is_quoted || is_shells
+                   : value.len >= PASSWORD_MIN && name.len > strlen("PASS") && name.ptr[0] != '-' &&
+                         !has_any(value, "./") && !name_is_in("true false none null", value);
+    return is_mixed && is_shells && !has_any(value, "./") &&
+           (!name_ends_in("key keys", name) || name_ends_in("apikey", name) ||
+            slice_contains(name, S("API")) || slice_contains(name, S("api")));
 }
 
 /* The secret that `rest` starts with, if `gap` gives one to `name`; or else nothing. */
@@ -62,23 +99,18 @@ static struct slice assigned_secret(struct slice name, struct slice gap, struct 
         return S("");
 
     bool is_quoted = byte_is_in(QUOTES, gap.ptr[gap.len - 1]);
+    struct slice near = slice_take(&rest, VALUE_MAX); /* so that the search stays linear */
     struct slice value =
-        slice_take_until(&rest, is_quoted ? QUOTES " \t\r\n\\" : QUOTES " \t\r\n\\,;&|)]}<>");
+        slice_take_until(&near, is_quoted ? QUOTES " \t\r\n\\" : QUOTES " \t\r\n\\,;&|)]}<>");
+    struct slice user;
 
-    if (value.len < VALUE_MIN || has_any(value, is_quoted ? "{<" : "([{$") ||
-        !has_letter_and_digit(value) || slice_contains(value, S("://")) ||
-        slice_starts(value, S(MASK_PREFIX)) || name_is_in("./* ../* ~/*", value))
+    if (has_any(value, is_quoted ? "{<" : "([{$") || slice_contains(value, S("://")) ||
+        slice_contains(value, S(MASK_PREFIX)) || name_is_in("./* ../* ~/*", value) ||
+        (has_any(gap, ":") && !has_letter_and_digit(value)))
         return S("");
-
-    enum secret_name secrecy =
-        name_is_in("Basic", name) ? SECRET_NAME_KEY : secret_name_judge(name);
-    bool is_variable = !has_any(name, "abcdefghijklmnopqrstuvwxyz");
-    bool is_literal = is_quoted || is_variable || name.ptr[0] == '-';
-
-    if (secrecy < SECRET_NAME_KEY || (!is_literal && has_any(value, ".") && value.len < 64))
-        return S("");
-    return secret_looks_random(value) || (is_literal && secrecy == SECRET_NAME_PASSWORD) ||
-                   (is_variable && !name_is_in("KEY KEYS", name) && !has_any(value, "./"))
+    if (!name_is_in("-u --user", name))
+        return is_secret_of(name, value, is_quoted) ? value : S("");
+    return slice_split(&value, ':', &user) && value.len >= VALUE_MIN && has_letter_and_digit(value)
                ? value
                : S("");
 }
@@ -86,7 +118,8 @@ static struct slice assigned_secret(struct slice name, struct slice gap, struct 
 /* The password of the URL that `rest` starts with, or the end of a webhook's; or else nothing. */
 static struct slice secret_in_url(struct slice rest)
 {
-    struct slice text = slice_take_until(&rest, QUOTES " \t\r\n<>)\\"), last = S("");
+    struct slice near = slice_take(&rest, VALUE_MAX);
+    struct slice text = slice_take_until(&near, QUOTES " \t\r\n<>)\\"), last = S("");
     struct url_parts url;
 
     if (!url_take(&text, &url) || url_is_loopback(&url))

@@ -109,11 +109,14 @@ def test_folder_that_a_variable_has_moved_is_found(lab, preset, variable, below,
 
 def test_secrets_in_skills_are_masked_and_code_is_not(lab):
     code = ('token = get_token2()\nkey = cache.sha256Base64Digest\nTOKEN="$MY_TOKEN1"\n'
-            'commit 0f3a9c1d5e7b2a4c6d8e0f1a3b5c7d9e1f2a4b6c\nconst key = "ctrl+shift+1"\n')
+            'commit 0f3a9c1d5e7b2a4c6d8e0f1a3b5c7d9e1f2a4b6c\nconst key = "ctrl+shift+1"\n'
+            'CACHE_KEY=build-v1-linux\nPASS=green\nPASSWORD=args.password\nPASSWORD: required\n'
+            'docker run -u 1000:1000\nUse --password when asked\nhttps://me:$PASSWORD@a.test\n')
     give(lab, {
         "skills/a/SKILL.md": f"Use {TOKEN}, or https://me:{lab.secret}@a.test.\n",
         "skills/a/run.sh": f"API_KEY={lab.secret}\ncurl -H 'Authorization: Bearer {lab.secret}' "
-                           f"https://hooks.slack.com/services/T1/B1/{lab.secret}\n",
+                           f"https://hooks.slack.com/services/T1/B1/{lab.secret}\n"
+                           "PGPASSWORD=hunter psql; curl -u me:hunter2222 --token hunter2222",
         "skills/a/wide.md": TOKEN.encode("utf-16"), "skills/a/code.py": code,
         "skills/a/.env": "PASSWORD=hunter2\n", "skills/a/.git/config": lab.secret,
         "skills/a/key.pem": "-----BEGIN PRIVATE KEY-----\n" + "A" * 70, "skills/a/k.txt": "hunter2",
@@ -130,7 +133,7 @@ def test_secrets_in_skills_are_masked_and_code_is_not(lab):
           a: {hosts: a.test, allow: all, credential: {env: A, from: {file: ~/.claude/skills/a/k.txt}}}"""
     out = inside(lab, "cd ~/.claude/skills/a; cat code.py; ls -A", policy=policy).out
     assert out == code + ".env\nSKILL.md\ncode.py\nrun.sh\nwide.md\n"
-    assert not re.search(f"hunter2|{lab.secret}|{TOKEN}".encode(), everything(lab))
+    assert not re.search(f"hunter|{lab.secret}|{TOKEN}".encode(), everything(lab))
 
 
 def test_workload_chooses_nothing_that_is_copied_in(lab):
@@ -231,7 +234,8 @@ def test_masked_secret_of_a_server_is_one_step_from_working(lab):
         "web": {"url": "https://a.test/mcp", "headers": {"Authorization": f"Bearer {lab.secret}"}},
         "odd": {"url": "https://b.test/mcp", "headers": {"X-Token": "second", "X-Tools": "a"}},
         "query": {"url": "https://c.test/mcp?tools=a&api_key=third"},
-        "local": {"command": "x", "args": ["--api-key", "fourth", "postgres://u:fifth@d.test/a"],
+        "local": {"command": "x", "args": ["--api-key", "fourth", "postgres://u:fifth@d.test/a",
+                                           "git+https://a.test/b@" + "0f3a9c1d5e" * 4],
                   "env": {"PORT": "1", "API_KEY": "sixth", "B": "${OUTER_TOKEN}"}}}},
         ".claude/settings.json": {"env": {"ANTHROPIC_API_KEY": "seventh-made-up-key"}}})
     env = {"OUTER_TOKEN": "eighth"}

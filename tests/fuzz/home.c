@@ -1,13 +1,20 @@
 /* The user's npm settings, and the .gitconfig of a private home. Only lines of the input are
  * picked, and a .gitconfig that has been brought up to date is not changed again. Also what
- * the workload sends to the SSH agent, of which nothing passes but a request to sign for git.
+ * the workload sends to the SSH agent, of which nothing passes but a request to sign for git. And
+ * an agent's settings and instructions.
  *
- * Seeds: tests/e2e/test_homes
+ * Seeds: tests/e2e/test_homes tests/e2e/test_user_files
  * Words: proxy/home/npm_safety proxy/home/git_config proxy/ssh/agent_message tests/e2e/test_homes
- */
+ * proxy/home/config_secrets proxy/redact/text_secrets */
+#include "creds/secret.h"
+#include "home/config_file.h"
+#include "home/config_merge.h"
+#include "home/config_secrets.h"
 #include "home/git_config.h"
 #include "home/git_secrets.h"
 #include "home/npm_safety.h"
+#include "home/user_imports.h"
+#include "redact/text_secrets.h"
 #include "ssh/agent_message.h"
 #include "ssh/public_key.h"
 #include "ssh/wire.h"
@@ -79,6 +86,39 @@ static void try_agent(struct slice input)
     }
 }
 
+/* Settings that were masked and merged can be read again. */
+static void try_settings(struct slice input, enum config_syntax syntax)
+{
+    AUTO_CONFIG_SECRETS struct config_secrets secrets = {0};
+    AUTO_BUF struct buf first = {0};
+    size_t line;
+    AUTO_SECRET_JSON cJSON *tree = config_file_parse(syntax, input, &line);
+    AUTO_SECRET_JSON cJSON *own = json_new_object();
+
+    if (!tree)
+        return;
+    if (syntax <= CONFIG_TOML)
+        config_secrets_mask(tree, NULL, &secrets);
+    config_follow(own, NULL, tree);
+    config_file_print(&first, syntax, own);
+
+    AUTO_SECRET_JSON cJSON *again = config_file_parse(syntax, buf_slice(&first), &line);
+
+    CHECK(again || syntax > CONFIG_TOML);
+    config_follow(own, tree, tree);
+    config_apply_changes(own, tree, again);
+    config_subtract(own, tree);
+}
+
+static void try_instructions(struct slice input)
+{
+    CLEANUP(strings_free) struct strings paths = {0};
+    AUTO_BUF struct buf masked = {0};
+
+    user_imports_list(input, &paths);
+    CHECK(text_mask(&masked, input) || slice_equal(buf_slice(&masked), input));
+}
+
 FUZZ(input)
 {
     AUTO_BUF struct buf first = {0}, second = {0};
@@ -86,6 +126,9 @@ FUZZ(input)
 
     for (enum npm_format format = NPM_INI; format <= NPM_YAML; format++)
         try_picking(input, format);
+    for (enum config_syntax syntax = CONFIG_JSON; syntax <= CONFIG_YAML; syntax++)
+        try_settings(input, syntax);
+    try_instructions(input);
     try_agent(input);
     git_command_holds_secret(email, false);
     update(&first, input, email);
