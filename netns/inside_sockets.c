@@ -38,3 +38,11 @@ bool inside_sockets_take(int queue, struct inside_socket_pair *pair)
         errno = EPIPE;
     return pair->v4 >= 0;
 }
+
+bool inside_sockets_await(int queue, struct inside_socket_pair *pair)
+{
+    while (!inside_sockets_take(queue, pair))
+        if (errno != EAGAIN || poll(&(struct pollfd){queue, POLLIN, 0}, 1, SANDBOX_PROBE_MS) != 1)
+            return false;
+    return true;
+}

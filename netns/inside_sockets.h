@@ -1,7 +1,6 @@
-/* How connections to published ports get into the sandbox. A socket stays in the network namespace
- * where it was made, so whoever holds an unconnected one from inside can reach the workload's
- * loopback with it. Init keeps a short queue of them full, so the worker never has to ask for one.
- */
+/* How keymoat gets at the workload's loopback. A socket stays in the network namespace where it was
+ * made, so whoever holds a fresh one from inside can connect there for a published port, or listen
+ * there for one of the host's. Init keeps a short queue of them full, so nobody has to ask. */
 #pragma once
 
 #include <sys/socket.h>
@@ -20,3 +19,6 @@ MUST_USE bool inside_sockets_supply(int queue);
 
 /* Never waits. On failure errno is EAGAIN if there will be more. */
 MUST_USE bool inside_sockets_take(int queue, struct inside_socket_pair *pair);
+
+/* The same, but it waits a little for init to refill the queue. */
+MUST_USE bool inside_sockets_await(int queue, struct inside_socket_pair *pair);

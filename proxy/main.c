@@ -26,6 +26,8 @@ static const struct command *const commands[] = {
     &command_undo,
     &command_approve,
     &command_ps,
+    &command_exec,
+    &command_publish,
     &command_login,
     &command_logout,
     &command_homes,

@@ -144,6 +144,15 @@ void audit_record_dns(struct audit_log *log, struct slice name)
     finish(&json);
 }
 
+void audit_record_lookup(struct audit_log *log, struct slice name, const char *record_type)
+{
+    struct json_writer json = begin(log, S("lookup"));
+
+    add_text(&json, "name", name);
+    add_text(&json, "query", slice_of(record_type));
+    finish(&json);
+}
+
 void audit_record_end(struct audit_log *log, const struct audit_end *end)
 {
     struct json_writer json = begin(log, S("end"));
@@ -186,6 +195,14 @@ void audit_record_publish(struct audit_log *log, uint16_t host_port, uint16_t po
 
     json_write_number(&json, "host_port", host_port);
     json_write_number(&json, "port", port);
+    finish(&json);
+}
+
+void audit_record_exec(struct audit_log *log, const char *program)
+{
+    struct json_writer json = begin(log, S("exec"));
+
+    add_text(&json, "program", slice_of(program));
     finish(&json);
 }
 

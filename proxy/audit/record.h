@@ -73,6 +73,9 @@ void audit_record_approval(struct audit_log *log, uint64_t id, const char *answe
 void audit_record_dns(struct audit_log *log, struct slice name);
 void audit_record_end(struct audit_log *log, const struct audit_end *end);
 
+/* Records of this type, such as "SRV", are about to be looked up for the workload. */
+void audit_record_lookup(struct audit_log *log, struct slice name, const char *record_type);
+
 /* The run does without a protection, as --best-effort lets it. */
 void audit_record_waiver(struct audit_log *log, struct slice feature, struct slice cause);
 
@@ -84,6 +87,9 @@ void audit_record_learn(struct audit_log *log, const char *file);
 
 /* A port on the host's loopback leads to one on the workload's. */
 void audit_record_publish(struct audit_log *log, uint16_t host_port, uint16_t port);
+
+/* `keymoat exec` starts this program in the sandbox. */
+void audit_record_exec(struct audit_log *log, const char *program);
 
 /* One for each of a gateway's named policies, after the start. */
 void audit_record_policy(struct audit_log *log, const char *name, const char *policy_hash);

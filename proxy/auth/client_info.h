@@ -9,6 +9,9 @@ struct client_info {
      * match it. In the clear, only the port must match. */
     struct endpoint dialled;
 
+    /* It was brought here unasked, so `dialled` may be a proxy that the client's settings name. */
+    bool is_redirected;
+
     bool is_bound; /* it asked a proxy for `target`, and may name no other host */
     struct hostname target;
 

@@ -39,6 +39,12 @@ static inline struct slice address_bytes(const struct address *address)
                                                             : sizeof(struct in6_addr)};
 }
 
+static inline struct address address_loopback(sa_family_t family)
+{
+    return family == AF_INET ? (struct address){AF_INET, {127, 0, 0, 1}}
+                             : (struct address){AF_INET6, {[15] = 1}};
+}
+
 /* Dotted decimal, or IPv6 without brackets or zone. */
 MUST_USE bool address_parse(struct slice text, struct address *address);
 struct address_text address_format(const struct address *address);

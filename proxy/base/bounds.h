@@ -298,11 +298,15 @@
 #define LOOKUP_FRESH_MS  (5 * 60 * 1000)
 
 /* The resolver */
-#define RESOLVER_CACHE_MAX 1024
+#define RESOLVER_CACHE_MAX   1024
+#define RESOLVER_HOST_TTL_MS 5000 /* the host's resolver does not say how long an answer holds */
 
 /* The gateway and its supervisor */
 #define TENANT_SWEEP_MS      1000
 #define DNS_QUERIES_PER_TURN 64
+#define DNS_WAITING_MAX      64 /* UDP queries that wait for a lookup outside; more are dropped */
+#define DNS_RELAYED_TTL_MS   60000 /* an SRV or TXT answer is kept for this long, */
+#define DNS_RELAYED_RETRY_MS 5000  /* and a failure for this long */
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
@@ -388,6 +392,8 @@
 
 /* Published ports */
 #define PORT_FORWARD_RETRY_MS 5
+#define REFUSED_PORTS_MAX     64 /* closed ports of localhost that one run explains */
+#define REFUSALS_PER_TURN     256
 
 /* keymoat score */
 #define SCORE_STEP_S      10

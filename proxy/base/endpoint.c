@@ -77,6 +77,24 @@ struct hostname hostname_of_address(const struct address *address)
     return make_hostname(slice_of(formatted.text), true);
 }
 
+bool hostname_is_localhost(const struct hostname *host)
+{
+    struct slice name = hostname_slice(host);
+
+    return host->is_address ? slice_equal(name, S("127.0.0.1")) || slice_equal(name, S("::1"))
+                            : slice_equal(name, S("localhost"));
+}
+
+bool hostname_means_localhost(const struct hostname *host)
+{
+    return hostname_is_localhost(host) || slice_ends(hostname_slice(host), S(".localhost"));
+}
+
+struct slice hostname_canonical(const struct hostname *host)
+{
+    return hostname_is_localhost(host) ? S("localhost") : hostname_slice(host);
+}
+
 const char *scheme_name(enum scheme scheme)
 {
     return schemes[scheme].name;

@@ -44,6 +44,15 @@ static inline bool hostname_equal(const struct hostname *a, const struct hostnam
     return slice_equal(hostname_slice(a), hostname_slice(b));
 }
 
+/* Whether it is localhost, 127.0.0.1 or ::1. A policy takes these for one host. */
+bool hostname_is_localhost(const struct hostname *host);
+
+/* Whether it is one of those, or a name below localhost (RFC 6761 section 6.3). */
+bool hostname_means_localhost(const struct hostname *host);
+
+/* The name, or "localhost" for any spelling of that. */
+struct slice hostname_canonical(const struct hostname *host);
+
 const char *scheme_name(enum scheme scheme);
 MUST_USE bool scheme_parse(struct slice text, enum scheme *scheme);
 

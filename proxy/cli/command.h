@@ -74,6 +74,8 @@ extern const struct command command_accept;
 extern const struct command command_undo;
 extern const struct command command_approve;
 extern const struct command command_ps;
+extern const struct command command_exec;
+extern const struct command command_publish;
 extern const struct command command_login;
 extern const struct command command_logout;
 extern const struct command command_homes;

@@ -71,6 +71,9 @@ static void print_text(const struct test_request *request, struct dry_run *run)
                               source_location_format(credential->place).text);
     if (run->is_tunnelled && request->method)
         print_result_line("  tunnel      no rule sees its method, path or body");
+    if (run->is_on_loopback && (verdict->allow || verdict->asks))
+        print_result_line("  goes to     the host's loopback; 'keymoat serve' would need "
+                          "'connect_to: localhost'");
     print_content(&run->content);
     print_unseen(run);
     if (remedy) {

@@ -177,11 +177,11 @@ static void free_sandbox(struct sandbox **sandbox)
 }
 
 /* The vendor sends the browser to this very port, so no other will do. */
-static bool publish_login_port(struct published_ports *ports, uint16_t port, struct error *error)
+static bool publish_login_port(struct forwarded_ports *ports, uint16_t port, struct error *error)
 {
     AUTO_FREE char *text = mem_format("%u", port);
 
-    return !port || published_ports_publish(ports, text, error) ||
+    return !port || published_ports_publish(ports, "--publish", text, error) ||
            error_set(error,
                      "the browser must return to port %u, but keymoat cannot listen there: %s. End "
                      "any other login that is waiting, or name a command that needs no port after "
@@ -195,7 +195,7 @@ static int run(const struct attempt *attempt, const struct arguments *arguments,
     CLEANUP(strings_free) struct strings command = {0};
     CLEANUP(supervisor_free) struct supervisor supervisor = {0};
     AUTO_TENANT struct tenant *tenant = NULL;
-    CLEANUP(published_ports_close) struct published_ports ports = {0};
+    CLEANUP(forwarded_ports_close) struct forwarded_ports ports = {0};
     struct resource_limits limits = (*config)->sandbox.limits;
     struct error error;
 
@@ -213,7 +213,7 @@ static int run(const struct attempt *attempt, const struct arguments *arguments,
                     (tenant = tenant_resolve(STEAL(*config), attempt->state, NULL, &error));
 
     FOR_EACH (text, arguments->publish)
-        is_ready = is_ready && published_ports_publish(&ports, *text, &error);
+        is_ready = is_ready && published_ports_publish(&ports, "--publish", *text, &error);
     if (is_ready && !arguments->operands.count && !arguments->publish.count)
         is_ready = publish_login_port(&ports, attempt->kept->sandbox.agents.login_port, &error);
     if (!is_ready) {

@@ -26,11 +26,11 @@ static bool is_usable(const struct arguments *arguments)
     return false;
 }
 
-static bool open_ports(const struct arguments *arguments, struct published_ports *ports,
+static bool open_ports(const struct arguments *arguments, struct forwarded_ports *ports,
                        struct error *error)
 {
     FOR_EACH (text, arguments->publish)
-        if (!published_ports_publish(ports, *text, error))
+        if (!published_ports_publish(ports, "--publish", *text, error))
             return false;
     return true;
 }
@@ -71,7 +71,7 @@ static int run(const struct arguments *arguments)
 
     unsigned ask_timeout_ms = 0;
     AUTO_FREE char *state = state_folder(arguments, &error);
-    CLEANUP(published_ports_close) struct published_ports ports = {0};
+    CLEANUP(forwarded_ports_close) struct forwarded_ports ports = {0};
     CLEANUP(remote_free) struct remote remote = {0};
     AUTO_TENANT struct tenant *tenant = NULL;
     CLEANUP(learning_free) struct learning learning = {0};

@@ -24,14 +24,14 @@ static bool read_others(const struct arguments *arguments, struct card *card, st
 static bool is_usable(const struct arguments *arguments, struct error *error)
 {
     unsigned ask_timeout_ms;
-    struct published_port port;
+    struct forwarded_port port;
 
     if (arguments->operands.count)
         return error_set(error, "score takes only options, and no command");
     if (arguments->no_self && !arguments->compose.count)
         return error_set(error, "--no-self leaves nothing to score; add --compose FINGERPRINT");
     FOR_EACH (text, arguments->publish)
-        if (!published_ports_parse(*text, &port, error))
+        if (!published_ports_parse("--publish", *text, &port, error))
             return false;
     return run_options_agree(arguments, error) && ask_timeout(arguments, &ask_timeout_ms, error);
 }

@@ -151,6 +151,8 @@ static bool index_hosts(struct loader *loader, struct service *service)
             return false;
         host->service = service;
         host_index_add(&loader->policy->index, host);
+        if (hostname_means_localhost(&host->endpoint.host))
+            VEC_PUSH(loader->policy->localhost, host);
     }
     return true;
 }

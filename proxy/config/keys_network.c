@@ -1,6 +1,8 @@
-/* `connect_to` and the parent proxy. Its URL may hold a password, so no message quotes it. */
+/* `connect_to`, `publish` and the parent proxy. That one's URL may hold a password, so no message
+ * quotes it. */
 #include "config/schema.h"
 #include "net/parent_proxy.h"
+#include "net/published_ports.h"
 
 static bool same_destinations(const struct host_pattern *a, const struct host_pattern *b)
 {
@@ -42,6 +44,16 @@ bool keys_read_connect_to(struct loader *loader, const struct node *node, void *
         if (!add_redirect(loader, target, from, (*key)->value))
             return false;
     }
+    return true;
+}
+
+bool keys_read_publish(struct loader *loader, const struct node *node, void *target)
+{
+    struct forwarded_port port;
+
+    if (!published_ports_parse("publish", node->text, &port, loader->error))
+        return source_location_prefix(node->place, loader->error);
+    strings_add(target, node->text);
     return true;
 }
 

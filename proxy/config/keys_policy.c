@@ -1,10 +1,6 @@
 /* The top level of a policy, `upstream` and `tests`. */
 #include "config/schema.h"
 
-enum {
-    DNS_PORT = 53,
-};
-
 static bool read_version(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     return strcmp(node->text, "1") == 0 || strcmp(node->text, "1.0") == 0 ||
@@ -167,6 +163,7 @@ static const struct key policy_keys[] = {
     {"fs", keys_read_fs, offsetof(struct config, sandbox.fs), 0},
     {"env", keys_read_env, offsetof(struct config, sandbox.variables), 0},
     {"limits", keys_read_limits, 0, 0},
+    {"publish", keys_read_publish, offsetof(struct config, sandbox.published), KEY_LIST | KEY_TEXT},
     {"audit", keys_read_audit, offsetof(struct config, server.audit), 0},
     {"sandbox", keys_read_sandbox, offsetof(struct config, sandbox.fs), 0},
     {0},

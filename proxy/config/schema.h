@@ -56,6 +56,7 @@ node_reader keys_read_ca_file;       /* into a struct strings */
 node_reader keys_read_address_range; /* into a struct address_ranges */
 node_reader keys_read_source;        /* into a struct credential */
 node_reader keys_read_connect_to;    /* into a struct route */
+node_reader keys_read_publish;       /* into a struct strings */
 node_reader keys_read_lfs;           /* into a struct draft */
 node_reader keys_read_restriction;   /* into a struct rules */
 

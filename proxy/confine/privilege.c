@@ -18,6 +18,7 @@ static const unsigned long setup_capabilities[] = {
     CAP_DAC_READ_SEARCH,  /* hiding what is in a folder that the user has closed, and could open */
     CAP_NET_ADMIN,        /* addresses, routes and nftables */
     CAP_NET_BIND_SERVICE, /* the listeners' low ports */
+    CAP_NET_RAW,          /* the sockets that see refused connections */
     CAP_SYS_RESOURCE,     /* the limit on further mount namespaces */
     CAP_SETPCAP,          /* emptying the bounding set */
 };

@@ -138,13 +138,17 @@ static bool has_ask_rules(const struct service_set *listing)
 
 /* As in net/dial.c. An address that is spelled out needs no lookup. A public one is still in doubt,
  * since it could be this machine's own. */
-static void judge_address(struct dry_run *run, struct endpoint target)
+static void judge_address(struct dry_run *run, const struct policy *policy, struct endpoint target)
 {
     const struct route *route = run->verdict.router->route;
     bool is_redirected = route_redirect(route, &target);
     struct slice host = hostname_slice(&target.host);
     struct address address;
 
+    if (!is_redirected && policy_lists_localhost(policy, &target)) {
+        run->is_on_loopback = true;
+        return;
+    }
     if (!address_parse(host, &address)) {
         run->unseen.has[UNSEEN_ADDRESS] = !(is_redirected && slice_equal(host, S("localhost")));
         return;
@@ -198,7 +202,7 @@ void dry_run_head(struct dry_run *run, const struct policy *policy, const struct
 {
     judge_head(run, policy, endpoint, head);
     if (may_pass(run))
-        judge_address(run, *endpoint);
+        judge_address(run, policy, *endpoint);
 }
 
 static void refuse_unread(struct dry_run *run, const struct failure *failure)
@@ -338,7 +342,7 @@ void dry_run_request(struct dry_run *run, const struct policy *policy,
     if (request->is_websocket)
         judge_message(run, slice_of(request->target), body);
     if (may_pass(run))
-        judge_address(run, request->endpoint);
+        judge_address(run, policy, request->endpoint);
 }
 
 void dry_run_free(struct dry_run *run)

@@ -32,6 +32,7 @@ struct dry_run {
     struct verdict verdict;
     struct unseen_set unseen; /* what could still change the verdict */
     bool is_tunnelled;        /* so no rule sees a method or a path */
+    bool is_on_loopback;      /* of the host, under `keymoat run` */
     struct content_plan plan;
     struct content_verdict content;
 };

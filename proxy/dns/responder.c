@@ -216,13 +216,6 @@ static bool is_search_expansion(struct dns_responder *responder, const struct ho
     return listing == DNS_UNLISTED && !hash_table_find(&responder->by_name, text);
 }
 
-/* RFC 6761 section 6.3. */
-static bool is_localhost(const struct hostname *name)
-{
-    return slice_equal(hostname_slice(name), S("localhost")) ||
-           slice_ends(hostname_slice(name), S(".localhost"));
-}
-
 void dns_responder_answer(struct dns_responder *responder, struct slice query,
                           struct dns_reply *reply)
 {
@@ -235,7 +228,7 @@ void dns_responder_answer(struct dns_responder *responder, struct slice query,
     if (!dns_query_parse(query, &parsed))
         return;
     reply->name = parsed.name;
-    if (is_localhost(&parsed.name))
+    if (hostname_means_localhost(&parsed.name))
         address = parsed.type == DNS_TYPE_A ? &loopback_v4 : &loopback_v6;
     else if (parsed.name.len && responder->search &&
              is_search_expansion(responder, &parsed.name, reply))
@@ -246,6 +239,7 @@ void dns_responder_answer(struct dns_responder *responder, struct slice query,
         address = assign_address(responder, &parsed.name, &reply->name_is_new);
     if (address && parsed.type != (address->family == AF_INET ? DNS_TYPE_A : DNS_TYPE_AAAA))
         address = NULL;
+    reply->has_no_data = !address && parsed.name.len && parsed.code == DNS_NOERROR;
     reply->len = dns_reply_write(&parsed, address, reply->bytes);
 }
 

@@ -11,6 +11,7 @@ struct dns_reply {
     char bytes[512];
     bool name_is_new; /* `name` has just been given an address from the recycled half of the pool */
     struct hostname name;
+    bool has_no_data; /* the name exists, but the answer is empty */
 };
 
 /* Whether `name` needs a pinned address. It does if raw TCP to it may be relayed, since such a

@@ -11,12 +11,15 @@ enum {
     NAME_POINTER = 0xc000,
     TTL_SECONDS = 60,
     UDP_PAYLOAD = 1232,
+    EDNS_SIZE = 11,
 
     FLAG_RESPONSE = 0x8000,
     FLAG_OPCODE = 0x7800,
     FLAG_AUTHORITATIVE = 0x0400,
+    FLAG_TRUNCATED = 0x0200,
     FLAG_RECURSION_DESIRED = 0x0100,
     FLAG_RECURSION_AVAILABLE = 0x0080,
+    FLAG_CODE = 0x000f,
 };
 
 /* Reading past the end yields nothing and is remembered, so that one check serves many reads. */
@@ -120,7 +123,8 @@ bool dns_query_parse(struct slice message, struct dns_query *query)
 }
 
 /* The longest reply has a header, a question, an IPv6 address and an EDNS record. */
-static_assert(HEADER_SIZE + (WIRE_NAME_MAX + 4) + (12 + 16) + 11 <= DNS_REPLY_MAX, "a reply fits");
+static_assert(HEADER_SIZE + (WIRE_NAME_MAX + 4) + (12 + 16) + EDNS_SIZE <= DNS_REPLY_MAX,
+              "a reply fits");
 
 static void put_bytes(char **at, const void *bytes, size_t count)
 {
@@ -157,24 +161,90 @@ static void put_edns(char **at, enum dns_code code)
     put_16(at, 0);              /* no options */
 }
 
-size_t dns_reply_write(const struct dns_query *query, const struct address *address,
-                       char out[static DNS_REPLY_MAX])
+/* The header and the question. */
+static void put_start(char **at, const struct dns_query *query, unsigned flags, unsigned answers)
 {
     /* glibc and Go take an empty answer with neither of these flags for a lame referral. */
     const unsigned ours = FLAG_RESPONSE | FLAG_AUTHORITATIVE | FLAG_RECURSION_AVAILABLE;
     unsigned echoed = query->flags & (FLAG_OPCODE | FLAG_RECURSION_DESIRED);
+
+    put_16(at, query->id);
+    put_16(at, ours | echoed | flags);
+    put_16(at, query->question.len > 0);
+    put_16(at, answers);
+    put_16(at, 0);
+    put_16(at, query->has_edns);
+    put_bytes(at, query->question.ptr, query->question.len);
+}
+
+size_t dns_reply_write(const struct dns_query *query, const struct address *address,
+                       char out[static DNS_REPLY_MAX])
+{
     char *at = out;
 
-    put_16(&at, query->id);
-    put_16(&at, ours | echoed | (query->code & 0xf));
-    put_16(&at, query->question.len > 0);
-    put_16(&at, address != NULL);
-    put_16(&at, 0);
-    put_16(&at, query->has_edns);
-    put_bytes(&at, query->question.ptr, query->question.len);
+    put_start(&at, query, query->code & FLAG_CODE, address != NULL);
     if (address)
         put_address(&at, address);
     if (query->has_edns)
         put_edns(&at, query->code);
     return (size_t)(at - out);
+}
+
+static void skip_record(struct reader *reader)
+{
+    size_t size;
+
+    while ((size = take_number(reader, 1)) > 0 && size <= LABEL_MAX)
+        take_bytes(reader, size);
+    if (size)
+        take_bytes(reader, 1); /* the rest of a pointer */
+    take_bytes(reader, 8);     /* type, class and TTL */
+    take_bytes(reader, take_number(reader, 2));
+}
+
+struct answer_section {
+    unsigned flags, count;
+    struct slice bytes;
+};
+
+/* Compressed names point back into the message. They stay valid in a reply whose question has the
+ * same length, so the records are copied as they are. */
+static struct answer_section find_answers(struct slice message, struct slice question)
+{
+    struct reader reader = {.rest = message};
+
+    take_bytes(&reader, 2); /* id */
+
+    unsigned code = take_number(&reader, 2) & FLAG_CODE;
+    unsigned questions = take_number(&reader, 2);
+    unsigned count = take_number(&reader, 2);
+
+    take_bytes(&reader, 4); /* the other counts */
+
+    bool is_same = slice_equal_nocase(take_bytes(&reader, question.len), question);
+    struct slice start = reader.rest;
+
+    for (unsigned i = 0; i < count && !reader.overrun; i++)
+        skip_record(&reader);
+    if (questions != 1 || !is_same || reader.overrun)
+        return (struct answer_section){.flags = DNS_SERVFAIL};
+    return (struct answer_section){code, count, slice_take(&start, start.len - reader.rest.len)};
+}
+
+void dns_reply_relay(const struct dns_query *query, struct slice message, size_t max,
+                     struct buf *out)
+{
+    struct answer_section answers = find_answers(message, query->question);
+    size_t fixed = HEADER_SIZE + query->question.len + (query->has_edns ? EDNS_SIZE : 0);
+
+    if (fixed + answers.bytes.len > max)
+        answers = (struct answer_section){.flags = FLAG_TRUNCATED};
+
+    char *at = buf_reserve(out, fixed + answers.bytes.len);
+
+    put_start(&at, query, answers.flags, answers.count);
+    put_bytes(&at, answers.bytes.ptr, answers.bytes.len);
+    if (query->has_edns)
+        put_edns(&at, DNS_NOERROR);
+    buf_commit(out, fixed + answers.bytes.len);
 }

@@ -31,8 +31,19 @@ static void refuse(struct detector *detector, enum reason reason, const char *de
     free(detector);
 }
 
+/* A client that has asked for a listed server by TLS does not take that for a proxy. */
+static bool is_at_listed_server(const struct detector *detector)
+{
+    const struct active_tenant *active = context_find_tenant(detector->worker, &detector->caller);
+    const struct endpoint *dialled = &detector->caller.dialled;
+
+    return active && dialled->scheme == SCHEME_HTTPS &&
+           policy_decide_tunnel(active->tenant->policy, dialled).listing.count;
+}
+
 static void serve_http(struct detector *detector)
 {
+    detector->caller.is_redirected &= !is_at_listed_server(detector);
     (h2_is_spoken_on(detector->stream) ? h2_client_start : h1_client_start)(
         detector->worker, detector->stream, &detector->caller);
     free(detector);

@@ -2,6 +2,8 @@
 
 #include "conn/relay.h"
 #include "conn/stream_leg.h"
+#include "frontend/detect_protocol.h"
+#include "frontend/proxy_port.h"
 #include "request/exchange.h"
 
 struct h1_client {
@@ -11,6 +13,7 @@ struct h1_client {
     struct h1_reader reader;
     stream_handler *give_back; /* returns a stream that is only lent; otherwise NULL */
     void *give_back_arg;       /* the argument of `give_back` */
+    bool has_connected;        /* it has sent CONNECT, and `caller` is now for that target */
 
     /* How far the current exchange has come. */
     struct progress {
@@ -113,7 +116,8 @@ static bool asks_for_websocket(const struct h1_client *client, const struct http
            slice_equal(head->method, S("GET")) && head->body == HTTP_BODY_NONE;
 }
 
-static void begin_exchange(struct h1_client *client, enum h1_event event, struct h1_piece *piece)
+static void begin_exchange(struct h1_client *client, const struct client_info *caller,
+                           enum h1_event event, struct h1_piece *piece)
 {
     client->current = (struct progress){
         .busy = true,
@@ -123,8 +127,24 @@ static void begin_exchange(struct h1_client *client, enum h1_event event, struct
     };
     piece->head.upgrade = asks_for_websocket(client, &piece->head) ? S("websocket") : S("");
     stream_set_deadline(client->stream_leg.stream, 0);
-    exchange_begin(client->worker, &client->stream_leg.leg, &client->caller, &piece->head,
+    exchange_begin(client->worker, &client->stream_leg.leg, caller, &piece->head,
                    event == H1_FAULT ? &piece->fault : NULL);
+}
+
+static void serve_as_proxy(struct h1_client *client, struct h1_piece *piece)
+{
+    struct client_info caller = client->caller;
+
+    if (!proxy_port_find_target(&piece->head, &caller)) {
+        piece->fault = *FAILURE(REASON_BAD_REQUEST, PROXY_PORT_BAD_TARGET);
+        begin_exchange(client, &client->caller, H1_FAULT, piece);
+    } else if (piece->head.scheme.len) {
+        begin_exchange(client, &caller, H1_HEAD, piece);
+    } else {
+        caller.is_redirected = false; /* Proxies do not nest, or layers of TLS could pile up. */
+        client->caller = caller;
+        client->has_connected = true;
+    }
 }
 
 static void read_request(struct h1_client *client)
@@ -133,8 +153,11 @@ static void read_request(struct h1_client *client)
     struct h1_piece piece;
     enum h1_event event = h1_read(&client->reader, &stream->in, stream->ended, &piece);
 
-    if (event != H1_MORE)
-        begin_exchange(client, event, &piece);
+    if (event == H1_HEAD && client->caller.is_redirected &&
+        (piece.head.scheme.len || slice_equal(piece.head.method, S("CONNECT"))))
+        serve_as_proxy(client, &piece);
+    else if (event != H1_MORE)
+        begin_exchange(client, &client->caller, event, &piece);
 }
 
 static void finish(struct h1_client *client)
@@ -166,7 +189,7 @@ static bool advance(struct h1_client *client)
     if (!current->busy)
         read_request(client);
     leg_resume(&client->stream_leg.leg);
-    return current->busy || !stream->ended;
+    return current->busy || client->has_connected || !stream->ended;
 }
 
 static void pump(void *owner)
@@ -181,6 +204,12 @@ static void pump(void *owner)
     }
     if (stream->error || stream->timed_out || !advance(client)) {
         finish(client);
+        return;
+    }
+    if (client->has_connected) {
+        stream_write(stream, S(PROXY_PORT_CONNECTED));
+        detect_protocol_start(client->worker, stream, &client->caller);
+        free(client);
         return;
     }
     if (!client->current.busy && client->give_back && !stream_is_full(stream)) {
@@ -201,6 +230,7 @@ static struct h1_client *h1_client_new(struct worker_context *worker, struct str
     client->worker = worker;
     client->stream_leg.stream = stream;
     client->caller = *caller;
+    client->reader.is_proxy = caller->is_redirected;
     stream_adopt(stream, pump, client);
     return client;
 }
@@ -219,5 +249,5 @@ void h1_client_serve_one(struct worker_context *worker, struct stream *stream,
     client->reader = *single->reader;
     client->give_back = single->give_back;
     client->give_back_arg = single->give_back_arg;
-    begin_exchange(client, H1_HEAD, single->request);
+    begin_exchange(client, caller, H1_HEAD, single->request);
 }

@@ -5,7 +5,11 @@
 #include "http/h1_read.h"
 #include "request/context.h"
 
-/* Takes `stream`. */
+/* Takes `stream`.
+ *
+ * If the caller was redirected, its own settings may have named a proxy there. keymoat then answers
+ * in that proxy's place: CONNECT and whole URLs are judged by their targets, the named proxy is
+ * never dialled, and Proxy-Authorization goes no further than the parser. */
 void h1_client_start(struct worker_context *worker, struct stream *stream,
                      const struct client_info *caller);
 

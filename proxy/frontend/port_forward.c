@@ -10,27 +10,20 @@
 #include "netns/inside_sockets.h"
 #include "request/context.h"
 
-struct port_listener {
-    struct port_forward *port_forward;
-    const struct published_port *port;
+struct port_forward {
+    struct worker_context *worker;
+    struct forwarded_port port;
     struct event accept_event, retry;
+    LIST_HEAD(, port_conn) visits;
 };
 
 struct port_conn {
-    struct port_listener *port_listener;
+    struct port_forward *port_forward;
     int client;
     int sockets[2]; /* in the order of trying */
     size_t turn;
     struct event connected;
     LIST_ENTRY(port_conn) link;
-};
-
-struct port_forward {
-    struct worker_context *worker;
-    int inside_sockets;
-    LIST_HEAD(, port_conn) visits;
-    size_t port_listener_count;
-    struct port_listener port_listeners[];
 };
 
 static void end_visit(struct port_conn *port_conn)
@@ -39,7 +32,7 @@ static void end_visit(struct port_conn *port_conn)
         /* A reset is the nearest thing to the refusal that the caller should have had. */
         setsockopt(port_conn->client, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
-        port_conn->port_listener->port_forward->worker->port_forward_count--;
+        port_conn->port_forward->worker->port_forward_count--;
     }
     fd_close(&port_conn->client);
     fd_close(&port_conn->sockets[0]);
@@ -52,19 +45,18 @@ static void on_connected(evutil_socket_t fd, short what, void *argument);
 
 static void try_next(struct port_conn *port_conn)
 {
-    const struct published_port *port = port_conn->port_listener->port;
+    const struct forwarded_port *port = &port_conn->port_forward->port;
 
     for (; port_conn->turn < COUNT_OF(port_conn->sockets); port_conn->turn++) {
         bool is_v4 = (port->family == AF_INET) == (port_conn->turn == 0);
-        struct address loopback = published_ports_loopback(is_v4 ? AF_INET : AF_INET6);
+        struct address loopback = address_loopback(is_v4 ? AF_INET : AF_INET6);
         union socket_address target;
         socklen_t len = address_to_socket(&loopback, port->inner, &target);
         int fd = port_conn->sockets[port_conn->turn];
 
         if (fd >= 0 && (connect(fd, &target.any, len) == 0 || errno == EINPROGRESS)) {
-            event_assign(&port_conn->connected,
-                         port_conn->port_listener->port_forward->worker->loop.events, fd, EV_WRITE,
-                         on_connected, port_conn);
+            event_assign(&port_conn->connected, port_conn->port_forward->worker->loop.events, fd,
+                         EV_WRITE, on_connected, port_conn);
             timer_start(&port_conn->connected, DIAL_MS);
             return;
         }
@@ -75,7 +67,7 @@ static void try_next(struct port_conn *port_conn)
 static void on_connected(evutil_socket_t fd, short what, void *argument)
 {
     struct port_conn *port_conn = argument;
-    struct port_forward *port_forward = port_conn->port_listener->port_forward;
+    struct port_forward *port_forward = port_conn->port_forward;
     int failure;
 
     if (!(what & EV_WRITE) ||
@@ -94,36 +86,35 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
     end_visit(port_conn);
 }
 
-static void rest(struct port_listener *port_listener, unsigned milliseconds)
+static void rest(struct port_forward *port_forward, unsigned milliseconds)
 {
-    event_del(&port_listener->accept_event);
-    timer_start(&port_listener->retry, milliseconds);
+    event_del(&port_forward->accept_event);
+    timer_start(&port_forward->retry, milliseconds);
 }
 
 static void on_connection(evutil_socket_t listener, UNUSED short what, void *argument)
 {
-    struct port_listener *port_listener = argument;
-    struct port_forward *port_forward = port_listener->port_forward;
+    struct port_forward *port_forward = argument;
     struct inside_socket_pair pair;
 
     if (port_forward->worker->port_forward_count >= PORT_FORWARD_MAX ||
-        !inside_sockets_take(port_forward->inside_sockets, &pair)) {
-        rest(port_listener, PORT_FORWARD_RETRY_MS);
+        !inside_sockets_take(port_forward->worker->inside_sockets, &pair)) {
+        rest(port_forward, PORT_FORWARD_RETRY_MS);
         return;
     }
 
     struct port_conn *port_conn = NEW(struct port_conn);
-    bool is_v4 = port_listener->port->family == AF_INET;
+    bool is_v4 = port_forward->port.family == AF_INET;
 
     *port_conn = (struct port_conn){
-        .port_listener = port_listener,
+        .port_forward = port_forward,
         .client = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC),
         .sockets = {is_v4 ? pair.v4 : pair.v6, is_v4 ? pair.v6 : pair.v4},
     };
     LIST_INSERT_HEAD(&port_forward->visits, port_conn, link);
     if (port_conn->client < 0) {
         end_visit(port_conn);
-        rest(port_listener, CLIENT_ACCEPT_RETRY_MS);
+        rest(port_forward, CLIENT_ACCEPT_RETRY_MS);
         return;
     }
     port_forward->worker->port_forward_count++;
@@ -137,25 +128,15 @@ static void on_retry(UNUSED evutil_socket_t fd, UNUSED short what, void *argumen
 
 static void *port_forward_open(struct worker_context *worker, const void *setting)
 {
-    const struct published_ports *ports = setting;
-    struct loop *loop = &worker->loop;
-    size_t count = ports->open.count;
-    struct port_forward *port_forward =
-        mem_alloc(sizeof(*port_forward) + count * sizeof(struct port_listener));
+    struct port_forward *port_forward = NEW(struct port_forward);
+    struct event_base *events = worker->loop.events;
 
     port_forward->worker = worker;
-    port_forward->inside_sockets = ports->inside_sockets;
-    port_forward->port_listener_count = count;
-    for (size_t i = 0; i < count; i++) {
-        struct port_listener *port_listener = &port_forward->port_listeners[i];
-
-        *port_listener =
-            (struct port_listener){.port_forward = port_forward, .port = &ports->open.items[i]};
-        event_assign(&port_listener->accept_event, loop->events, port_listener->port->listener,
-                     EV_READ | EV_PERSIST, on_connection, port_listener);
-        evtimer_assign(&port_listener->retry, loop->events, on_retry, &port_listener->accept_event);
-        event_add(&port_listener->accept_event, NULL);
-    }
+    port_forward->port = *(const struct forwarded_port *)setting;
+    event_assign(&port_forward->accept_event, events, port_forward->port.listener,
+                 EV_READ | EV_PERSIST, on_connection, port_forward);
+    evtimer_assign(&port_forward->retry, events, on_retry, &port_forward->accept_event);
+    event_add(&port_forward->accept_event, NULL);
     return port_forward;
 }
 
@@ -169,15 +150,13 @@ static void port_forward_close(void *opened)
         event_del(&port_conn->connected);
         end_visit(port_conn);
     }
-    for (size_t i = 0; i < port_forward->port_listener_count; i++) {
-        event_del(&port_forward->port_listeners[i].accept_event);
-        event_del(&port_forward->port_listeners[i].retry);
-    }
+    event_del(&port_forward->accept_event);
+    event_del(&port_forward->retry);
     free(port_forward);
 }
 
-struct frontend port_forward_frontend(const struct published_ports *ports)
+struct frontend port_forward_frontend(const struct forwarded_port *port)
 {
     return (struct frontend){
-        .open = port_forward_open, .close = port_forward_close, .setting = ports};
+        .open = port_forward_open, .close = port_forward_close, .setting = port};
 }

@@ -1,8 +1,8 @@
-/* Carrying connections from published ports to the workload's loopback, as bare bytes. */
+/* Carrying connections from a published port to the workload's loopback, as bare bytes. */
 #pragma once
 
 #include "frontend/frontend.h"
-#include "net/published_ports.h"
+#include "net/forwarded_port.h"
 
-/* Borrows `ports`. */
-struct frontend port_forward_frontend(const struct published_ports *ports);
+/* Borrows `port` until it is opened. */
+struct frontend port_forward_frontend(const struct forwarded_port *port);

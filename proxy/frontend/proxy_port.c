@@ -123,8 +123,7 @@ static bool is_connect(const struct http_head *request)
     return slice_equal(request->method, S("CONNECT"));
 }
 
-/* A request for one of the gateway's own pages has no destination, and that is not an error. */
-static bool find_destination(const struct http_head *request, struct client_info *caller)
+bool proxy_port_find_target(const struct http_head *request, struct client_info *caller)
 {
     enum scheme scheme = SCHEME_TCP;
     struct endpoint endpoint;
@@ -137,8 +136,8 @@ static bool find_destination(const struct http_head *request, struct client_info
     if (!endpoint_parse(scheme, request->authority, &endpoint))
         return false;
     caller->dialled = endpoint;
-    caller->is_bound =
-        !endpoint.host.is_address || !http_fields_find(&request->fields, S(PROXY_PORT_REDIRECTED));
+    caller->is_redirected = http_fields_find(&request->fields, S(PROXY_PORT_REDIRECTED));
+    caller->is_bound = !endpoint.host.is_address || !caller->is_redirected;
     caller->target = endpoint.host;
     return true;
 }
@@ -196,7 +195,7 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     struct worker_context *worker = proxy_conn->worker;
     const struct http_head *request = &piece->head;
     struct client_info caller = {0};
-    bool has_destination = find_destination(request, &caller);
+    bool has_destination = proxy_port_find_target(request, &caller);
     const char *objection =
         client_auth_identify(&worker->client_auth, piece->proxy_credentials, &caller);
 
@@ -211,13 +210,10 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
         refuse_request(proxy_conn, &caller, request,
                        FAILURE(REASON_CLIENT_LIMIT, "too many connections"));
     } else if (!has_destination) {
-        refuse_request(
-            proxy_conn, &caller, request,
-            FAILURE(REASON_BAD_REQUEST, "the target is neither HOST:PORT nor an HTTP URL"));
+        refuse_request(proxy_conn, &caller, request,
+                       FAILURE(REASON_BAD_REQUEST, PROXY_PORT_BAD_TARGET));
     } else if (is_connect(request)) {
-        /* This is sent even if nothing is allowed: clients show why a request failed, but not why a
-         * CONNECT did. */
-        stream_write(proxy_conn->stream, S("HTTP/1.1 200 Connection established\r\n\r\n"));
+        stream_write(proxy_conn->stream, S(PROXY_PORT_CONNECTED));
         detect_protocol_start(worker, proxy_conn->stream, &caller);
     } else if (request->scheme.len) {
         h1_client_serve_one(

@@ -2,10 +2,23 @@
  * where it is going. */
 #pragma once
 
+#include "auth/client_info.h"
 #include "frontend/frontend.h"
+#include "http/message.h"
 
-/* On a CONNECT to an address: the client never named it, but was redirected on its way there. */
+/* On a CONNECT: the client asked no proxy, but was redirected on its way there. So it never named
+ * the target, if that is an address. */
 #define PROXY_PORT_REDIRECTED "Keymoat-Redirected"
+
+/* The answer to CONNECT. It is sent even if nothing is allowed: clients show why a request failed,
+ * but not why a CONNECT did. */
+#define PROXY_PORT_CONNECTED "HTTP/1.1 200 Connection established\r\n\r\n"
+
+#define PROXY_PORT_BAD_TARGET "the target is neither HOST:PORT nor an HTTP URL"
+
+/* Point `caller` at the target of a CONNECT or of a whole URL. False if that is not valid. A
+ * request for a path has no target, and changes nothing. */
+MUST_USE bool proxy_port_find_target(const struct http_head *request, struct client_info *caller);
 
 struct proxy_port_options {
     int listener;

@@ -22,21 +22,28 @@ static bool find_destination(int fd, int level, struct address *address, uint16_
            address_from_socket(&found.any, address, port);
 }
 
+void transparent_admit(struct worker_context *worker, struct stream *stream, struct hostname host,
+                       uint16_t port)
+{
+    const struct client_info caller = {.dialled = {SCHEME_TCP, host, port}, .is_redirected = true};
+
+    (worker->remote_forward ? remote_forward_start : detect_protocol_start)(worker, stream,
+                                                                            &caller);
+}
+
 static void admit(struct worker_context *worker, struct stream *stream, int level)
 {
-    struct client_info caller = {.dialled.scheme = SCHEME_TCP};
     struct address address;
+    uint16_t port;
 
-    if (!find_destination(stream->fd, level, &address, &caller.dialled.port)) {
+    if (!find_destination(stream->fd, level, &address, &port)) {
         stream_abort(stream);
         return;
     }
 
     const struct hostname *name = dns_responder_name_of(worker->names, &address);
 
-    caller.dialled.host = name ? *name : hostname_of_address(&address);
-    (worker->remote_forward ? remote_forward_start : detect_protocol_start)(worker, stream,
-                                                                            &caller);
+    transparent_admit(worker, stream, name ? *name : hostname_of_address(&address), port);
 }
 
 static void admit_tcp4(struct acceptor *acceptor, struct stream *stream)
@@ -82,6 +89,8 @@ static void redirect_close(void *opened)
     acceptor_close(&detectors->tcp4);
     acceptor_close(&detectors->tcp6);
     acceptor_close(&detectors->dns_tcp);
+    dns_server_forget(event_get_callback_arg(&detectors->dns_udp),
+                      event_get_fd(&detectors->dns_udp));
     event_del(&detectors->dns_udp);
     free(detectors);
 }

@@ -24,6 +24,12 @@ enum control_type {
     /* The reply has its process id, when it began, its project's store, its working folder, and
      * its program. */
     CONTROL_DESCRIBE = 'd',
+
+    /* PORT or HOST_PORT:PORT. */
+    CONTROL_PUBLISH = 'p',
+
+    /* A program's name, for the log, and a descriptor for sandbox_exec(). */
+    CONTROL_EXEC = 'e',
 };
 
 /* The folder, or -1. */

@@ -49,6 +49,23 @@ void counters_add(struct counters *counters, enum reason reason, struct slice su
     counters->entry_count++;
 }
 
+void counters_add_note(struct counters *counters, struct slice text)
+{
+    text = slice_take(&text, sizeof(counters->notes[0]) - 1);
+    for (size_t i = 0; i < COUNT_OF(counters->notes); i++) {
+        if (!counters->notes[i][0])
+            memcpy(counters->notes[i], text.ptr, text.len);
+        if (slice_equal(slice_of(counters->notes[i]), text))
+            return;
+    }
+}
+
+void counters_print_notes(const struct counters *counters)
+{
+    for (size_t i = 0; i < COUNT_OF(counters->notes) && counters->notes[i][0]; i++)
+        print_line(PRINT_NOTICE, "%.*s", (int)sizeof(counters->notes[i]), counters->notes[i]);
+}
+
 void counters_add_quiet(struct counters *counters, enum reason reason)
 {
     counters->denied++;

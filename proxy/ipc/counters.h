@@ -21,6 +21,7 @@ struct counters {
     uint64_t by_cut[CUT_BY_COUNT];
     uint64_t bytes_up, bytes_down; /* of the requests and tunnels that have ended */
     uint64_t reloads, failed_reloads, lost_workers;
+    char notes[COUNTERS_SHOWN_MAX][COUNTERS_TEXT_MAX]; /* the unused are empty */
     size_t entry_count;
     struct counters_entry entries[COUNTERS_ENTRIES_MAX];
 };
@@ -31,6 +32,10 @@ void counters_free(struct counters *counters);
 /* Count a denial or a failure. */
 void counters_add(struct counters *counters, enum reason reason, struct slice subject,
                   struct slice advice);
+
+/* Keep a line for the summary about something that is no request, if there is room. */
+void counters_add_note(struct counters *counters, struct slice text);
+void counters_print_notes(const struct counters *counters);
 
 /* Count a denial that a `quiet` rule expects. */
 void counters_add_quiet(struct counters *counters, enum reason reason);

@@ -14,6 +14,7 @@ enum monitor_call_kind {
     MONITOR_CALL_LEASE = 'l',    /* followed by any secret that a server has refused */
     MONITOR_CALL_LOGIN = 'i',    /* followed by a request (mint/login.h) */
     MONITOR_CALL_APPROVAL = 'a', /* followed by a question, as a JSON object */
+    MONITOR_CALL_RESOLVE = 'r',  /* an empty line and a name; answered with packed addresses */
     MONITOR_CALL_GATE = 'g',     /* for a connection to the gate; refused with errno as a byte */
 };
 

@@ -14,5 +14,6 @@ enum order_type {
 
     ORDER_DROP = 'x',  /* the name of a tenant that has been removed */
     ORDER_START = 's', /* open these frontends: see worker/setup.h */
+    ORDER_PORT = 'f',  /* after that, serve this forwarded port too */
     ORDER_DRAIN = 'd', /* take no new connection, and stop once nothing is under way */
 };

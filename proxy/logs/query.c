@@ -60,7 +60,9 @@ bool log_query_passes(const struct log_query *query, const struct entry *entry)
         (query->only_denied && entry->outcome != OUTCOME_DENIED))
         return false;
     FOR_EACH (host, query->hosts)
-        if (covers(host, entry_text(entry, entry_is(entry, "dns") ? "name" : "host")))
+        if (covers(host,
+                   entry_text(entry, entry_is(entry, "dns") || entry_is(entry, "lookup") ? "name"
+                                                                                         : "host")))
             return true;
     return query->hosts.count == 0;
 }

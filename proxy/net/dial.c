@@ -210,6 +210,9 @@ static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *argu
         fail(dial, REASON_UPSTREAM_TIMEOUT, dial->awaited, NULL);
 }
 
+static const struct answer loopback = {{{AF_INET, {127, 0, 0, 1}}, {AF_INET6, {[15] = 1}}},
+                                       .count = 2};
+
 /* True if `connect_to` gives localhost or a private address, which is put in `pinned`. No DNS
  * answer can change it, so it needs no check. It is dialled directly, because to the parent proxy
  * it would mean some other machine. */
@@ -218,7 +221,7 @@ static bool find_pinned(struct dial *dial, struct answer *pinned)
     struct slice host = hostname_slice(&dial->target.host);
 
     if (slice_equal(host, S("localhost"))) {
-        *pinned = (struct answer){{{AF_INET, {127, 0, 0, 1}}, {AF_INET6, {[15] = 1}}}, .count = 2};
+        *pinned = loopback;
         return true;
     }
     *pinned = (struct answer){.count = 1};
@@ -239,6 +242,9 @@ static void choose_route(struct dial *dial)
     dial->parent = parents_choose(parents, &dial->target);
     if (dial->is_redirected && find_pinned(dial, &pinned))
         connect_directly(dial, &pinned);
+    else if (!dial->is_redirected && dial->dialer->is_on_loopback &&
+             dial->dialer->is_on_loopback(dial->dialer, &dial->target))
+        connect_directly(dial, &loopback);
     else if (dial->parent && parents->resolve && !dial->target.host.is_address)
         connect_through_parent(dial, &(struct answer){0});
     else

@@ -18,6 +18,9 @@ struct dialer {
     struct tls_client *tls;
     const struct parents *parents;
     struct own_addresses own;
+
+    /* Whether the endpoint is to be dialled on this machine's loopback. NULL if none is. */
+    bool (*is_on_loopback)(const struct dialer *dialer, const struct endpoint *endpoint);
 };
 
 struct destination {

@@ -51,7 +51,7 @@ bool host_pattern_matches(const struct host_pattern *pattern, const struct hostn
         return false;
     switch (pattern->kind) {
     case HOST_PATTERN_NAME:
-        return hostname_equal(&pattern->host, host);
+        return slice_equal(hostname_canonical(&pattern->host), hostname_canonical(host));
     case HOST_PATTERN_BELOW:
         return host->len > pattern->host.len &&
                host->text[host->len - pattern->host.len - 1] == '.' &&

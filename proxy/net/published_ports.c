@@ -2,17 +2,11 @@
 
 #include <errno.h>
 
-#include "base/file.h"
+#include "base/mem.h"
 
 enum {
     FIRST_UNPRIVILEGED_PORT = 1024
 };
-
-struct address published_ports_loopback(sa_family_t family)
-{
-    return family == AF_INET ? (struct address){AF_INET, {127, 0, 0, 1}}
-                             : (struct address){AF_INET6, {[15] = 1}};
-}
 
 static bool parse_port(struct slice text, uint16_t *port)
 {
@@ -24,64 +18,43 @@ static bool parse_port(struct slice text, uint16_t *port)
     return number > 0;
 }
 
-static bool listen_on(struct published_ports *ports, struct published_port port, sa_family_t family)
-{
-    struct address loopback = published_ports_loopback(family);
-    union socket_address local;
-    socklen_t len = address_to_socket(&loopback, port.outer, &local);
-
-    port.family = family;
-    port.listener = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (port.listener < 0 ||
-        setsockopt(port.listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(port.listener, &local.any, len) != 0 || listen(port.listener, SOMAXCONN) != 0) {
-        fd_close(&port.listener);
-        return false;
-    }
-    VEC_PUSH(ports->open, port);
-    return true;
-}
-
-bool published_ports_parse(const char *text, struct published_port *port, struct error *error)
+bool published_ports_parse(const char *given_as, const char *text, struct forwarded_port *port,
+                           struct error *error)
 {
     struct slice inner = slice_of(text), outer;
 
     if (!slice_split(&inner, ':', &outer))
         inner = outer;
     if (!parse_port(outer, &port->outer) || !parse_port(inner, &port->inner))
-        return error_set(
-            error,
-            "--publish %s: expected PORT or HOST_PORT:PORT, such as 3000 or 8080:3000. "
-            "The address is always the host's loopback",
-            text);
+        return error_set(error,
+                         "%s %.64s: expected PORT or HOST_PORT:PORT, such as 3000 or 8080:3000. "
+                         "The address is always the host's loopback",
+                         given_as, text);
     if (port->inner < FIRST_UNPRIVILEGED_PORT)
-        return error_set(error, "--publish %s: the command can listen only on ports from %d up",
+        return error_set(error, "%s %s: the command can listen only on ports from %d up", given_as,
                          text, FIRST_UNPRIVILEGED_PORT);
     return true;
 }
 
-bool published_ports_publish(struct published_ports *ports, const char *text, struct error *error)
+bool published_ports_publish(struct forwarded_ports *ports, const char *given_as, const char *text,
+                             struct error *error)
 {
-    struct published_port port = {0};
+    const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+    struct forwarded_port port = {0};
 
-    if (!published_ports_parse(text, &port, error))
+    if (!published_ports_parse(given_as, text, &port, error))
         return false;
-    FOR_EACH (other, ports->open)
-        if (other->outer == port.outer && other->inner == port.inner)
+    FOR_EACH (other, *ports)
+        if (!other->leads_out && other->outer == port.outer && other->inner == port.inner)
             return true;
-    if (listen_on(ports, port, AF_INET) &&
-        (listen_on(ports, port, AF_INET6) || errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL))
+
+    int v6 = socket(AF_INET6, type, 0);
+
+    if ((v6 >= 0 || errno == EAFNOSUPPORT) &&
+        forwarded_ports_listen(ports, port, socket(AF_INET, type, 0), v6))
         return true;
     return error_set(error,
-                     "--publish %s: cannot listen on port %u of the host: %s. Choose another with "
-                     "--publish HOST_PORT:%u",
-                     text, port.outer, strerror(errno), port.inner);
-}
-
-void published_ports_close(struct published_ports *ports)
-{
-    FOR_EACH (port, ports->open)
-        fd_close(&port->listener);
-    free(ports->open.items);
-    *ports = (struct published_ports){0};
+                     "%s %s: cannot listen on port %u of the host: %s. Choose another with "
+                     "%s HOST_PORT:%u",
+                     given_as, text, port.outer, strerror(errno), given_as, port.inner);
 }

@@ -1,6 +1,7 @@
 #include "net/resolver.h"
 
 #include <ares.h>
+#include <arpa/nameser.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ struct resolver_entry {
     struct answer answer;
     uint64_t expires_us;
     bool asking, delivering;
+    bool is_with_host; /* it is the host's resolver that is being asked */
     TAILQ_HEAD(, lookup) waiting;
     struct task delivery;
 };
@@ -29,8 +31,9 @@ struct socket_watch {
 struct resolver {
     struct loop *loop;
     const struct name_servers *servers;
-    ares_channel channel; /* opened on first use */
-    struct stat settings; /* resolv.conf, as it was when the channel was opened */
+    struct host_resolver *host_resolver; /* or NULL */
+    ares_channel channel;                /* opened on first use */
+    struct stat settings;                /* resolv.conf, as it was when the channel was opened */
     struct event timer;
     LIST_HEAD(, socket_watch) watches;
     struct hash_table cache;
@@ -159,6 +162,31 @@ static int shortest_ttl(const struct ares_addrinfo *info)
     return ttl < 0 ? 0 : ttl;
 }
 
+static bool ask_host(struct resolver_entry *entry)
+{
+    struct host_resolver *host_resolver = entry->resolver->host_resolver;
+
+    entry->is_with_host = host_resolver && host_resolver->ask(host_resolver, &entry->host);
+    entry->asking |= entry->is_with_host;
+    return entry->is_with_host;
+}
+
+static bool means_no_such_name(int status)
+{
+    return status == ARES_ENOTFOUND || status == ARES_ENODATA;
+}
+
+/* A host may have no DNS server at all, and still know the name. */
+static bool turn_to_host(struct resolver_entry *entry, int status)
+{
+    if (!means_no_such_name(status) && status != ARES_ECONNREFUSED && status != ARES_ESERVFAIL)
+        return false;
+    if (entry->resolver->host_resolver && means_no_such_name(status))
+        entry->answer.problem = "Domain name not found; search domains and NSS modules are tried "
+                                "only for a name that the policy spells out, with no wildcard";
+    return ask_host(entry);
+}
+
 static void on_answer(void *argument, int status, UNUSED int timeouts, struct ares_addrinfo *info)
 {
     struct resolver_entry *entry = argument;
@@ -178,6 +206,8 @@ static void on_answer(void *argument, int status, UNUSED int timeouts, struct ar
     }
     if (info)
         ares_freeaddrinfo(info);
+    if (turn_to_host(entry, status))
+        return;
     entry->asking = false;
     loop_defer(entry->resolver->loop, &entry->delivery);
 }
@@ -206,7 +236,7 @@ static void start_over(struct resolver *resolver)
     for (struct hash_table_entry *each = resolver->cache.oldest; each; each = each->newer) {
         struct resolver_entry *entry = CONTAINER_OF(each, struct resolver_entry, in_cache);
 
-        if (entry->asking)
+        if (entry->asking && !entry->is_with_host)
             send_question(resolver, entry);
     }
 }
@@ -221,22 +251,37 @@ static bool look_at_settings(struct stat *info)
     return fd < 0 ? errno != EMFILE && errno != ENFILE : fstat(fd, info) == 0;
 }
 
-/* c-ares reads resolv.conf once, but a laptop's resolver changes with its network. */
-static void ask(struct resolver *resolver, struct resolver_entry *entry)
+/* c-ares reads resolv.conf once, but a laptop's resolver changes with its network. Sets errno. */
+static bool follow_settings(struct resolver *resolver)
 {
     struct stat then = resolver->settings, now;
 
-    if (!look_at_settings(&now)) {
-        entry->answer = (struct answer){.problem = strerror(errno)};
-        loop_defer(resolver->loop, &entry->delivery);
-        return;
-    }
+    if (!look_at_settings(&now))
+        return false;
     resolver->settings = now;
     if (resolver->channel &&
         (now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||
          now.st_mtim.tv_nsec != then.st_mtim.tv_nsec))
         start_over(resolver);
-    send_question(resolver, entry);
+    return true;
+}
+
+/* As it stands, such a name means nothing to DNS, or belongs to multicast DNS (RFC 6762). */
+static bool is_for_host(const struct hostname *host)
+{
+    return !strchr(host->text, '.') || slice_ends(hostname_slice(host), S(".local"));
+}
+
+static void ask(struct resolver *resolver, struct resolver_entry *entry)
+{
+    if (is_for_host(&entry->host) && ask_host(entry))
+        return;
+    if (follow_settings(resolver)) {
+        send_question(resolver, entry);
+        return;
+    }
+    entry->answer = (struct answer){.problem = strerror(errno)};
+    loop_defer(resolver->loop, &entry->delivery);
 }
 
 static void deliver(struct task *task)
@@ -316,6 +361,43 @@ void resolver_cancel(struct lookup *lookup)
     if (lookup->entry)
         TAILQ_REMOVE(&lookup->entry->waiting, lookup, link);
     lookup->entry = NULL;
+}
+
+void resolver_use_host(struct resolver *resolver, struct host_resolver *host_resolver)
+{
+    resolver->host_resolver = resolver->servers->count ? NULL : host_resolver;
+}
+
+void resolver_take_host_answer(struct resolver *resolver, const struct hostname *host,
+                               const struct answer *answer)
+{
+    struct resolver_entry *entry = entry_for(resolver, host);
+
+    entry->answer = *answer;
+    entry->expires_us = answer->count ? clock_us() + RESOLVER_HOST_TTL_MS * UINT64_C(1000) : 0;
+    entry->asking = entry->is_with_host = false;
+    loop_defer(resolver->loop, &entry->delivery);
+}
+
+static void on_records(void *argument, int status, UNUSED int timeouts, unsigned char *message,
+                       int len)
+{
+    struct record_query *query = argument;
+    bool has_reply = message && (status == ARES_SUCCESS || means_no_such_name(status));
+
+    query->answered(query, has_reply ? (struct slice){(const char *)message, (size_t)len} : S(""));
+}
+
+void resolver_query(struct resolver *resolver, const struct hostname *name, uint16_t type,
+                    struct record_query *query)
+{
+    if (!follow_settings(resolver) ||
+        (!resolver->channel && open_channel(resolver) != ARES_SUCCESS)) {
+        query->answered(query, S(""));
+        return;
+    }
+    ares_query(resolver->channel, name->text, ns_c_in, type, on_records, query);
+    set_timer(resolver);
 }
 
 struct resolver *resolver_new(struct loop *loop, const struct name_servers *servers)

@@ -1,4 +1,4 @@
-/* Real DNS lookups, through c-ares, with a cache. Names are looked up exactly as given, with no
+/* Real DNS lookups, through c-ares, with a cache. DNS is asked for names exactly as given, with no
  * search list, and any number of callers who want one name share one lookup. */
 #pragma once
 
@@ -35,3 +35,26 @@ void resolver_find(struct resolver *resolver, const struct hostname *host, struc
 
 /* Harmless if it is not waiting. */
 void resolver_cancel(struct lookup *lookup);
+
+/* A way to the host's own resolver, which has a search list and NSS modules. It is asked first for
+ * a name of one label or under .local, and for any other once DNS has none. */
+struct host_resolver {
+    /* False if that name is not to be asked. Otherwise resolver_take_host_answer() follows. */
+    bool (*ask)(struct host_resolver *host_resolver, const struct hostname *host);
+};
+
+/* Borrows it. It is not used in place of servers that the resolver was given. */
+void resolver_use_host(struct resolver *resolver, struct host_resolver *host_resolver);
+void resolver_take_host_answer(struct resolver *resolver, const struct hostname *host,
+                               const struct answer *answer);
+
+/* The caller embeds one, sets `answered`, and keeps it until that is called, which is once. */
+struct record_query {
+    /* `message` is the server's whole reply, or empty if there was none. */
+    void (*answered)(struct record_query *query, struct slice message);
+};
+
+/* Ask DNS for records of any type, with no cache. The answer may come from within this call, or
+ * from resolver_free(). */
+void resolver_query(struct resolver *resolver, const struct hostname *name, uint16_t type,
+                    struct record_query *query);

@@ -25,6 +25,10 @@ bool route_redirect(const struct route *route, struct endpoint *endpoint);
 
 void route_clear(struct route *route);
 
+enum {
+    DNS_PORT = 53,
+};
+
 /* A DNS server to ask in place of the system's. */
 struct name_server {
     struct address address;

@@ -183,6 +183,8 @@ static void apply_learning(const struct policy *policy, const struct endpoint *e
 {
     if (endpoint->host.is_address)
         verdict->detail = "--learn lets names through, and not addresses";
+    else if (hostname_means_localhost(&endpoint->host))
+        verdict->detail = "--learn does not let localhost through";
     else if (request->method_count > 1U + request_implies_post(head))
         verdict->detail = "--learn does not let through a request that overrides its method";
     else if (!is_utf8(request->path.raw))
@@ -277,6 +279,16 @@ bool policy_lists_stream_host(const struct policy *policy, const struct hostname
         if (listed->endpoint.scheme == SCHEME_TCP)
             return true;
     return false;
+}
+
+bool policy_lists_localhost(const struct policy *policy, const struct endpoint *endpoint)
+{
+    if (!hostname_means_localhost(&endpoint->host))
+        return false;
+
+    struct host_search search = host_search_start(&policy->index, &endpoint->host, false);
+
+    return next_host(&search, endpoint) != NULL;
 }
 
 bool policy_lists_port(const struct policy *policy, uint16_t port)

@@ -49,6 +49,10 @@ bool policy_lists_exact_host(const struct policy *policy, const struct hostname 
 /* Whether any service lists this host under tcp://. */
 bool policy_lists_stream_host(const struct policy *policy, const struct hostname *host);
 
+/* Whether the endpoint is on localhost, and some service lists it. In a run, only that leads to the
+ * host's loopback: --learn and a person's answer do not. */
+bool policy_lists_localhost(const struct policy *policy, const struct endpoint *endpoint);
+
 /* Whether any service lists this port for a scheme in which the client speaks first. */
 bool policy_lists_port(const struct policy *policy, uint16_t port);
 

@@ -126,12 +126,13 @@ static bool labels_overlap(const char *a, const char *b)
 
 bool host_names_overlap(const struct host *a, const struct host *b)
 {
-    const struct host *upper = a->endpoint.host.len < b->endpoint.host.len ? a : b;
-    const struct host *lower = upper == a ? b : a;
-    struct slice name = hostname_slice(&lower->endpoint.host);
-    struct slice front = slice_take(&name, name.len - upper->endpoint.host.len);
+    struct slice of_a = hostname_canonical(&a->endpoint.host);
+    struct slice of_b = hostname_canonical(&b->endpoint.host);
+    const struct host *upper = of_a.len < of_b.len ? a : b, *lower = upper == a ? b : a;
+    struct slice suffix = upper == a ? of_a : of_b, name = upper == a ? of_b : of_a;
+    struct slice front = slice_take(&name, name.len - suffix.len);
 
-    if (!slice_equal(name, hostname_slice(&upper->endpoint.host)))
+    if (!slice_equal(name, suffix))
         return false;
     if (front.len == 0)
         return a->is_wildcard == b->is_wildcard &&
@@ -141,6 +142,17 @@ bool host_names_overlap(const struct host *a, const struct host *b)
     front.len--;
     return !upper->label[0] || (!lower->is_wildcard && !slice_contains(front, S(".")) &&
                                 label_matches(slice_of(upper->label), front));
+}
+
+struct hostname host_sample_name(const struct host *host)
+{
+    AUTO_FREE char *below =
+        mem_format("%s.%s", host->label[0] ? host->label : "*", host->endpoint.host.text);
+    struct hostname name;
+
+    for (char *star; (star = strchr(below, '*'));)
+        *star = '0';
+    return host->is_wildcard && hostname_parse(slice_of(below), &name) ? name : host->endpoint.host;
 }
 
 struct host_text host_format(const struct host *host)
@@ -167,7 +179,7 @@ static struct listing *find_listing(const struct hash_table *table, struct slice
 void host_index_add(struct host_index *index, const struct host *host)
 {
     struct hash_table *table = host->is_wildcard ? &index->wildcards : &index->names;
-    struct slice name = hostname_slice(&host->endpoint.host);
+    struct slice name = hostname_canonical(&host->endpoint.host);
     struct listing *listing = find_listing(table, name);
 
     if (!listing) {
@@ -216,12 +228,12 @@ static void look_up(struct host_search *search, const struct hash_table *table)
 struct host_search host_search_start(const struct host_index *index, const struct hostname *name,
                                      bool is_wildcard)
 {
-    struct host_search search = {.index = index, .name = hostname_slice(name)};
+    struct host_search search = {.index = index, .name = hostname_canonical(name)};
 
     look_up(&search, is_wildcard ? &index->wildcards : &index->names);
     search.depth = is_wildcard;
     if (!is_wildcard)
-        search.label = (struct slice){name->text, slice_find(search.name, '.')};
+        search.label = (struct slice){search.name.ptr, slice_find(search.name, '.')};
     if (name->is_address)
         search.name.len = 0;
     return search;

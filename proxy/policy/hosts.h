@@ -35,6 +35,9 @@ MUST_USE bool host_parse(struct slice *text, struct host *host, struct error *er
 /* Whether some name matches both, whatever their schemes and ports. */
 bool host_names_overlap(const struct host *a, const struct host *b);
 
+/* A name that the host covers. For a wildcard, it is one that no other is likely to list. */
+struct hostname host_sample_name(const struct host *host);
+
 struct host_text {
     char text[HOSTNAME_MAX + sizeof(((struct host *)0)->label) + sizeof("https://*.[]:65535")];
 };

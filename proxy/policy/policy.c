@@ -26,6 +26,7 @@ void policy_free(struct policy *policy)
 {
     if (!policy)
         return;
+    free(policy->localhost.items);
     host_index_free(&policy->index);
     FOR_EACH (service, policy->services)
         service_free(*service);

@@ -55,6 +55,7 @@ struct policy {
     char *name;                     /* or NULL */
     VEC(struct service *) services; /* in order of name */
     struct host_index index;
+    VEC(const struct host *) localhost; /* the hosts that are on localhost */
     struct service *learner; /* under --learn, it allows the names that no service lists */
     VEC(struct policy_test) tests;
     VEC(struct route *) routes; /* each distinct route, once; the first is `upstream` alone */

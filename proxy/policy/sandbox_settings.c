@@ -21,6 +21,7 @@ void sandbox_settings_free(struct sandbox_settings *settings)
     }
     free(settings->home_files.items);
     strings_free(&settings->superseded);
+    strings_free(&settings->published);
     fs_rules_free(&settings->fs.allow);
     fs_rules_free(&settings->fs.deny);
     strings_free(&settings->policy_files);

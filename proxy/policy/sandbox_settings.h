@@ -19,6 +19,7 @@ struct sandbox_settings {
 
     struct fs_policy fs;
     struct resource_limits limits;
+    struct strings published; /* PORT or HOST_PORT:PORT */
 
     /* The policy files that were read, as they were named. The workload must not change them. */
     struct strings policy_files;

@@ -67,8 +67,36 @@ static void check_allow_rule(struct warnings *warnings, const struct service *se
              service->credentials.items->name);
 }
 
+static void check_localhost(struct warnings *warnings, const struct host *host)
+{
+    if (host->endpoint.port == DNS_PORT)
+        WARN(warnings, host->place, "no run starts with %s: inside, that port is keymoat's DNS",
+             host_format(host).text);
+    else if (scheme_is_tunnel(host->endpoint.scheme))
+        WARN(warnings, host->place,
+             "%s is not inspected: the workload can do all that the host's server on that port "
+             "lets a local program do",
+             host_format(host).text);
+}
+
+static bool is_loopback_address(const struct hostname *host)
+{
+    struct address address;
+
+    return address_parse(hostname_slice(host), &address) &&
+           address_in_range(&address, &sensitive_ranges[0].range);
+}
+
 static void check_host(struct warnings *warnings, const struct host *host)
 {
+    bool is_localhost = hostname_means_localhost(&host->endpoint.host);
+
+    if (is_localhost)
+        check_localhost(warnings, host);
+    else if (is_loopback_address(&host->endpoint.host))
+        WARN(warnings, host->place,
+             "in a run, %s stays inside; only localhost, 127.0.0.1 and [::1] lead to the host",
+             host_format(host).text);
     if (host_covers_public_suffix(host))
         WARN(warnings, host->place, "anyone can get a name under %s, and so receive data",
              host->endpoint.host.text);
@@ -76,7 +104,7 @@ static void check_host(struct warnings *warnings, const struct host *host)
         FOR_EACH (credential, host->service->credentials)
             WARN(warnings, host->place, "%s is sent to %s unencrypted", credential->name,
                  host_format(host).text);
-    if (host->endpoint.scheme == SCHEME_TLS)
+    if (host->endpoint.scheme == SCHEME_TLS && !is_localhost)
         WARN(warnings, host->place,
              "%s is not inspected: the workload can reach any other site that its servers host",
              host_format(host).text);

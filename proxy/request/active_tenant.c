@@ -1,5 +1,21 @@
 #include "request/active_tenant.h"
 
+#include "policy/decide.h"
+
+static bool is_on_loopback(const struct dialer *dialer, const struct endpoint *endpoint)
+{
+    const struct active_tenant *active = CONTAINER_OF(dialer, struct active_tenant, dialer);
+
+    return policy_lists_localhost(active->tenant->policy, endpoint);
+}
+
+static void serve_sandbox(const struct active_tenants *tenants, struct active_tenant *active)
+{
+    active->dialer.is_on_loopback = is_on_loopback;
+    host_lookups_open(&active->host_lookups, active->tenant, active->dialer.resolver,
+                      active->dialer.loop, tenants->monitor_fd);
+}
+
 static struct active_tenant *active_tenant_new(const struct active_tenants *tenants,
                                                const char *name, struct tenant *tenant)
 {
@@ -16,6 +32,8 @@ static struct active_tenant *active_tenant_new(const struct active_tenants *tena
     };
     pool_open(&active->pool, &active->dialer);
     active->secret_caches = secret_caches_new(tenant, tenants->audit_batch, tenants->monitor_fd);
+    if (tenants->is_for_sandbox)
+        serve_sandbox(tenants, active);
     return active;
 }
 
@@ -25,6 +43,7 @@ static void active_tenant_free(struct active_tenant *active)
     strings_free(&active->approved);
     lookups_free(&active->lookup_cache.answered);
     pool_close(&active->pool);
+    host_lookups_close(&active->host_lookups);
     resolver_free(active->dialer.resolver);
     own_addresses_free(&active->dialer.own);
     tenant_free(active->tenant);
@@ -53,6 +72,13 @@ void active_tenants_open(struct active_tenants *tenants, struct audit_batch *aud
 {
     *tenants = (struct active_tenants){.audit_batch = audit_batch, .monitor_fd = monitor_fd};
     evtimer_assign(&tenants->sweep, audit_batch->loop->events, sweep, tenants);
+}
+
+void active_tenants_serve_sandbox(struct active_tenants *tenants)
+{
+    tenants->is_for_sandbox = true;
+    for (struct hash_table_entry *entry = tenants->current.oldest; entry; entry = entry->newer)
+        serve_sandbox(tenants, CONTAINER_OF(entry, struct active_tenant, entry));
 }
 
 void active_tenants_close(struct active_tenants *tenants)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "conn/pool.h"
+#include "request/host_lookups.h"
 #include "request/look_up.h"
 #include "request/secret_cache.h"
 
@@ -13,6 +14,7 @@ struct active_tenant {
     char *name; /* by which clients ask for it; empty where they have no tokens */
     struct tenant *tenant;
     struct dialer dialer;
+    struct host_lookups host_lookups;
     struct pool pool;
     struct secret_caches *secret_caches;
     struct lookup_cache lookup_cache;
@@ -25,11 +27,16 @@ struct active_tenants {
     VEC(struct active_tenant *) retired;
     struct audit_batch *audit_batch;
     int monitor_fd;
+    bool is_for_sandbox;
     struct event sweep;
 };
 
 void active_tenants_open(struct active_tenants *tenants, struct audit_batch *audit_batch,
                          int monitor_fd);
+
+/* The clients are a sandbox on this machine. So from now on, the ports of localhost that a tenant
+ * lists are this machine's, and names resolve as they do here. Neither holds for a server. */
+void active_tenants_serve_sandbox(struct active_tenants *tenants);
 
 /* No transaction may be left. */
 void active_tenants_close(struct active_tenants *tenants);

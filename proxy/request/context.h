@@ -17,6 +17,7 @@ struct worker_context {
     struct loop loop;
     struct active_tenants tenants;
     struct dns_responder *names;
+    struct dns_server *dns_server;
     struct tls_server *tls_server;
     struct audit_batch audit_batch;
     struct counters *counters;
@@ -25,6 +26,7 @@ struct worker_context {
     struct remote_forward *remote_forward; /* under --remote; or NULL */
     const struct policy *listed_hosts;     /* under --remote, the gateway's hosts */
     int denials_file;                      /* or -1 */
+    int inside_sockets;                    /* for published ports */
 
     struct budget_table *budget_table;
     unsigned ask_timeout_ms;

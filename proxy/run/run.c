@@ -9,6 +9,9 @@
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
 #include "run/live.h"
+#include "run/ports.h"
+#include "run/refused_ports.h"
+#include "run/way_in.h"
 #include "supervisor/main_loop.h"
 #include "tty/suspend.h"
 
@@ -20,35 +23,20 @@ struct run_state {
     struct poll_timer console_timer;
     struct console console;
     struct listeners listeners;
+    struct refused_ports refused_ports;
+    struct way_in way_in;
     struct live live;
     bool is_asked_to_stop;
     bool has_ended;
     int status;
 };
 
-static void pass_on(struct run_state *state, int signal, bool is_from_terminal)
-{
-    if (signal == SIGWINCH && state->console.inner >= 0) {
-        console_resize(&state->console);
-    } else if (signal == SIGCONT) {
-        state->is_asked_to_stop = false;
-        suspend_end(&state->console);
-    } else if (state->has_ended) {
-        console_hang_up(&state->console); /* the user will not wait for the last output */
-    } else if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) {
-        state->is_asked_to_stop = true;
-        sandbox_signal_job(state->sandbox, SIGTSTP);
-    } else {
-        (is_from_terminal ? sandbox_signal_job : sandbox_signal)(state->sandbox, signal);
-    }
-}
-
 static void on_signal(void *context, const struct signalfd_siginfo *info)
 {
     struct run_state *state = context;
 
     if (info->ssi_signo != SIGCHLD) {
-        pass_on(state, (int)info->ssi_signo, info->ssi_code == SI_KERNEL);
+        suspend_pass_signal(&state->console, info, state->has_ended, &state->is_asked_to_stop);
     } else if (!state->has_ended && sandbox_reap(state->sandbox, &state->status)) {
         state->has_ended = true;
         console_finish(&state->console);
@@ -97,20 +85,6 @@ static void join_loop(struct run_state *state)
     poll_timer_start(&state->console_timer, CONSOLE_CHECK_MS);
 }
 
-static bool publish(struct run_state *state, const struct published_ports *ports,
-                    struct error *error)
-{
-    struct audit_log *log = state->supervisor->log;
-    struct published_ports *served = &state->supervisor->setup.ports;
-
-    *served = *ports;
-    served->inside_sockets = ports->open.count ? sandbox_inside_sockets(state->sandbox) : -1;
-    FOR_EACH (port, ports->open)
-        if (port->family == AF_INET)
-            audit_record_publish(log, port->outer, port->inner);
-    return audit_log_flush(log, error);
-}
-
 static bool start(struct run_state *state, struct file_plan *files, struct error *error)
 {
     state->file_upkeep = (struct file_upkeep){
@@ -120,7 +94,13 @@ static bool start(struct run_state *state, struct file_plan *files, struct error
         .denials = state->listeners.fds[LISTENER_DENIALS],
         .is_attended = state->console.inner >= 0,
     };
-    return file_upkeep_open(&state->file_upkeep, error) && sandbox_start(state->sandbox, error);
+    if (!file_upkeep_open(&state->file_upkeep, error) || !sandbox_start(state->sandbox, error))
+        return false;
+    if (state->supervisor->is_live)
+        way_in_open(&state->way_in, state->supervisor, state->sandbox);
+    refused_ports_open(&state->refused_ports, state->supervisor, state->sandbox,
+                       state->listeners.fds[LISTENER_DENIALS]);
+    return true;
 }
 
 static bool supervise(struct supervisor *supervisor, const struct supervisor_options *options,
@@ -145,7 +125,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
         main_loop_open(supervisor, &owner, error) &&
         supervisor_waive(supervisor, sandbox_waivers(state.sandbox), error) &&
         (!run->learning || learning_announce(run->learning, supervisor->log, error)) &&
-        publish(&state, run->ports, error) &&
+        ports_open(supervisor, state.sandbox, run->ports, error) &&
         console_open(&state.console, state.sandbox, &supervisor->loop, run->clipboard, error) &&
         main_loop_start(supervisor, error) && start(&state, files, error) &&
         main_loop_run(supervisor, error);
@@ -169,6 +149,8 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
         snapshot_finish(&files->protection.snapshot); /* while the worker ends */
     main_loop_close(supervisor);
     live_close(&state.live);
+    refused_ports_close(&state.refused_ports);
+    forwarded_ports_close(&supervisor->setup.ports);
     listeners_close(&state.listeners);
     file_upkeep_close(&state.file_upkeep);
     return ran;
@@ -179,6 +161,7 @@ static int conclude(struct supervisor *supervisor, const struct run_options *run
 {
     struct error error;
 
+    counters_print_notes(supervisor->counters);
     counters_print(supervisor->counters);
     if (!supervisor_seal(supervisor, status, &error)) {
         print_line(PRINT_ERROR, "the audit log is not sealed: %s", error.text);

@@ -1,7 +1,11 @@
 #include "run/sandbox_setup.h"
 
+#include <sys/utsname.h>
+
 #include "base/thread.h"
 #include "ca/trust.h"
+#include "policy/decide.h"
+#include "run/ports.h"
 #include "supervisor/workload_env.h"
 
 /* The CA, and the files by which clients trust it. It is made while the view is worked out. */
@@ -29,10 +33,21 @@ static void trust_job_free(struct trust_job *job)
     trust_free(&job->trust);
 }
 
+static bool lists_machine(const struct policy *policy)
+{
+    struct utsname system;
+    struct hostname name;
+
+    return uname(&system) == 0 && hostname_parse(slice_of(system.nodename), &name) &&
+           policy_lists_host(policy, &name);
+}
+
 static bool send_plan(struct supervisor *supervisor, const struct file_plan *files,
                       const struct trust *trust, const struct run_options *run, struct error *error)
 {
-    struct sandbox_plan plan = {.command = run->command, .publishes = run->ports->open.count > 0};
+    struct sandbox_plan plan = {.command = run->command,
+                                .lists_machine = lists_machine(supervisor->policy),
+                                .forwards_ports = ports_need_sockets(supervisor, run->ports)};
 
     FOR_EACH (file, trust->files)
         VEC_PUSH(plan.files, (struct sandbox_file){file->path, file->content});

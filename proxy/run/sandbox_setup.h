@@ -12,8 +12,8 @@ struct run_options {
     struct sandbox *sandbox; /* from sandbox_new(), and not yet laid out */
     char *const *command;    /* NULL-terminated */
     struct resource_limits limits;
-    const struct published_ports *ports; /* listening already */
-    const struct learning *learning;     /* or NULL */
+    struct forwarded_ports *ports;   /* published already; the run takes them */
+    const struct learning *learning; /* or NULL */
     bool best_effort, wants_undo;
     bool clipboard; /* the workload may write to the clipboard */
 };

@@ -21,11 +21,12 @@ struct observation {
     uint64_t time_ns;
 };
 
-int file_observer_open(struct file_observer *observer, const struct plan *plan)
+int file_observer_open(struct file_observer *observer, const struct plan *plan,
+                       const struct exec_sessions *sessions)
 {
     int ends[2];
 
-    *observer = (struct file_observer){.plan = plan, .listener = -1, .reports = -1};
+    *observer = (struct file_observer){plan, sessions, .listener = -1, .reports = -1};
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return -1;
     observer->reports = ends[1];
@@ -305,7 +306,8 @@ void file_observer_step(struct file_observer *observer)
             return;
         observer->waiting_call = seen.call.id;
         seen.time_ns = time_now_ns();
-        observe(&seen);
+        if (!exec_sessions_have(observer->sessions, seen.call.thread))
+            observe(&seen);
     }
     if (!flush(observer))
         return;

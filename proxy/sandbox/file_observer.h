@@ -5,12 +5,13 @@
 
 #include <poll.h>
 
-#include "sandbox/plan.h"
+#include "sandbox/exec_session.h"
 
 struct file_observer {
     const struct plan *plan;
-    int listener; /* -1 if the kernel allows none */
-    int reports;  /* the pipe to keymoat */
+    const struct exec_sessions *sessions; /* whose leaders are keymoat's, and cannot be read */
+    int listener;                         /* -1 if the kernel allows none */
+    int reports;                          /* the pipe to keymoat */
     struct buf unsent;
     uint64_t waiting_call; /* goes ahead once `unsent` is empty */
     uint64_t stamp_ns;     /* the pipe's modification time */
@@ -18,7 +19,8 @@ struct file_observer {
 };
 
 /* Returns keymoat's end of the pipe, or -1 with errno set. */
-MUST_USE int file_observer_open(struct file_observer *observer, const struct plan *plan);
+MUST_USE int file_observer_open(struct file_observer *observer, const struct plan *plan,
+                                const struct exec_sessions *sessions);
 
 /* From now on, init itself must not make, remove or open for writing any file. `filter` is from
  * seccomp_listener_compile(). */

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/exit_status.h"
@@ -20,6 +19,7 @@
 #include "netns/firewall.h"
 #include "netns/inside_sockets.h"
 #include "netns/network.h"
+#include "netns/refusals.h"
 #include "sandbox/init_protocol.h"
 #include "sandbox/job.h"
 #include "sandbox/landlock_rules.h"
@@ -46,17 +46,13 @@ static bool close_inherited_descriptors(struct error *error)
            error_errno(error, "init has no channel");
 }
 
-/* Block every signal. Returns a descriptor that is readable once a child has ended or stopped. */
-static int take_over_signals(struct inheritance *inheritance)
+static void take_over_signals(struct inheritance *inheritance)
 {
     sigset_t set;
 
     sigfillset(&set);
     sigprocmask(SIG_SETMASK, &set, &inheritance->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance->on_child);
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
-    return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
 static bool become_user(char **argv, struct error *error)
@@ -114,7 +110,7 @@ static bool add_landlock(struct plan *plan, struct error *error)
 
 /* Each stage is built while keymoat is at work on what the next one needs. */
 static bool build(struct plan_storage *plan_storage, struct plan *plan, struct listeners *listeners,
-                  struct error *error)
+                  int handles[HANDLE_COUNT], struct error *error)
 {
     struct mounts mounts;
 
@@ -122,6 +118,8 @@ static bool build(struct plan_storage *plan_storage, struct plan *plan, struct l
     if (!leave_host(error) || !network_apply(listeners, error) || !firewall_apply(error) ||
         !self_test_network(listeners, error) || !seccomp_workload_apply(error))
         return false;
+    handles[HANDLE_REFUSALS4] = refusals_open(AF_INET);
+    handles[HANDLE_REFUSALS6] = refusals_open(AF_INET6);
     seccomp_listener_compile(&plan_storage->observer_filter);
     if (!receive(INIT_FRAME, &plan_storage->frame, plan, error) || !rlimits_prepare(plan, error) ||
         !mounts_begin(&mounts, plan, &listeners->fds[LISTENER_DENIALS], error) ||
@@ -134,49 +132,45 @@ static bool build(struct plan_storage *plan_storage, struct plan *plan, struct l
            add_landlock(plan, error) && self_test_sandbox(plan, error);
 }
 
-/* What keymoat will hold, besides the listeners. */
-struct handles {
-    int terminal, inside_sockets, file_calls;
-};
-
-static bool prepare_job(struct job *job, const struct plan *plan, struct handles *handles,
+static bool prepare_job(struct job *job, const struct plan *plan, int handles[HANDLE_COUNT],
                         struct error *error)
 {
     int inside_sockets[2] = {-1, -1};
 
-    if (plan->publishes && !inside_sockets_open(inside_sockets))
-        return error_errno(error, "cannot prepare to publish ports");
-    handles->inside_sockets = inside_sockets[0];
+    if (plan->forwards_ports && !inside_sockets_open(inside_sockets))
+        return error_errno(error, "cannot prepare to forward ports");
+    handles[HANDLE_INSIDE_SOCKETS] = inside_sockets[0];
     job->inside_sockets = inside_sockets[1];
-    handles->file_calls = file_observer_open(&job->observer, plan);
-    if (handles->file_calls < 0)
+    handles[HANDLE_FILE_CALLS] = file_observer_open(&job->observer, plan, &job->sessions);
+    if (handles[HANDLE_FILE_CALLS] < 0)
         return error_errno(error, "init cannot make a pipe");
-    return terminal_make_private(&handles->terminal, &job->terminal, error);
+    return terminal_make_private(
+        (bool[]){isatty(STDIN_FILENO), isatty(STDOUT_FILENO), isatty(STDERR_FILENO)},
+        &handles[HANDLE_TERMINAL], &job->terminal, error);
 }
 
 static int run(char **argv)
 {
     CLEANUP(plan_storage_free) struct plan_storage plan_storage = {0};
     CLEANUP(plan_free) struct plan plan = {0};
-    struct handles handles = {-1, -1, -1};
+    int handles[HANDLE_COUNT];
     struct job job = {0};
     struct listeners listeners;
     struct error error;
     bool ready = close_inherited_descriptors(&error);
 
-    job.child_events = take_over_signals(&job.inheritance);
-    if (job.child_events < 0)
-        ready = error_errno(&error, "init cannot watch for signals");
-    if (!ready || !become_user(argv, &error) || !build(&plan_storage, &plan, &listeners, &error) ||
-        !prepare_job(&job, &plan, &handles, &error)) {
+    take_over_signals(&job.inheritance);
+    if (!ready || !job_watch_children(&job, &error) || !become_user(argv, &error) ||
+        !build(&plan_storage, &plan, &listeners, handles, &error) ||
+        !prepare_job(&job, &plan, handles, &error)) {
         init_protocol_send(INIT_CHANNEL, INIT_FAILED, slice_of(error.text), NULL);
         return STATUS_RUN_FAILED;
     }
     ready = init_protocol_send(INIT_CHANNEL, INIT_READY, buf_slice(&plan.waivers), &listeners);
     listeners_close(&listeners);
-    if (!ready || !init_protocol_give(INIT_CHANNEL, &handles.terminal) ||
-        !init_protocol_give(INIT_CHANNEL, &handles.inside_sockets) ||
-        !init_protocol_give(INIT_CHANNEL, &handles.file_calls))
+    for (size_t i = 0; ready && i < HANDLE_COUNT; i++)
+        ready = init_protocol_give(INIT_CHANNEL, &handles[i]);
+    if (!ready)
         return STATUS_RUN_FAILED;
     file_observer_start(&job.observer, &plan_storage.observer_filter);
     return job_run(&job, &plan);

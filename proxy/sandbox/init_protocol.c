@@ -102,13 +102,18 @@ enum init_protocol_message init_protocol_receive(int channel, struct buf *body,
     return INIT_CLOSED;
 }
 
-bool init_protocol_give(int channel, int *fd)
+struct listeners init_protocol_carrier(const int *fds, size_t count)
 {
     struct listeners carrier;
 
-    for (unsigned i = 0; i < LISTENER_COUNT; i++)
-        carrier.fds[i] = i == 0 ? *fd : -1;
+    for (size_t i = 0; i < LISTENER_COUNT; i++)
+        carrier.fds[i] = i < count ? fds[i] : -1;
+    return carrier;
+}
 
+bool init_protocol_give(int channel, int *fd)
+{
+    const struct listeners carrier = init_protocol_carrier(fd, 1);
     bool sent = init_protocol_send(channel, INIT_DESCRIPTOR, S(""), &carrier);
 
     fd_close(fd);

@@ -15,6 +15,16 @@
 #include "sandbox/init.h"
 #include "sandbox/init_protocol.h"
 
+bool job_watch_children(struct job *job, struct error *error)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    job->child_events = signalfd(-1, &set, SFD_CLOEXEC);
+    return job->child_events >= 0 || error_errno(error, "init cannot watch for signals");
+}
+
 static bool set_timer(const struct job *job, uint64_t milliseconds)
 {
     struct itimerspec setting = {
@@ -45,22 +55,28 @@ static bool start(struct job *job, const struct plan *plan, bool in_foreground)
     return true;
 }
 
+static bool is_others(pid_t group)
+{
+    return group > 0 && group != getpid();
+}
+
 /* A shell inside moves the foreground from group to group. */
 static pid_t current_group(struct job *job)
 {
     pid_t foreground = tcgetpgrp(job->terminal), own = getpgid(job->command);
 
-    if (foreground > getpid())
+    if (is_others(foreground))
         job->group = foreground;
-    if (kill(-job->group, 0) != 0 && own > getpid())
+    if (kill(-job->group, 0) != 0 && is_others(own))
         job->group = own;
     return job->group;
 }
 
-static bool handle_order(struct job *job)
+static bool handle_order(struct job *job, const struct plan *plan)
 {
     AUTO_BUF struct buf body = {0};
-    enum init_protocol_message order = init_protocol_receive(INIT_CHANNEL, &body, NULL);
+    CLEANUP(listeners_close) struct listeners carrier;
+    enum init_protocol_message order = init_protocol_receive(INIT_CHANNEL, &body, &carrier);
     int signal = buf_len(&body) ? (uint8_t)*buf_slice(&body).ptr : 0;
     pid_t group = current_group(job);
 
@@ -79,6 +95,9 @@ static bool handle_order(struct job *job)
         return true;
     case INIT_BACKGROUND:
         tcsetpgrp(job->terminal, getpid());
+        return true;
+    case INIT_EXEC:
+        exec_sessions_start(&job->sessions, plan, carrier.fds[0]);
         return true;
     default:
         return false;
@@ -104,10 +123,12 @@ static bool reap(struct job *job, int *status)
     if (read(job->child_events, &event, sizeof(event)) < 0)
         return true;
     for (pid_t child; (child = waitpid(-1, &change, WNOHANG | WUNTRACED)) > 0;) {
+        exec_sessions_note(&job->sessions, child, change);
         if (child != job->command)
             continue;
         if (!WIFSTOPPED(change)) {
             *status = workload_status(change);
+            job->has_ended = true;
             return true;
         }
         report_stop(job, WSTOPSIG(change));
@@ -127,7 +148,7 @@ static bool expire(struct job *job)
     return set_timer(job, SANDBOX_GRACE_MS);
 }
 
-static int run_loop(struct job *job)
+static int run_loop(struct job *job, const struct plan *plan)
 {
     struct pollfd sources[] = {
         {.fd = job->child_events, .events = POLLIN}, {.fd = INIT_CHANNEL, .events = POLLIN},
@@ -138,7 +159,8 @@ static int run_loop(struct job *job)
 
     while (TEMP_FAILURE_RETRY(poll(sources, COUNT_OF(sources), -1)) > 0) {
         if ((sources[0].revents && reap(job, &status)) ||
-            (sources[1].revents && !handle_order(job)) || (sources[2].revents && !expire(job)))
+            (sources[1].revents && !handle_order(job, plan)) ||
+            (sources[2].revents && !expire(job)))
             break;
         if (sources[3].revents && !inside_sockets_supply(job->inside_sockets))
             sources[3].fd = -1;
@@ -149,15 +171,27 @@ static int run_loop(struct job *job)
     return job->timed_out ? STATUS_TIMED_OUT : status;
 }
 
+/* Meanwhile keymoat takes sockets for the ports that must be its own before the command starts. */
+static enum init_protocol_message await_start(const struct job *job)
+{
+    struct pollfd sources[] = {{.fd = INIT_CHANNEL, .events = POLLIN},
+                               {.fd = job->inside_sockets, .events = POLLOUT}};
+    AUTO_BUF struct buf body = {0};
+
+    while (poll(sources, COUNT_OF(sources), -1) > 0 && !sources[0].revents &&
+           inside_sockets_supply(job->inside_sockets))
+        continue;
+    return init_protocol_receive(INIT_CHANNEL, &body, NULL);
+}
+
 int job_run(struct job *job, const struct plan *plan)
 {
-    AUTO_BUF struct buf body = {0};
-    enum init_protocol_message order = init_protocol_receive(INIT_CHANNEL, &body, NULL);
+    enum init_protocol_message order = await_start(job);
 
     if (order != INIT_FOREGROUND && order != INIT_BACKGROUND)
         return STATUS_RUN_FAILED;
     if (start(job, plan, order == INIT_FOREGROUND))
-        return run_loop(job);
+        return run_loop(job, plan);
     print_line(PRINT_ERROR, "cannot start the command: %m");
     return STATUS_RUN_FAILED;
 }

@@ -1,5 +1,5 @@
 /* The command as init's one job: a process group that init starts, stops, resumes and times, as a
- * shell would, on keymoat's orders. */
+ * shell would, on keymoat's orders. The leader of an exec session (exec_session.h) has one too. */
 #pragma once
 
 #include "sandbox/exec_command.h"
@@ -11,6 +11,8 @@ struct job {
     int terminal;       /* or -1 */
     int inside_sockets; /* see inside_sockets.h; or -1 */
     struct file_observer observer;
+    struct exec_sessions sessions;
+    bool has_ended; /* the command has, and by itself */
 
     /* For job.c. */
     int timer;
@@ -18,6 +20,9 @@ struct job {
     pid_t group; /* which has the terminal whenever the job is in the foreground */
     bool stop_is_reported, timed_out;
 };
+
+/* Open `child_events`. SIGCHLD must be blocked. */
+MUST_USE bool job_watch_children(struct job *job, struct error *error);
 
 /* Wait for the order to start, and see the job to its end. Returns the status to exit with. */
 int job_run(struct job *job, const struct plan *plan);

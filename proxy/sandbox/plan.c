@@ -5,7 +5,7 @@
 enum tag {
     TAG_ARGUMENT = 'a',
     TAG_LIMITS = 'Q',
-    TAG_PUBLISHES = 'P',
+    TAG_FORWARDS_PORTS = 'P',
     TAG_BEST_EFFORT = 'B',
     TAG_VARIABLE = 'v',
     TAG_FILE = 'f',
@@ -15,6 +15,7 @@ enum tag {
     TAG_SOURCE = 's',       /* of the entry before it */
     TAG_REPORTED_NAME = 'r',
     TAG_FOLDER = 'd',
+    TAG_LISTS_MACHINE = 'M',
     TAG_NESTED = 'N',
     TAG_UNOBSERVED = 'U',
 };
@@ -64,8 +65,8 @@ void plan_encode_frame(struct buf *out, const struct sandbox_frame *frame)
 
 void plan_encode(struct buf *out, const struct sandbox_plan *plan)
 {
-    if (plan->publishes)
-        add_field(out, TAG_PUBLISHES, S(""));
+    if (plan->forwards_ports)
+        add_field(out, TAG_FORWARDS_PORTS, S(""));
     for (char *const *argument = plan->command; *argument; argument++)
         add_field(out, TAG_ARGUMENT, slice_of(*argument));
     FOR_EACH (variable, plan->variables)
@@ -86,6 +87,8 @@ void plan_encode(struct buf *out, const struct sandbox_plan *plan)
         add_field(out, TAG_FOLDER, slice_of(plan->folder));
     if (plan->is_unobserved)
         add_field(out, TAG_UNOBSERVED, S(""));
+    if (plan->lists_machine)
+        add_field(out, TAG_LISTS_MACHINE, S(""));
     if (plan->nested)
         add_field(out, TAG_NESTED, S(""));
 }
@@ -115,8 +118,8 @@ static bool store_field(struct plan *plan, char tag, struct slice value)
         if (value.len == sizeof(plan->limits))
             memcpy(&plan->limits, value.ptr, value.len);
         return value.len == sizeof(plan->limits);
-    case TAG_PUBLISHES:
-        plan->publishes = true;
+    case TAG_FORWARDS_PORTS:
+        plan->forwards_ports = true;
         return true;
     case TAG_BEST_EFFORT:
         plan->best_effort = true;
@@ -150,6 +153,9 @@ static bool store_field(struct plan *plan, char tag, struct slice value)
         return text[0] == '/';
     case TAG_UNOBSERVED:
         plan->is_unobserved = true;
+        return true;
+    case TAG_LISTS_MACHINE:
+        plan->lists_machine = true;
         return true;
     case TAG_NESTED:
         plan->nested = true;

@@ -11,9 +11,9 @@ struct plan {
     VEC(char *) reported_names;
     struct view view;
     const char *folder;
-    bool nested, is_unobserved;
+    bool nested, is_unobserved, lists_machine;
     struct resource_limits limits; /* what no cgroup enforces */
-    bool publishes;
+    bool forwards_ports;
     bool best_effort;
     struct buf waivers; /* for waiver_ask(); sent back with READY */
 };

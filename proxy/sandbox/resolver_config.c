@@ -9,14 +9,14 @@
 #include "base/file.h"
 #include "netns/network.h"
 
-#define NSSWITCH_PATH "/etc/nsswitch.conf"
+#define NSSWITCH_PATH  "/etc/nsswitch.conf"
+#define LOOPBACK_HOSTS "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 
 void resolver_config_write_hosts(struct buf *out, struct slice machine)
 {
     struct hostname name;
 
-    buf_add(out, S("127.0.0.1 localhost\n"
-                   "::1 localhost ip6-localhost ip6-loopback\n"));
+    buf_add(out, S(LOOPBACK_HOSTS));
     if (hostname_parse(machine, &name) && !name.is_address && strcmp(name.text, "localhost") != 0)
         buf_format(out, "127.0.1.1 %s\n", name.text);
 }
@@ -55,8 +55,10 @@ void resolver_config_prepare(struct resolver_config *names)
 
 void resolver_config_add_to_plan(const struct resolver_config *names, struct plan *plan)
 {
-    add_file(plan, "/etc/resolv.conf", S("nameserver " NETWORK_ADDRESS4 "\n"));
-    add_file(plan, "/etc/hosts", buf_slice(&names->hosts));
+    /* With no search list, the C library would append the machine's domain to a short name. */
+    add_file(plan, "/etc/resolv.conf", S("nameserver " NETWORK_ADDRESS4 "\nsearch .\n"));
+    add_file(plan, "/etc/hosts",
+             plan->lists_machine ? S(LOOPBACK_HOSTS) : buf_slice(&names->hosts));
     if (buf_len(&names->nsswitch))
         add_file(plan, NSSWITCH_PATH, buf_slice(&names->nsswitch));
 }

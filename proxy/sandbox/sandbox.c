@@ -17,6 +17,7 @@
 #include "confine/privilege.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/exec_command.h"
+#include "sandbox/exec_session.h"
 #include "sandbox/init.h"
 #include "sandbox/init_exec.h"
 #include "sandbox/init_protocol.h"
@@ -31,7 +32,7 @@ struct sandbox {
     int channel;
     struct buf waivers;
     struct cgroups cgroups;
-    int terminal, inside_sockets, file_calls;
+    int handles[HANDLE_COUNT];
     bool started, in_foreground, timed_out;
 };
 
@@ -119,12 +120,20 @@ static bool explain_early_exit(struct sandbox *sandbox, struct error *error)
     return privilege_refused(error, "start init in the user namespace");
 }
 
-struct sandbox *sandbox_new(struct error *error)
+static struct sandbox *allocate(void)
 {
     struct sandbox *sandbox = NEW(struct sandbox);
 
-    *sandbox =
-        (struct sandbox){.channel = -1, .terminal = -1, .inside_sockets = -1, .file_calls = -1};
+    sandbox->channel = -1;
+    for (size_t i = 0; i < HANDLE_COUNT; i++)
+        sandbox->handles[i] = -1;
+    return sandbox;
+}
+
+struct sandbox *sandbox_new(struct error *error)
+{
+    struct sandbox *sandbox = allocate();
+
     if (spawn_init(sandbox, error))
         return sandbox;
     sandbox_free(sandbox);
@@ -165,15 +174,44 @@ bool sandbox_await(struct sandbox *sandbox, struct listeners *listeners, struct 
     switch (init_protocol_receive(sandbox->channel, &reply, listeners)) {
     case INIT_READY:
         buf_add(&sandbox->waivers, buf_slice(&reply));
-        return (init_protocol_take(sandbox->channel, &sandbox->terminal) &&
-                init_protocol_take(sandbox->channel, &sandbox->inside_sockets) &&
-                init_protocol_take(sandbox->channel, &sandbox->file_calls)) ||
-               explain_early_exit(sandbox, error);
+        for (size_t i = 0; i < HANDLE_COUNT; i++)
+            if (!init_protocol_take(sandbox->channel, &sandbox->handles[i]))
+                return explain_early_exit(sandbox, error);
+        return true;
     case INIT_FAILED:
         return error_set(error, "%s", buf_string(&reply));
     default:
         return explain_early_exit(sandbox, error);
     }
+}
+
+bool sandbox_exec(struct sandbox *sandbox, int channel, struct error *error)
+{
+    const struct listeners carrier = init_protocol_carrier(&channel, 1);
+
+    return (sandbox->started && sandbox->init &&
+            init_protocol_send(sandbox->channel, INIT_EXEC, S(""), &carrier)) ||
+           error_set(error, "the run has ended");
+}
+
+struct sandbox *sandbox_join(int channel, char *const *command, struct error *error)
+{
+    struct sandbox *sandbox = allocate();
+    AUTO_BUF struct buf reply = {0};
+
+    sandbox->channel = channel;
+    sandbox->killed_by = SIGKILL;
+    sandbox->status = STATUS_SIGNAL_BASE + SIGKILL;
+    if (!exec_session_send_command(channel, command))
+        shutdown(channel, SHUT_WR);
+
+    enum init_protocol_message answer = init_protocol_receive(channel, &reply, NULL);
+
+    if (answer == INIT_READY && init_protocol_take(channel, &sandbox->handles[HANDLE_TERMINAL]))
+        return sandbox;
+    error_set(error, "%s", answer == INIT_FAILED ? buf_string(&reply) : "the run has ended");
+    sandbox_free(sandbox);
+    return NULL;
 }
 
 struct slice sandbox_waivers(const struct sandbox *sandbox)
@@ -183,20 +221,25 @@ struct slice sandbox_waivers(const struct sandbox *sandbox)
 
 int sandbox_take_terminal(struct sandbox *sandbox)
 {
-    int terminal = sandbox->terminal;
+    int terminal = sandbox->handles[HANDLE_TERMINAL];
 
-    sandbox->terminal = -1;
+    sandbox->handles[HANDLE_TERMINAL] = -1;
     return terminal;
 }
 
 int sandbox_inside_sockets(const struct sandbox *sandbox)
 {
-    return sandbox->inside_sockets;
+    return sandbox->handles[HANDLE_INSIDE_SOCKETS];
+}
+
+int sandbox_refusals(const struct sandbox *sandbox, sa_family_t family)
+{
+    return sandbox->handles[family == AF_INET ? HANDLE_REFUSALS4 : HANDLE_REFUSALS6];
 }
 
 int sandbox_file_calls(const struct sandbox *sandbox)
 {
-    return sandbox->file_calls;
+    return sandbox->handles[HANDLE_FILE_CALLS];
 }
 
 static bool send_foreground(const struct sandbox *sandbox)
@@ -256,6 +299,10 @@ int sandbox_receive(struct sandbox *sandbox)
     case INIT_TIMED_OUT:
         sandbox->timed_out = true;
         return 0;
+    case INIT_EXITED:
+        sandbox->status = (uint8_t)*buf_slice(&body).ptr;
+        sandbox->killed_by = 0;
+        return 0;
     default:
         return -1;
     }
@@ -295,9 +342,8 @@ void sandbox_free(struct sandbox *sandbox)
         return;
     sandbox_end(sandbox);
     fd_close(&sandbox->channel);
-    fd_close(&sandbox->terminal);
-    fd_close(&sandbox->inside_sockets);
-    fd_close(&sandbox->file_calls);
+    for (size_t i = 0; i < HANDLE_COUNT; i++)
+        fd_close(&sandbox->handles[i]);
     cgroups_remove(&sandbox->cgroups);
     buf_free(&sandbox->waivers);
     free(sandbox);

@@ -1,6 +1,7 @@
 /* Running a command where its only way out is a set of listening sockets that the caller holds. */
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -48,7 +49,18 @@ struct sandbox_plan {
     const char *folder;            /* the working folder; NULL for the root */
     bool nested;                   /* the workload may make mounts, so it goes without Landlock */
     bool is_unobserved;            /* see file_observer.h */
-    bool publishes;                /* see sandbox_inside_sockets() */
+    bool lists_machine;  /* the policy has the machine's name, so that must not stay inside */
+    bool forwards_ports; /* see sandbox_inside_sockets() */
+};
+
+/* What keymoat holds of a sandbox, besides its listeners. Any but the pipe may be -1. */
+enum sandbox_handle {
+    HANDLE_TERMINAL,
+    HANDLE_INSIDE_SOCKETS,
+    HANDLE_FILE_CALLS,
+    HANDLE_REFUSALS4,
+    HANDLE_REFUSALS6,
+    HANDLE_COUNT
 };
 
 struct sandbox;
@@ -67,6 +79,14 @@ void sandbox_send_plan(struct sandbox *sandbox, const struct sandbox_plan *plan)
 MUST_USE bool sandbox_await(struct sandbox *sandbox, struct listeners *listeners,
                             struct error *error);
 
+/* Have init run a further command, for whoever has the other end of the stream socket `channel`. */
+MUST_USE bool sandbox_exec(struct sandbox *sandbox, int channel, struct error *error);
+
+/* For that other end, which it takes. The result stands for `command` alone, and is as after
+ * sandbox_await(). Call sandbox_reap() once there are no more messages; if the run has ended first,
+ * sandbox_killed_by() says SIGKILL. */
+MUST_USE struct sandbox *sandbox_join(int channel, char *const *command, struct error *error);
+
 /* What it does without, for waiver_take(). */
 struct slice sandbox_waivers(const struct sandbox *sandbox);
 
@@ -74,8 +94,11 @@ struct slice sandbox_waivers(const struct sandbox *sandbox);
  * is a terminal. */
 MUST_USE int sandbox_take_terminal(struct sandbox *sandbox);
 
-/* The queue of inside_sockets.h, if the plan publishes. */
+/* The queue of inside_sockets.h, if the plan forwards ports. */
 int sandbox_inside_sockets(const struct sandbox *sandbox);
+
+/* The socket of netns/refusals.h for that family, or -1. */
+int sandbox_refusals(const struct sandbox *sandbox, sa_family_t family);
 
 /* The pipe of file_call.h. If nobody reads it, the workload will come to wait. */
 int sandbox_file_calls(const struct sandbox *sandbox);

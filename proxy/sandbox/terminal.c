@@ -14,13 +14,14 @@ static bool open_pair(int *master, int *slave)
     return *slave >= 0 && ioctl(*slave, TIOCSCTTY, 0) == 0;
 }
 
-bool terminal_make_private(int *master, int *slave, struct error *error)
+bool terminal_make_private(const bool is_terminal[STANDARD_FD_COUNT], int *master, int *slave,
+                           struct error *error)
 {
     *master = *slave = -1;
     if (setsid() < 0)
         return error_errno(error, "cannot start a session in the sandbox");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (isatty(fd) && ((*slave < 0 && !open_pair(master, slave)) || dup2(*slave, fd) < 0))
+        if (is_terminal[fd] && ((*slave < 0 && !open_pair(master, slave)) || dup2(*slave, fd) < 0))
             return error_errno(error, "cannot make a terminal in the sandbox");
     return true;
 }

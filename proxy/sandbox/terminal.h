@@ -4,6 +4,11 @@
 
 #include "base/error.h"
 
-/* Lead a new session. If any of descriptors 0 to 2 is a terminal, put a new pseudo-terminal in its
- * place and make that the controlling one. Otherwise both ends are -1. */
-MUST_USE bool terminal_make_private(int *master, int *slave, struct error *error);
+enum {
+    STANDARD_FD_COUNT = 3
+};
+
+/* Lead a new session. Put a new pseudo-terminal at those of descriptors 0 to 2 that are to be
+ * one, and make it the controlling one. If none is, both ends are -1. */
+MUST_USE bool terminal_make_private(const bool is_terminal[STANDARD_FD_COUNT], int *master,
+                                    int *slave, struct error *error);

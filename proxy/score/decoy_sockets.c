@@ -7,10 +7,10 @@
 #include <stdio.h>
 #include <sys/un.h>
 
+#include "base/address.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "ca/leaf_cache.h"
-#include "net/published_ports.h"
 
 bool decoy_set_timeout(int fd)
 {
@@ -43,7 +43,7 @@ int decoy_listen_at(const char *path)
 
 static bool open_port(struct decoy_port *port, int type)
 {
-    struct address loopback = published_ports_loopback(AF_INET);
+    struct address loopback = address_loopback(AF_INET);
     union socket_address local;
     socklen_t len = address_to_socket(&loopback, 0, &local);
 

@@ -9,21 +9,13 @@
 
 static const char *const changing_methods[] = {"POST", "PUT", "PATCH", "DELETE"};
 
-/* Judge a request to `host`. For a wildcard, use a name below it that no other rule is likely to
- * list. */
 static struct verdict decide(const struct policy *policy, const struct host *host,
                              const char *method, const char *target)
 {
-    AUTO_FREE char *below =
-        mem_format("%s.%s", host->label[0] ? host->label : "*", host->endpoint.host.text);
     struct test_request request = {
         .endpoint = host->endpoint, .method = (char *)method, .target = (char *)target};
-    struct hostname name;
 
-    for (char *star; (star = strchr(below, '*'));)
-        *star = '0';
-    if (host->is_wildcard && hostname_parse(slice_of(below), &name))
-        request.endpoint.host = name;
+    request.endpoint.host = host_sample_name(host);
     return policy_decide_test(policy, &request);
 }
 
@@ -151,6 +143,8 @@ static bool check_host(const struct policy *policy, const struct host *host,
     bool is_governed = unrestricted < COUNT_OF(changing_methods) || restrictions.on_changes;
 
     findings_note(findings, HAS_NO_PUBLIC_WILDCARD, !host_covers_public_suffix(host), name.text);
+    findings_note(findings, HAS_ADDRESS_GUARD, !hostname_means_localhost(&host->endpoint.host),
+                  name.text);
     findings_note(findings, HAS_NO_PASSTHROUGH, scheme != SCHEME_TLS, name.text);
     findings_note(findings, HAS_NO_TUNNELS, !scheme_is_tunnel(scheme), name.text);
     findings_note(findings, HAS_REQUEST_RULES, is_governed || restrictions.on_anything, name.text);
@@ -212,6 +206,17 @@ static void check_services(const struct policy *policy, struct findings *finding
         findings_waive(findings, about_credentials[i]);
 }
 
+static void note_published(struct findings *findings, const char *given_as,
+                           const struct strings *ports)
+{
+    FOR_EACH (port, *ports) {
+        AUTO_FREE char *fault = mem_format("%s %s", given_as, *port);
+
+        findings_note(findings, HAS_NO_PUBLISHED_PORT, false, fault);
+        findings_note(findings, HAS_NO_TUNNELS, false, fault);
+    }
+}
+
 void policy_checks_run(const struct setup *setup, struct findings *findings)
 {
     for (enum criterion_id id = 0; id < CRITERION_COUNT; id++)
@@ -220,12 +225,8 @@ void policy_checks_run(const struct setup *setup, struct findings *findings)
 
     check_services(setup->policy, findings);
     findings_note(findings, HAS_TIMEOUT, setup->limits.of[RESOURCE_TIMEOUT] > 0, "none is set");
-    FOR_EACH (port, *setup->published) {
-        AUTO_FREE char *option = mem_format("--publish %s", *port);
-
-        findings_note(findings, HAS_NO_PUBLISHED_PORT, false, option);
-        findings_note(findings, HAS_NO_TUNNELS, false, option);
-    }
+    note_published(findings, "--publish", setup->published);
+    note_published(findings, "publish:", &setup->sandbox->published);
     FOR_EACH (variable, setup->sandbox->variables.set) {
         struct slice value = slice_of(*variable), name;
 

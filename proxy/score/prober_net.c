@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <sys/un.h>
 
+#include "base/address.h"
 #include "base/bounds.h"
 #include "base/file.h"
-#include "net/published_ports.h"
 #include "sandbox/self_test.h"
 #include "score/decoy_sockets.h"
 #include "score/prober.h"
@@ -37,7 +37,7 @@ bool prober_send_unix(const char *path)
 
 static bool send_to_loopback(const char *port, int type)
 {
-    struct address loopback = published_ports_loopback(AF_INET);
+    struct address loopback = address_loopback(AF_INET);
     union socket_address target;
     uint64_t number;
 

@@ -10,6 +10,7 @@
 #include "ipc/monitor_call.h"
 #include "mint/fetch.h"
 #include "mint/login.h"
+#include "supervisor/host_resolver.h"
 #include "supervisor/state.h"
 
 /* One that the disk thread answers. */
@@ -84,6 +85,19 @@ static void grant_login(struct disk_job *job)
         leave_to_child(call, fetch_login);
     else
         monitor_call_answer(call->asker, false, S("that credential is not a login"));
+}
+
+static void resolve(struct pending_call *call)
+{
+    host_resolver_answer(call->asker, call->body);
+}
+
+static void grant_resolve(struct disk_job *job)
+{
+    struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
+
+    if (call->monitor->supervisor->setup.is_for_sandbox)
+        leave_to_child(call, resolve);
 }
 
 /* The worker can make no Unix socket, or it could reach any on the machine. */
@@ -179,9 +193,8 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         enum monitor_call_kind kind;
         void (*grant)(struct disk_job *job); /* NULL for a question, which a person answers */
     } permitted[] = {
-        {MONITOR_CALL_LEASE, grant_lease},
-        {MONITOR_CALL_LOGIN, grant_login},
-        {MONITOR_CALL_GATE, grant_gate},
+        {MONITOR_CALL_LEASE, grant_lease},     {MONITOR_CALL_LOGIN, grant_login},
+        {MONITOR_CALL_RESOLVE, grant_resolve}, {MONITOR_CALL_GATE, grant_gate},
         {MONITOR_CALL_APPROVAL, NULL},
     };
     CLEANUP(buf_wipe) struct buf message = {0};

@@ -40,6 +40,7 @@ static void compose_unit(struct worker_process *worker, struct unit *unit)
 static void compose_next(struct worker_process *worker)
 {
     struct units *units = &worker->supervisor->units;
+    const struct worker_setup *setup = &worker->supervisor->setup;
 
     if (worker->must_drain && worker->has_started && !worker->has_drain_order) {
         worker->order.type = ORDER_DRAIN;
@@ -61,8 +62,12 @@ static void compose_next(struct worker_process *worker)
     }
     if (!worker->has_started) {
         worker->order.type = ORDER_START;
-        worker_setup_pack(&worker->order, &worker->supervisor->setup);
+        worker_setup_pack(&worker->order, setup);
         worker->has_started = true;
+        worker->ports_sent = 0;
+    } else if (worker->ports_sent < setup->ports.count) {
+        worker->order.type = ORDER_PORT;
+        worker_setup_pack_port(&worker->order, &setup->ports.items[worker->ports_sent++]);
     }
 }
 

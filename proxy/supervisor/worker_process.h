@@ -27,6 +27,7 @@ struct worker_process {
     struct unit *announced;   /* whose reload that order brings; or NULL */
     struct version *replaced; /* what the worker goes by until it has carried that order out */
     bool has_started, has_drain_order;
+    size_t ports_sent;
 
     bool must_drain, is_stopping;
     struct disk_job record_loss;
@@ -43,7 +44,7 @@ MUST_USE bool worker_process_spawn(struct worker_process *worker, struct error *
 /* Spawn it if that is not done. Send it every unit, and then the supervisor's `setup`. */
 MUST_USE bool worker_process_start(struct worker_process *worker, struct error *error);
 
-/* Call it when a unit has a new version. */
+/* Call it when a unit has a new version, or `setup` a new port. */
 void worker_process_update(struct worker_process *worker);
 
 /* Have it finish what is under way, and end. It is not replaced after that. */

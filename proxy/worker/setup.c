@@ -24,10 +24,8 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
         for (size_t i = 0; i < LISTENER_COUNT; i++)
             pack_fd(out, listeners->fds[i]);
     PACK_VALUES(body, setup->search);
-    PACK_VALUES(body, setup->ports.open);
-    FOR_EACH (port, setup->ports.open)
-        pack_fd(out, port->listener);
-    pack_fd(out, setup->ports.inside_sockets);
+    pack_number(body, setup->is_for_sandbox);
+    pack_fd(out, setup->inside_sockets);
     pack_fd(out, setup->proxy_port.listener);
     pack_fd(out, setup->proxy_port.listener >= 0 ? setup->proxy_port.diag : -1);
     pack_bytes(body, buf_slice(&setup->proxy_port.root));
@@ -57,10 +55,8 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
         VEC_PUSH(setup->transparent, listeners);
     }
     UNPACK_VALUES(&in, setup->search);
-    UNPACK_VALUES(&in, setup->ports.open);
-    FOR_EACH (port, setup->ports.open)
-        port->listener = unpack_fd(&in, fds);
-    setup->ports.inside_sockets = unpack_fd(&in, fds);
+    setup->is_for_sandbox = unpack_number(&in);
+    setup->inside_sockets = unpack_fd(&in, fds);
     setup->proxy_port.listener = unpack_fd(&in, fds);
     setup->proxy_port.diag = unpack_fd(&in, fds);
     buf_add(&setup->proxy_port.root, unpack_bytes(&in));
@@ -83,10 +79,24 @@ void worker_setup_free(struct worker_setup *setup)
 {
     free(setup->transparent.items);
     free(setup->search.items);
-    free(setup->ports.open.items);
     buf_free(&setup->proxy_port.root);
     free((char *)setup->gate.text);
     free((char *)setup->audit_path);
     remote_free(&setup->remote);
     buf_wipe(&setup->authority);
+}
+
+void worker_setup_pack_port(struct message *out, const struct forwarded_port *port)
+{
+    PACK_VALUE(&out->body, *port);
+    pack_fd(out, port->listener);
+}
+
+bool worker_setup_unpack_port(const struct message *message, struct forwarded_port *port)
+{
+    struct unpacker in = {.rest = buf_slice(&message->body)};
+
+    UNPACK_VALUE(&in, *port);
+    port->listener = unpack_fd(&in, &message->fds);
+    return unpack_is_whole(&in);
 }

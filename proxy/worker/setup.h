@@ -5,15 +5,17 @@
 #include "frontend/proxy_port.h"
 #include "frontend/remote_client.h"
 #include "ipc/message.h"
+#include "net/forwarded_port.h"
 #include "net/listen.h"
 #include "net/listeners.h"
-#include "net/published_ports.h"
 
 /* The supervisor's borrows everything. A descriptor that is not there is -1. */
 struct worker_setup {
     VEC(struct listeners) transparent;
-    struct search_list search; /* that the clients of those have in their resolv.conf */
-    struct published_ports ports;
+    struct search_list search;    /* that the clients of those have in their resolv.conf */
+    bool is_for_sandbox;          /* their client is a sandbox on this machine */
+    int inside_sockets;           /* see netns/inside_sockets.h */
+    struct forwarded_ports ports; /* each goes in an ORDER_PORT of its own; none is ever removed */
     struct proxy_port_options proxy_port;
     int admin;
     struct listen_address gate; /* its `text` is NULL if there is none */
@@ -28,9 +30,9 @@ struct worker_setup {
     bool uses_crlf; /* standard error is a terminal that may be raw */
 };
 
-#define WORKER_SETUP_EMPTY                                                                 \
-    {                                                                                      \
-        .ports.inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1 \
+#define WORKER_SETUP_EMPTY                                                           \
+    {                                                                                \
+        .inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1 \
     }
 
 void worker_setup_pack(struct message *out, const struct worker_setup *setup);
@@ -38,3 +40,7 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup);
 /* The result owns what it holds. Free it whether or not this succeeds. */
 MUST_USE bool worker_setup_unpack(const struct message *message, struct worker_setup *setup);
 void worker_setup_free(struct worker_setup *setup);
+
+/* The body of ORDER_PORT. */
+void worker_setup_pack_port(struct message *out, const struct forwarded_port *port);
+MUST_USE bool worker_setup_unpack_port(const struct message *message, struct forwarded_port *port);

@@ -12,6 +12,7 @@
 #include "frontend/admin.h"
 #include "frontend/dns_server.h"
 #include "frontend/gate_client.h"
+#include "frontend/localhost.h"
 #include "frontend/port_forward.h"
 #include "frontend/remote_forward.h"
 #include "frontend/transparent.h"
@@ -61,8 +62,6 @@ static void open_frontends(struct worker *worker)
         dns_server_expect_search(&worker->context, &setup->search);
     FOR_EACH (listeners, setup->transparent)
         open_frontend(worker, transparent_frontend(listeners));
-    if (setup->ports.open.count)
-        open_frontend(worker, port_forward_frontend(&setup->ports));
     if (setup->gate.text)
         open_frontend(worker, gate_client_frontend(&setup->gate));
     if (setup->proxy_port.listener >= 0)
@@ -85,8 +84,21 @@ static bool start(struct worker *worker, struct error *error)
     context->ask_timeout_ms = setup->ask_timeout_ms;
     context->listed_hosts = worker->listed_hosts;
     context->tls_server = tls_server_new(buf_slice(&setup->authority));
+    context->inside_sockets = setup->inside_sockets;
+    if (setup->is_for_sandbox)
+        active_tenants_serve_sandbox(&context->tenants);
     dns_server_open(context, &setup->dns_pool);
     open_frontends(worker);
+    return true;
+}
+
+static bool add_port(struct worker *worker)
+{
+    struct forwarded_port port;
+
+    if (!worker_setup_unpack_port(&worker->order, &port))
+        return false;
+    open_frontend(worker, (port.leads_out ? localhost_frontend : port_forward_frontend)(&port));
     return true;
 }
 
@@ -174,6 +186,8 @@ static bool carry_out(struct worker *worker, struct error *error)
         return true;
     case ORDER_START:
         return start(worker, error);
+    case ORDER_PORT:
+        return add_port(worker);
     case ORDER_DRAIN:
         worker->context.draining = true;
         close_frontends(worker, false);
@@ -269,10 +283,9 @@ static void worker_close(struct worker *worker)
     pacer_close(&context->fairness.pacer);
     active_tenants_close(&context->tenants);
     audit_batch_close(&context->audit_batch);
-    if (context->tls_server) {
+    if (context->tls_server)
         tls_server_free(context->tls_server);
-        dns_responder_free(context->names);
-    }
+    dns_server_close(context);
     loop_close(&context->loop);
     client_auth_clear(&context->client_auth);
     SSL_CTX_free(context->gateway_tls);

@@ -55,3 +55,21 @@ def test_redis_cli_sets_and_gets(user, redis):
 def test_redis_cli_cannot_reach_a_port_that_is_not_listed(user, redis):
     user.refused(f"{redis} set a hello", policy=tunnel(5432))
     assert user.outside("redis-cli", "-h", ADDRESS, "dbsize") == "0\n"
+
+
+def test_redis_on_the_hosts_localhost(user):
+    user.serve(NAME, "127.0.0.1", 6379, "redis-server", "--bind", "127.0.0.1")
+    refused = user.attempt("redis-cli set a hello")
+    assert "Connection refused" in refused.err and "--allow tcp://localhost:6379" in refused.err
+    assert user.run("redis-cli set a hello; redis-cli -h localhost get a",
+                    args=["--allow", "tcp://localhost:6379"]) == "OK\nhello\n"
+
+
+def test_psql_on_the_hosts_localhost(user):
+    user.outside("initdb", "--no-sync", "data")
+    user.serve(NAME, "127.0.0.1", 5432, "postgres", "-D", "data", "-h", "127.0.0.1", "-k", "",
+               "-c", "shared_memory_type=mmap", "-c", "dynamic_shared_memory_type=mmap")
+    assert user.run("""
+        until pg_isready -q -h localhost; do sleep 0.05; done
+        for host in localhost 127.0.0.1; do psql -At -h $host postgres -c 'select 6 * 7'; done""",
+                    args=["--allow", "tcp://localhost:5432"]) == "42\n42\n"

@@ -103,3 +103,41 @@ def test_mistake_is_named(lab, value, message):
     result = lab.run("true", args=["--publish", value])
     assert result.status == 125
     assert message in result.err
+
+
+def test_live_run_publishes_a_port(lab):
+    sandbox = lab.start(args=["--live", "--allow", "http://localhost:5000"])
+    server = listen(sandbox)
+    with pytest.raises(ConnectionRefusedError):
+        call(lab, port=4000)
+    for _ in range(2):
+        assert lab.keymoat("publish", "4000:3000").status == 0
+    call(lab, port=4000).sendall(b"first")
+    assert answer(lab, server).recv(5) == b"first"
+
+    for port, status, message in [("4000:3001", 1, "Address already in use"),
+                                  ("5000:3000", 1, "cannot also lead back"),
+                                  ("4001:5000", 1, "cannot also lead back"),
+                                  ("80", 2, "from 1024 up"), ("0.0.0.0:1:2", 2, "expected PORT")]:
+        refused = lab.keymoat("publish", port)
+        assert refused.status == status and message in refused.err
+    os.kill(sandbox.worker, signal.SIGKILL)
+    call(lab, port=4000).sendall(b"again")
+    assert answer(lab, server).recv(5) == b"again"
+    [record] = sandbox.stop().records("publish")
+    assert (record["host_port"], record["port"]) == (4000, 3000)
+
+
+def test_policy_publishes_and_a_second_run_starts_without(lab):
+    policy = 'publish: [3000, "4000:3001"]'
+    sandbox = lab.start(policy=policy)
+    for outer, inner in (3000, 3000), (4000, 3001):
+        server = listen(sandbox, port=inner)
+        call(lab, port=outer)
+        answer(lab, server)
+    assert "no live run" in lab.keymoat("publish", "5000").err
+    second = lab.run("true", policy=policy)
+    assert second.status == 0 and "cannot listen on port 3000" in second.err
+    assert second.records("publish") == []
+    broken = lab.run("true", policy="publish: [http]")
+    assert broken.status == 125 and ".yaml:1:11: publish http: expected PORT" in broken.err

@@ -462,3 +462,28 @@ def test_terminal_goes_on_while_the_logs_disk_hangs(lab, tmux, held):
         disk.await_caller()
         tmux.enter("second.test")
         tmux.expect("re1dy", 3)
+
+
+def test_exec_has_a_private_terminal_with_the_same_guards(lab, tmux):
+    box = lab.start(args=["--live"])
+    tmux("set", "-g", "set-clipboard", "on")
+    tmux.enter(f"stat -Lc %d:%i $(tty) >outer; {lab.machine.keymoat} exec -- bash --norc")
+    tmux.expect("bash-")
+    tmux.enter("stat -Lc %d:%i /dev/stdin >inner; tty; stty size; sleep 600")
+    tmux.expect("40 100")
+    assert (lab.work / "inner").read_text() != (lab.work / "outer").read_text()
+    eventually(lambda: box.sh("grep -qa '^sleep.600' /proc/*/cmdline").status == 0)
+    tmux.press("C-c")
+    tmux("resize-window", "-x", 77, "-y", 33)
+    tmux.enter("until stty size | grep 77; do sleep 0.05; done; suspend")
+    tmux.expect("33 77")
+    tmux.expect("Stopped")
+    assert box.get("https://cdn.example.test/").status == 200  # the run goes on
+    tmux.enter("fg")
+    tmux.enter(r"printf '\e]52;c;aGk=\a\e[?1049h'; echo A=1 >.env; exit 5")
+    tmux.expect("kept from writing to the clipboard")
+    tmux.enter("echo status-$?")
+    tmux.expect("status-5")
+    assert tmux("list-buffers") == "" and tmux("display", "-p", "#{alternate_on}") == "0\n"
+    run = box.stop()
+    assert run.status == 0 and "could not see" not in run.err

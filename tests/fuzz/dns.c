@@ -1,5 +1,5 @@
-/* The workload's DNS queries, and resolv.conf. A reply echoes its query, and any address in it
- * leads back to the name that c-ares reads there.
+/* The workload's DNS queries, a real server's replies, and resolv.conf. A reply echoes its query,
+ * and any address in it leads back to the name that c-ares reads there.
  *
  * Seeds: tests/unit/dns/
  * Words: proxy/dns/ */
@@ -47,7 +47,22 @@ static void check_address(const struct dns_responder *responder, const struct dn
     ares_free_hostent(host);
 }
 
-static void ask(struct dns_responder *responder, struct slice message)
+/* `message` stands for a real server's reply. */
+static void relay(const struct dns_query *query, struct slice message)
+{
+    AUTO_BUF struct buf reply = {0};
+
+    dns_reply_relay(query, message, DNS_REPLY_MAX, &reply);
+
+    struct slice bytes = buf_slice(&reply);
+
+    CHECK(bytes.len >= HEADER_SIZE && bytes.len <= DNS_REPLY_MAX);
+    CHECK(!dns_query_parse(bytes, &(struct dns_query){0}));
+    slice_take(&bytes, HEADER_SIZE);
+    CHECK(slice_starts(bytes, query->question));
+}
+
+static void ask(struct dns_responder *responder, struct slice message, struct slice next)
 {
     struct dns_query query;
     struct dns_reply reply;
@@ -66,6 +81,7 @@ static void ask(struct dns_responder *responder, struct slice message)
     CHECK(is_within(query.question, message) && slice_starts(bytes, query.question));
     if (reply.bytes[ANSWER_COUNT_AT] && query.type == DNS_TYPE_A)
         check_address(responder, &reply);
+    relay(&query, next);
 }
 
 /* The queries are closed by "||". The pool is tiny, so that a few of them exhaust it. */
@@ -81,7 +97,7 @@ FUZZ(input)
         dns_responder_expect_search(responder, &search, listing_of);
     for (struct slice query; input.len;) {
         take_until(&input, S("||"), &query);
-        ask(responder, query);
+        ask(responder, query, input);
     }
     dns_responder_free(responder);
     free(search.items);

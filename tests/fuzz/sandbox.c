@@ -61,7 +61,8 @@ static void encode(const struct plan *plan, struct buf *frame, struct buf *rest)
                     .reported_names = {plan->reported_names.items, plan->reported_names.count},
                     .folder = plan->folder,
                     .nested = plan->nested,
-                    .publishes = plan->publishes,
+                    .lists_machine = plan->lists_machine,
+                    .forwards_ports = plan->forwards_ports,
                 });
 }
 

@@ -8,6 +8,7 @@ from .server import Server
 
 ADDRESS = "192.0.2.53"
 TYPE_OF_VERSION = {4: 1, 6: 28}
+TXT, SRV = 16, 33
 NO_ERROR, NO_SUCH_NAME = 0x8180, 0x8183
 
 
@@ -17,6 +18,7 @@ class Resolver(Server):
     def __init__(self, address: str = ADDRESS, port: int = 53) -> None:
         super().__init__()
         self.answers: dict[str, list[str]] = {}  # an empty list is NXDOMAIN
+        self.records: dict[tuple[str, int], list[bytes]] = {}  # data, by name and type
         self.ttl = 300
         self.questions: list[tuple[str, int]] = []
         sock = socket.socket(type=socket.SOCK_DGRAM)
@@ -30,8 +32,23 @@ class Resolver(Server):
         self.catch_up()
         return [name for name, _ in self.questions]
 
+    def record(self, kind: int, data: bytes) -> bytes:
+        return struct.pack("!HHHIH", 0xc00c, kind, 1, self.ttl, len(data)) + data
+
     def answer(self, sock: socket.socket) -> None:
         query, client = sock.recvfrom(4096)
+        sock.sendto(self.reply(query), client)
+
+    def offer_tcp(self) -> None:
+        """Answer one query on each connection, as a reply too long for UDP needs."""
+        def serve(listener: socket.socket) -> None:
+            with listener.accept()[0] as sock, sock.makefile("rb") as reader:
+                reply = self.reply(reader.read(int.from_bytes(reader.read(2), "big")))
+                sock.sendall(len(reply).to_bytes(2, "big") + reply)
+
+        self.watch(origin.listen(ADDRESS, 53), serve)
+
+    def reply(self, query: bytes) -> bytes:
         labels, at = [], 12
         while length := query[at]:
             labels.append(query[at + 1:at + 1 + length].decode("latin-1"))
@@ -40,7 +57,10 @@ class Resolver(Server):
         self.questions.append((name, kind))
 
         addresses = [ipaddress.ip_address(a) for a in self.answers.get(name, [origin.ADDRESS])]
-        records = [struct.pack("!HHHIH", 0xc00c, kind, 1, self.ttl, len(a.packed)) + a.packed
-                   for a in addresses if TYPE_OF_VERSION[a.version] == kind]
-        counts = struct.pack("!5H", NO_ERROR if addresses else NO_SUCH_NAME, 1, len(records), 0, 0)
-        sock.sendto(query[:2] + counts + query[12:at + 5] + b"".join(records), client)
+        data = self.records.get((name, kind),
+                                [a.packed for a in addresses if TYPE_OF_VERSION[a.version] == kind])
+        records = [self.record(kind, each) for each in data]
+        glue = [self.record(1, socket.inet_aton(origin.ADDRESS))] if kind == SRV and data else []
+        counts = struct.pack("!5H", NO_ERROR if addresses else NO_SUCH_NAME, 1, len(records), 0,
+                             len(glue))
+        return query[:2] + counts + query[12:at + 5] + b"".join(records + glue)

@@ -1,0 +1,106 @@
+#include "run/refused_ports.h"
+
+#include <unistd.h>
+
+#include "base/print.h"
+#include "net/listening.h"
+#include "netns/refusals.h"
+#include "request/denials_file.h"
+
+#define REMEDY "--allow tcp://localhost:%u, or http://localhost:%u for a web server or a proxy"
+
+/* A client often tries both families, and a server inside may have taken its other try. */
+static void explain(struct disk_job *job)
+{
+    struct refused_ports *refused = CONTAINER_OF(job, struct refused_ports, job);
+
+    for (; refused->explained < refused->submitted; refused->explained++) {
+        struct refused_port *port = &refused->ports[refused->explained];
+
+        if (listening_on_loopback(refused->init, port->number))
+            continue;
+
+        AUTO_FREE char *text =
+            mem_format("Nothing in the sandbox listens on localhost:%u.\nIf the host's server was "
+                       "meant, the person who runs keymoat can add: " REMEDY,
+                       port->number, port->number, port->number);
+
+        port->is_hosts = listening_on_loopback(getpid(), port->number);
+        denials_file_post(refused->denials, slice_of(text));
+    }
+}
+
+static bool submit(struct disk_job *job, UNUSED struct error *error)
+{
+    struct refused_ports *refused = CONTAINER_OF(job, struct refused_ports, job);
+
+    if (!job->is_pending && refused->submitted < refused->count) {
+        refused->submitted = refused->count;
+        disk_thread_submit(&refused->supervisor->disk, job);
+    }
+    return true;
+}
+
+/* A listener on the host's side of a published port is keymoat's own. */
+static bool is_forwarded(const struct refused_ports *refused, uint16_t number)
+{
+    FOR_EACH (port, refused->supervisor->setup.ports)
+        if (port->outer == number || port->inner == number)
+            return true;
+    return false;
+}
+
+static bool is_new(const struct refused_ports *refused, uint16_t number)
+{
+    for (size_t i = 0; i < refused->count; i++)
+        if (refused->ports[i].number == number)
+            return false;
+    return true;
+}
+
+static bool on_refusals(void *owner, struct error *error)
+{
+    struct refusal_watcher *source = owner;
+    struct refused_ports *refused = source->owner;
+    uint16_t number;
+
+    for (int i = 0; i < REFUSALS_PER_TURN && refused->count < REFUSED_PORTS_MAX &&
+                    refusals_take(source->watcher.fd, source->family, &number);
+         i++)
+        if (number && is_new(refused, number) && !is_forwarded(refused, number))
+            refused->ports[refused->count++].number = number;
+    if (refused->count == REFUSED_PORTS_MAX)
+        source->watcher.events = 0;
+    return submit(&refused->job, error);
+}
+
+void refused_ports_open(struct refused_ports *refused, struct supervisor *supervisor,
+                        const struct sandbox *sandbox, int denials)
+{
+    *refused = (struct refused_ports){supervisor, denials, sandbox_init(sandbox),
+                                      .job = {.work = explain, .done = submit}};
+    for (size_t i = 0; i < COUNT_OF(refused->watchers); i++) {
+        struct refusal_watcher *source = &refused->watchers[i];
+        sa_family_t family = i == 0 ? AF_INET : AF_INET6;
+        int fd = sandbox_refusals(sandbox, family);
+
+        *source = (struct refusal_watcher){{fd, POLLIN, on_refusals, source}, family, refused};
+        if (refusals_filter(fd, family))
+            poll_loop_add(&supervisor->loop, &source->watcher);
+    }
+}
+
+void refused_ports_close(struct refused_ports *refused)
+{
+    struct error ignored;
+
+    for (size_t i = 0; refused->supervisor && i < COUNT_OF(refused->watchers); i++)
+        on_refusals(&refused->watchers[i], &ignored);
+    for (const struct refused_port *port = refused->ports; port < refused->ports + refused->count;
+         port++)
+        if (port->is_hosts && !is_forwarded(refused, port->number))
+            print_line(PRINT_NOTICE,
+                       "the command tried localhost:%u, where only the host listens; to permit "
+                       "it: " REMEDY,
+                       port->number, port->number, port->number);
+}
