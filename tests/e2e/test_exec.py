@@ -44,7 +44,7 @@ def test_command_has_the_workloads_confinement_and_nothing_of_the_callers(lab, b
     assert box.read("/tmp/file") == b"shared\n"
     run = box.stop()
     assert [record["program"] for record in run.records("exec")] == ["bash", "bash"]
-    assert [record["decision"] for record in run.records("request")] == ["allow", "deny"]
+    assert [record["verdict"] for record in run.records("request")] == ["allow", "deny"]
 
 
 def test_status_pipes_folder_and_signals_are_the_callers(lab, box):

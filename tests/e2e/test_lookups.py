@@ -30,12 +30,13 @@ def target(name):
 
 
 def test_records_of_an_allowed_name_are_relayed_once(lab):
-    lab.dns.offer_tcp()
+    lab.dns = lab.enter_context(dns.Resolver(port=5300, has_tcp=True))
     shards = [target(f"shard-{number}.{DB}") for number in range(20)]
     lab.dns.records = {(f"_mongodb._tcp.{DB}", dns.SRV): shards[:1],
                        (DB, dns.TXT): [b"\x10authSource=admin"],
                        (f"_own._tcp.{DB}", dns.SRV): shards}
-    box = lab.start(args=["--allow", f"tcp://{DB}:27017", "--allow", f"tcp://_own._tcp.{DB}:1"])
+    box = lab.start(args=["--allow", f"tcp://{DB}:27017", "--allow", f"tcp://_own._tcp.{DB}:1"],
+                    upstream={"dns": f"{dns.ADDRESS}:5300"})
     assert lab.dns.heard == []
     for name in f"_MongoDB._tcp.{DB}", f"_mongodb._tcp.{DB}":
         # The real address, which came beside it, is left out.

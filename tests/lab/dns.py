@@ -15,7 +15,7 @@ NO_ERROR, NO_SUCH_NAME = 0x8180, 0x8183
 class Resolver(Server):
     """A name that is not in `answers` leads to the origin, so that a leak would be seen there."""
 
-    def __init__(self, address: str = ADDRESS, port: int = 53) -> None:
+    def __init__(self, address: str = ADDRESS, port: int = 53, has_tcp: bool = False) -> None:
         super().__init__()
         self.answers: dict[str, list[str]] = {}  # an empty list is NXDOMAIN
         self.records: dict[tuple[str, int], list[bytes]] = {}  # data, by name and type
@@ -24,6 +24,8 @@ class Resolver(Server):
         sock = socket.socket(type=socket.SOCK_DGRAM)
         sock.bind((address, port))
         self.watch(sock, self.answer)
+        if has_tcp:
+            self.watch(origin.listen(address, port), self.answer_tcp)
         self.start()
 
     @property
@@ -39,14 +41,11 @@ class Resolver(Server):
         query, client = sock.recvfrom(4096)
         sock.sendto(self.reply(query), client)
 
-    def offer_tcp(self) -> None:
-        """Answer one query on each connection, as a reply too long for UDP needs."""
-        def serve(listener: socket.socket) -> None:
-            with listener.accept()[0] as sock, sock.makefile("rb") as reader:
-                reply = self.reply(reader.read(int.from_bytes(reader.read(2), "big")))
-                sock.sendall(len(reply).to_bytes(2, "big") + reply)
-
-        self.watch(origin.listen(ADDRESS, 53), serve)
+    def answer_tcp(self, listener: socket.socket) -> None:
+        """One query on each connection."""
+        with listener.accept()[0] as sock, sock.makefile("rb") as reader:
+            reply = self.reply(reader.read(int.from_bytes(reader.read(2), "big")))
+            sock.sendall(len(reply).to_bytes(2, "big") + reply)
 
     def reply(self, query: bytes) -> bytes:
         labels, at = [], 12
