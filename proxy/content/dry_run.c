@@ -138,14 +138,14 @@ static bool has_ask_rules(const struct service_set *listing)
 
 /* As in net/dial.c. An address that is spelled out needs no lookup. A public one is still in doubt,
  * since it could be this machine's own. */
-static void judge_address(struct dry_run *run, const struct policy *policy, struct endpoint target)
+static void judge_address(struct dry_run *run, struct endpoint target)
 {
     const struct route *route = run->verdict.router->route;
     bool is_redirected = route_redirect(route, &target);
     struct slice host = hostname_slice(&target.host);
     struct address address;
 
-    if (!is_redirected && policy_lists_localhost(policy, &target)) {
+    if (!is_redirected && hostname_means_localhost(&target.host)) {
         run->is_on_loopback = true;
         return;
     }
@@ -202,7 +202,7 @@ void dry_run_head(struct dry_run *run, const struct policy *policy, const struct
 {
     judge_head(run, policy, endpoint, head);
     if (may_pass(run))
-        judge_address(run, policy, *endpoint);
+        judge_address(run, *endpoint);
 }
 
 static void refuse_unread(struct dry_run *run, const struct failure *failure)
@@ -342,7 +342,7 @@ void dry_run_request(struct dry_run *run, const struct policy *policy,
     if (request->is_websocket)
         judge_message(run, slice_of(request->target), body);
     if (may_pass(run))
-        judge_address(run, policy, request->endpoint);
+        judge_address(run, request->endpoint);
 }
 
 void dry_run_free(struct dry_run *run)

@@ -15,7 +15,7 @@ static struct hostname name_of(const struct localhost *localhost)
         active_tenants_find(&localhost->acceptor.worker->tenants, "");
     const struct address address = address_loopback(localhost->port.family);
 
-    FOR_EACH (host, active->tenant->policy->localhost) {
+    FOR_EACH (host, active->tenant->policy->index.localhost) {
         const struct endpoint *listed = &(*host)->endpoint;
 
         if (listed->scheme == SCHEME_TCP && listed->port == localhost->port.inner)

@@ -25,6 +25,10 @@ enum control_type {
      * its program. */
     CONTROL_DESCRIBE = 'd',
 
+    /* The text of an --allow, and 1 if it is for one request. The reply comes once it is in force.
+     */
+    CONTROL_ALLOW = 'w',
+
     /* PORT or HOST_PORT:PORT. */
     CONTROL_PUBLISH = 'p',
 

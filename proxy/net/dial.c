@@ -242,8 +242,8 @@ static void choose_route(struct dial *dial)
     dial->parent = parents_choose(parents, &dial->target);
     if (dial->is_redirected && find_pinned(dial, &pinned))
         connect_directly(dial, &pinned);
-    else if (!dial->is_redirected && dial->dialer->is_on_loopback &&
-             dial->dialer->is_on_loopback(dial->dialer, &dial->target))
+    else if (!dial->is_redirected && dial->dialer->reaches_localhost &&
+             hostname_means_localhost(&dial->target.host))
         connect_directly(dial, &loopback);
     else if (dial->parent && parents->resolve && !dial->target.host.is_address)
         connect_through_parent(dial, &(struct answer){0});

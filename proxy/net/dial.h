@@ -19,8 +19,8 @@ struct dialer {
     const struct parents *parents;
     struct own_addresses own;
 
-    /* Whether the endpoint is to be dialled on this machine's loopback. NULL if none is. */
-    bool (*is_on_loopback)(const struct dialer *dialer, const struct endpoint *endpoint);
+    /* Whether localhost needs no `allow_addresses`. Only a rule that names it can allow it. */
+    bool reaches_localhost;
 };
 
 struct destination {

@@ -32,6 +32,11 @@ struct verdict {
 MUST_USE struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
                                       const struct http_head *head);
 
+/* The same, as though the policy also had the host `pass`, unless that is NULL. */
+MUST_USE struct verdict policy_decide_with(const struct policy *policy, const struct host *pass,
+                                           const struct endpoint *endpoint,
+                                           const struct http_head *head);
+
 /* Judge a tls:// or tcp:// connection. */
 MUST_USE struct verdict policy_decide_tunnel(const struct policy *policy,
                                              const struct endpoint *endpoint);
@@ -48,10 +53,6 @@ bool policy_lists_exact_host(const struct policy *policy, const struct hostname 
 
 /* Whether any service lists this host under tcp://. */
 bool policy_lists_stream_host(const struct policy *policy, const struct hostname *host);
-
-/* Whether the endpoint is on localhost, and some service lists it. In a run, only that leads to the
- * host's loopback: --learn and a person's answer do not. */
-bool policy_lists_localhost(const struct policy *policy, const struct endpoint *endpoint);
 
 /* Whether any service lists this port for a scheme in which the client speaks first. */
 bool policy_lists_port(const struct policy *policy, uint16_t port);

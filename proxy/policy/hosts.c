@@ -187,6 +187,8 @@ void host_index_add(struct host_index *index, const struct host *host)
         hash_table_add(table, &listing->entry, name);
     }
     VEC_PUSH(listing->hosts, host);
+    if (hostname_means_localhost(&host->endpoint.host))
+        VEC_PUSH(index->localhost, host);
     if (host->endpoint.scheme != SCHEME_TCP)
         index->ports[host->endpoint.port / 8] |= (uint8_t)(1U << host->endpoint.port % 8);
 }
@@ -207,6 +209,7 @@ void host_index_free(struct host_index *index)
 {
     free_listings(&index->names);
     free_listings(&index->wildcards);
+    free(index->localhost.items);
     *index = (struct host_index){0};
 }
 

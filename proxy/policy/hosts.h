@@ -19,6 +19,7 @@ struct host {
         HOST_FOLLOWS,       /* from --secret: allows what other services allow */
     } kind;
     struct rules allow;
+    bool is_added;                 /* to a live run, in no service of the policy's own */
     const struct service *service; /* set once the host is in an index */
     struct source_location place;
 };
@@ -48,6 +49,7 @@ struct host_text host_format(const struct host *host);
 /* Zeroed, it is empty. It borrows its hosts. */
 struct host_index {
     struct hash_table names, wildcards;
+    VEC(const struct host *) localhost; /* those that mean localhost */
     uint8_t ports[(UINT16_MAX + 1) / 8];
 };
 

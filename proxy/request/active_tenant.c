@@ -1,17 +1,10 @@
 #include "request/active_tenant.h"
 
-#include "policy/decide.h"
-
-static bool is_on_loopback(const struct dialer *dialer, const struct endpoint *endpoint)
-{
-    const struct active_tenant *active = CONTAINER_OF(dialer, struct active_tenant, dialer);
-
-    return policy_lists_localhost(active->tenant->policy, endpoint);
-}
+#include "config/widen.h"
 
 static void serve_sandbox(const struct active_tenants *tenants, struct active_tenant *active)
 {
-    active->dialer.is_on_loopback = is_on_loopback;
+    active->dialer.reaches_localhost = true;
     host_lookups_open(&active->host_lookups, active->tenant, active->dialer.resolver,
                       active->dialer.loop, tenants->monitor_fd);
 }
@@ -41,6 +34,9 @@ static void active_tenant_free(struct active_tenant *active)
 {
     secret_caches_free(active->secret_caches);
     strings_free(&active->approved);
+    FOR_EACH (pass, active->passes)
+        pass_free(*pass);
+    free(active->passes.items);
     lookups_free(&active->lookup_cache.answered);
     pool_close(&active->pool);
     host_lookups_close(&active->host_lookups);

@@ -8,7 +8,6 @@
 #include "net/listening.h"
 #include "net/published_ports.h"
 #include "netns/inside_sockets.h"
-#include "policy/decide.h"
 
 /* The port of a parent proxy that is on localhost, or 0. */
 static uint16_t local_port_of(const struct parent *parent)
@@ -77,13 +76,17 @@ bool ports_follow_policy(struct supervisor *supervisor, const struct policy *pol
 {
     size_t count = supervisor->setup.ports.count;
 
-    FOR_EACH (host, policy->localhost) {
+    FOR_EACH (host, policy->index.localhost) {
         if (!open_localhost(supervisor, *host, error)) {
             forwarded_ports_truncate(&supervisor->setup.ports, count);
             return false;
         }
     }
-    worker_process_update(&supervisor->worker);
+    for (size_t i = count; i < supervisor->setup.ports.count; i++) {
+        AUTO_FREE char *rule = mem_format(PORTS_RULE, supervisor->setup.ports.items[i].inner);
+
+        questions_withdraw(&supervisor->questions, rule);
+    }
     return true;
 }
 
@@ -110,7 +113,7 @@ static void publish_policy_ports(struct supervisor *supervisor)
 /* Only here can inside differ from outside, where the command could have had the port. */
 static void warn_of_idle_ports(const struct policy *policy)
 {
-    FOR_EACH (host, policy->localhost) {
+    FOR_EACH (host, policy->index.localhost) {
         struct endpoint target = (*host)->endpoint;
 
         if (!route_redirect((*host)->service->route, &target) &&
@@ -128,7 +131,7 @@ bool ports_need_sockets(const struct supervisor *supervisor,
     const struct parents *parents = parents_of(supervisor);
 
     return supervisor->is_live || published->count || supervisor->config->sandbox.published.count ||
-           supervisor->policy->localhost.count || local_port_of(&parents->for_http) ||
+           supervisor->policy->index.localhost.count || local_port_of(&parents->for_http) ||
            local_port_of(&parents->for_rest);
 }
 

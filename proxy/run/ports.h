@@ -8,6 +8,9 @@
 #include "sandbox/sandbox.h"
 #include "supervisor/state.h"
 
+/* The rule that is suggested for a port of the host's. */
+#define PORTS_RULE "tcp://localhost:%u"
+
 /* Whether the sandbox must supply sockets (netns/inside_sockets.h), now or later. */
 bool ports_need_sockets(const struct supervisor *supervisor,
                         const struct forwarded_ports *published);
@@ -17,8 +20,8 @@ bool ports_need_sockets(const struct supervisor *supervisor,
 MUST_USE bool ports_open(struct supervisor *supervisor, const struct sandbox *sandbox,
                          struct forwarded_ports *published, struct error *error);
 
-/* In the loop, before `policy` is put in force: open the ports of localhost that it adds. On
- * failure nothing has changed. */
+/* Before `policy` is put in force and the worker is updated: open the ports of localhost that it
+ * adds. On failure nothing has changed. */
 MUST_USE bool ports_follow_policy(struct supervisor *supervisor, const struct policy *policy,
                                   struct error *error);
 

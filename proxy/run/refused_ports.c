@@ -6,8 +6,10 @@
 #include "net/listening.h"
 #include "netns/refusals.h"
 #include "request/denials_file.h"
+#include "run/ports.h"
+#include "json/writer.h"
 
-#define REMEDY "--allow tcp://localhost:%u, or http://localhost:%u for a web server or a proxy"
+#define REMEDY "--allow " PORTS_RULE ", or http://localhost:%u for a web server or a proxy"
 
 /* A client often tries both families, and a server inside may have taken its other try. */
 static void explain(struct disk_job *job)
@@ -30,15 +32,12 @@ static void explain(struct disk_job *job)
     }
 }
 
-static bool submit(struct disk_job *job, UNUSED struct error *error)
+static void submit(struct refused_ports *refused)
 {
-    struct refused_ports *refused = CONTAINER_OF(job, struct refused_ports, job);
-
-    if (!job->is_pending && refused->submitted < refused->count) {
+    if (!refused->job.is_pending && refused->submitted < refused->count) {
         refused->submitted = refused->count;
-        disk_thread_submit(&refused->supervisor->disk, job);
+        disk_thread_submit(&refused->supervisor->disk, &refused->job);
     }
-    return true;
 }
 
 /* A listener on the host's side of a published port is keymoat's own. */
@@ -50,6 +49,37 @@ static bool is_forwarded(const struct refused_ports *refused, uint16_t number)
     return false;
 }
 
+/* In the form of the worker's offers (request/offer.h). */
+static void offer(struct supervisor *supervisor, uint16_t number)
+{
+    AUTO_FREE char *rule = mem_format(PORTS_RULE, number);
+    AUTO_BUF struct buf call = {0};
+    struct json_writer json = {.out = &call};
+
+    buf_format(&call, "%s\n", rule);
+    json_begin_object(&json, NULL);
+    json_write_string(&json, "request", rule);
+    json_write_string(&json, "denied", reason_info(REASON_HOST_NOT_ALLOWED)->name);
+    json_write_string(&json, "allow_host", rule);
+    json_end_object(&json);
+    questions_add(&supervisor->questions, buf_slice(&call), false, -1);
+}
+
+static bool on_explained(struct disk_job *job, UNUSED struct error *error)
+{
+    struct refused_ports *refused = CONTAINER_OF(job, struct refused_ports, job);
+    bool may_offer = refused->supervisor->policy->is_live && sandbox_init(refused->sandbox);
+
+    for (; refused->offered < refused->explained; refused->offered++) {
+        const struct refused_port *port = &refused->ports[refused->offered];
+
+        if (may_offer && port->is_hosts && !is_forwarded(refused, port->number))
+            offer(refused->supervisor, port->number);
+    }
+    submit(refused);
+    return true;
+}
+
 static bool is_new(const struct refused_ports *refused, uint16_t number)
 {
     for (size_t i = 0; i < refused->count; i++)
@@ -58,7 +88,7 @@ static bool is_new(const struct refused_ports *refused, uint16_t number)
     return true;
 }
 
-static bool on_refusals(void *owner, struct error *error)
+static bool on_refusals(void *owner, UNUSED struct error *error)
 {
     struct refusal_watcher *source = owner;
     struct refused_ports *refused = source->owner;
@@ -71,14 +101,15 @@ static bool on_refusals(void *owner, struct error *error)
             refused->ports[refused->count++].number = number;
     if (refused->count == REFUSED_PORTS_MAX)
         source->watcher.events = 0;
-    return submit(&refused->job, error);
+    submit(refused);
+    return true;
 }
 
 void refused_ports_open(struct refused_ports *refused, struct supervisor *supervisor,
                         const struct sandbox *sandbox, int denials)
 {
-    *refused = (struct refused_ports){supervisor, denials, sandbox_init(sandbox),
-                                      .job = {.work = explain, .done = submit}};
+    *refused = (struct refused_ports){supervisor, sandbox, denials, sandbox_init(sandbox),
+                                      .job = {.work = explain, .done = on_explained}};
     for (size_t i = 0; i < COUNT_OF(refused->watchers); i++) {
         struct refusal_watcher *source = &refused->watchers[i];
         sa_family_t family = i == 0 ? AF_INET : AF_INET6;

@@ -1,6 +1,6 @@
 /* Explaining a connection to localhost that nothing inside took. It may have been meant for the
  * host's server. The workload is told so whether or not there is one, or it could list the host's
- * ports. The user is told only where there is. */
+ * ports. The user is told only where there is, and in a live run is offered the port. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -15,8 +15,9 @@ struct refusal_watcher {
 /* Zeroed, it is closed. */
 struct refused_ports {
     struct supervisor *supervisor;
+    const struct sandbox *sandbox;
     int denials; /* see request/denials_file.h */
-    pid_t init;
+    pid_t init;  /* for the job */
     struct refusal_watcher watchers[2];
     struct disk_job job;
 
@@ -25,7 +26,7 @@ struct refused_ports {
         uint16_t number;
         bool is_hosts;
     } ports[REFUSED_PORTS_MAX];
-    size_t explained, submitted, count;
+    size_t offered, explained, submitted, count;
 };
 
 /* Call it once the command has started. */

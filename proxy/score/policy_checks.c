@@ -191,7 +191,7 @@ static void check_services(const struct policy *policy, struct findings *finding
             }
         }
     }
-    if (policy->learner) {
+    if (policy->unlisted) {
         hosts++;
         findings_waive(findings, HAS_HOST_LIST); /* it was probed without --learn */
         findings_note(findings, HAS_NO_LEARNING, false, "--learn allows every public host");
@@ -225,6 +225,7 @@ void policy_checks_run(const struct setup *setup, struct findings *findings)
 
     check_services(setup->policy, findings);
     findings_note(findings, HAS_TIMEOUT, setup->limits.of[RESOURCE_TIMEOUT] > 0, "none is set");
+    findings_note(findings, HAS_SEAL, !setup->is_live, "a live run can be changed by its owner");
     note_published(findings, "--publish", setup->published);
     note_published(findings, "publish:", &setup->sandbox->published);
     FOR_EACH (variable, setup->sandbox->variables.set) {

@@ -121,6 +121,27 @@ def test_refused_connection_names_the_rule(lab, address):
     assert "--allow tcp://localhost:6001" in notice
 
 
+def test_live_run_is_offered_the_port_and_opens_it(lab):
+    server = serve(lab, "127.0.0.1", 6001)
+    box = lab.start(args=["--live"])
+
+    def offered():
+        return "tcp://localhost:6001" in lab.keymoat("approve", "--list").out
+
+    with pytest.raises(ConnectionRefusedError):
+        box.dial("localhost", 6001)
+    eventually(offered)
+    with bind_inside(box, "0.0.0.0", 6001):
+        refused = lab.keymoat("allow", "tcp://localhost:6001")
+        assert refused.status != 0 and "something in the sandbox has that port" in refused.err
+    eventually(lambda: lab.keymoat("allow", "tcp://localhost:6001").status == 0)
+    assert greets(lab, server, box.dial("localhost", 6001)) and not offered()
+    os.kill(box.worker, signal.SIGKILL)
+    assert greets(lab, server, box.dial("localhost", 6001))
+    run = box.stop()
+    assert len(run.records("allow")) == 1 and "to permit it" not in run.err
+
+
 def test_only_a_rule_opens_loopback(lab):
     local = lab.enter_context(origin.Origin(lab.ca, "127.0.0.1"))
     box = lab.start(args=["--learn", lab.root / "logs/learnt.yaml",
