@@ -100,16 +100,6 @@ static bool open_parent(struct worker_setup *setup, const struct parent *parent,
            error_errno(error, "cannot listen on port %u in the sandbox", number);
 }
 
-/* A second run in the project must start too, so a port that is taken only warns. */
-static void publish_policy_ports(struct supervisor *supervisor)
-{
-    struct error error;
-
-    FOR_EACH (text, supervisor->config->sandbox.published)
-        if (!published_ports_publish(&supervisor->setup.ports, "publish", *text, &error))
-            print_line(PRINT_ERROR, "warning: %s", error.text);
-}
-
 /* Only here can inside differ from outside, where the command could have had the port. */
 static void warn_of_idle_ports(const struct policy *policy)
 {
@@ -130,9 +120,8 @@ bool ports_need_sockets(const struct supervisor *supervisor,
 {
     const struct parents *parents = parents_of(supervisor);
 
-    return supervisor->is_live || published->count || supervisor->config->sandbox.published.count ||
-           supervisor->policy->index.localhost.count || local_port_of(&parents->for_http) ||
-           local_port_of(&parents->for_rest);
+    return supervisor->is_live || published->count || supervisor->policy->index.localhost.count ||
+           local_port_of(&parents->for_http) || local_port_of(&parents->for_rest);
 }
 
 bool ports_open(struct supervisor *supervisor, const struct sandbox *sandbox,
@@ -145,7 +134,6 @@ bool ports_open(struct supervisor *supervisor, const struct sandbox *sandbox,
     setup->inside_sockets = sandbox_inside_sockets(sandbox);
     setup->ports = *published;
     *published = (struct forwarded_ports){0};
-    publish_policy_ports(supervisor);
     if (!ports_follow_policy(supervisor, supervisor->policy, error) ||
         !open_parent(setup, &parents->for_http, error) ||
         !open_parent(setup, &parents->for_rest, error))

@@ -15,7 +15,7 @@
 bool ports_need_sockets(const struct supervisor *supervisor,
                         const struct forwarded_ports *published);
 
-/* Before the loop starts: take `published`, and add the policy's ports. They are all kept in
+/* Before the loop starts: take `published`, and add the ports of localhost. They are all kept in
  * `supervisor->setup.ports`, which the caller closes. */
 MUST_USE bool ports_open(struct supervisor *supervisor, const struct sandbox *sandbox,
                          struct forwarded_ports *published, struct error *error);

@@ -206,17 +206,6 @@ static void check_services(const struct policy *policy, struct findings *finding
         findings_waive(findings, about_credentials[i]);
 }
 
-static void note_published(struct findings *findings, const char *given_as,
-                           const struct strings *ports)
-{
-    FOR_EACH (port, *ports) {
-        AUTO_FREE char *fault = mem_format("%s %s", given_as, *port);
-
-        findings_note(findings, HAS_NO_PUBLISHED_PORT, false, fault);
-        findings_note(findings, HAS_NO_TUNNELS, false, fault);
-    }
-}
-
 void policy_checks_run(const struct setup *setup, struct findings *findings)
 {
     for (enum criterion_id id = 0; id < CRITERION_COUNT; id++)
@@ -226,8 +215,12 @@ void policy_checks_run(const struct setup *setup, struct findings *findings)
     check_services(setup->policy, findings);
     findings_note(findings, HAS_TIMEOUT, setup->limits.of[RESOURCE_TIMEOUT] > 0, "none is set");
     findings_note(findings, HAS_SEAL, !setup->is_live, "a live run can be changed by its owner");
-    note_published(findings, "--publish", setup->published);
-    note_published(findings, "publish:", &setup->sandbox->published);
+    FOR_EACH (port, *setup->published) {
+        AUTO_FREE char *option = mem_format("--publish %s", *port);
+
+        findings_note(findings, HAS_NO_PUBLISHED_PORT, false, option);
+        findings_note(findings, HAS_NO_TUNNELS, false, option);
+    }
     FOR_EACH (variable, setup->sandbox->variables.set) {
         struct slice value = slice_of(*variable), name;
 

@@ -181,4 +181,4 @@ def test_check_and_score_tell_of_it(lab):
     assert "http://127.0.0.2:6002 stays inside" in warnings and "6003" not in warnings
     policy = lab.write(lab.root / "publish.yaml", "publish: 7000")
     scored = lab.keymoat("score", "-p", policy, *allow("GET http://localhost:6003/a")).out
-    assert "list no port of localhost" in scored and "publish: 7000" in scored
+    assert "list no port of localhost" in scored and "publish 7000" in scored
