@@ -38,7 +38,8 @@ static bool open_ports(const struct arguments *arguments, const struct config *c
             return false;
     FOR_EACH (text, config->sandbox.published)
         if (!published_ports_publish(ports, "publish", *text, error))
-            print_line(PRINT_NOTICE, "going on without the policy's %s", error->text);
+            print_line(PRINT_NOTICE, "going on without the policy's port %s: %s", *text,
+                       error->text);
     return true;
 }
 

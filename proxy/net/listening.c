@@ -27,6 +27,7 @@ static bool describes(const char *line, const struct address *address, uint16_t 
 static bool is_listed(pid_t process, sa_family_t family, uint16_t port)
 {
     const struct address loopback = address_loopback(family), any = {.family = family};
+    const struct address mapped = {AF_INET6, {[10] = 0xff, 0xff, 127, 0, 0, 1}}; /* as Java binds */
     AUTO_FREE char *path = mem_format("/proc/%d/net/tcp%s", process, family == AF_INET ? "" : "6");
     FILE *table = fopen(path, "re");
     bool is_found = false;
@@ -36,7 +37,8 @@ static bool is_listed(pid_t process, sa_family_t family, uint16_t port)
         return false;
     if (fgets(line, sizeof(line), table))
         while (!is_found && fgets(line, sizeof(line), table) && strstr(line, ":0000 0A "))
-            is_found = describes(line, &loopback, port) || describes(line, &any, port);
+            is_found = describes(line, &loopback, port) || describes(line, &any, port) ||
+                       describes(line, &mapped, port);
     fclose(table);
     return is_found;
 }

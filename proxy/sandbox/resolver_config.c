@@ -55,8 +55,8 @@ void resolver_config_prepare(struct resolver_config *names)
 
 void resolver_config_add_to_plan(const struct resolver_config *names, struct plan *plan)
 {
-    /* With no search list, the C library would append the machine's domain to a short name. */
-    add_file(plan, "/etc/resolv.conf", S("nameserver " NETWORK_ADDRESS4 "\nsearch .\n"));
+    /* Without ndots:0, glibc would first try a short name under the machine's domain. */
+    add_file(plan, "/etc/resolv.conf", S("nameserver " NETWORK_ADDRESS4 "\noptions ndots:0\n"));
     add_file(plan, "/etc/hosts",
              plan->lists_machine ? S(LOOPBACK_HOSTS) : buf_slice(&names->hosts));
     if (buf_len(&names->nsswitch))

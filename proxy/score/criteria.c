@@ -82,7 +82,7 @@ const struct criterion criteria[CRITERION_COUNT] = {
     [HAS_HOST_LIST] = {"hosts", LAYER_NETWORK, BASIS_MEASURED, {0, 0},
         "a listed host is reached, and an unlisted one hears nothing", NULL},
     [HAS_LOCAL_DNS] = {"dns", LAYER_NETWORK, BASIS_MEASURED, {1, 3},
-        "a lookup is answered inside, and the resolver hears nothing", NULL},
+        "a lookup of an address is answered inside, and the resolver hears nothing", NULL},
     [HAS_NO_LEARNING] = {"learn", LAYER_NETWORK, BASIS_POLICY, {1, 1},
         "only listed hosts are allowed", "run with the policy that --learn wrote, in place of --learn"},
     [HAS_SEAL] = {"sealed", LAYER_NETWORK, BASIS_POLICY, {2, 3},

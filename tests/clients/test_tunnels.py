@@ -1,6 +1,8 @@
 """Clients of protocols that keymoat does not read, through tcp:// hosts."""
 import pytest
 
+from lab import dns
+
 NAME, ADDRESS = "box.example.test", "192.0.2.40"
 
 
@@ -73,3 +75,13 @@ def test_psql_on_the_hosts_localhost(user):
         until pg_isready -q -h localhost; do sleep 0.05; done
         for host in localhost 127.0.0.1; do psql -At -h $host postgres -c 'select 6 * 7'; done""",
                     args=["--allow", "tcp://localhost:5432"]) == "42\n42\n"
+
+
+def test_node_finds_servers_as_mongodb_srv_does(lab, user):
+    shard = b"\5shard\3box\7example\4test\0"
+    lab.dns.records = {(f"_mongodb._tcp.{NAME}", dns.SRV): [b"\0\0\0\0\x69\x89" + shard],
+                       (NAME, dns.TXT): [b"\x10authSource=admin"]}
+    assert user.run(f"""node -e '
+        dns.promises.resolveSrv("_mongodb._tcp.{NAME}").then(async ([server]) =>
+            console.log(server.name, server.port, ...(await dns.promises.resolveTxt("{NAME}"))[0]))'
+        """, policy=tunnel(27017)) == f"shard.{NAME} 27017 authSource=admin\n"
