@@ -1,8 +1,11 @@
 /* How keymoat gets at the workload's loopback. A socket stays in the network namespace where it was
  * made, so whoever holds a fresh one from inside can connect there for a published port, or listen
- * there for one of the host's. Init keeps a short queue of them full, so nobody has to ask. */
+ * there for one of the host's. Once a port is published, init keeps a short queue of them full, so
+ * the worker never has to ask. Until then it supplies only what is asked for: the kernel caps how
+ * many descriptors all of a user's programs may have in flight. */
 #pragma once
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/macros.h"
@@ -14,11 +17,15 @@ struct inside_socket_pair {
 /* Make the queue: `ends[0]` to take from, and `ends[1]` to supply. Sets errno. */
 MUST_USE bool inside_sockets_open(int ends[2]);
 
-/* Add one pair of sockets to `queue`, which is writable. False if its other end is closed. */
-MUST_USE bool inside_sockets_supply(int queue);
+/* For init, when poll() reports `queue`, whose events are POLLIN at first. It changes what to wait
+ * for next. */
+void inside_sockets_supply(struct pollfd *queue);
+
+/* From now on, init keeps the queue full. */
+void inside_sockets_keep_full(int queue);
 
 /* Never waits. On failure errno is EAGAIN if there will be more. */
 MUST_USE bool inside_sockets_take(int queue, struct inside_socket_pair *pair);
 
-/* The same, but it waits a little for init to refill the queue. */
+/* Ask for a pair, and wait a little for it. */
 MUST_USE bool inside_sockets_await(int queue, struct inside_socket_pair *pair);

@@ -134,6 +134,8 @@ bool ports_open(struct supervisor *supervisor, const struct sandbox *sandbox,
     setup->inside_sockets = sandbox_inside_sockets(sandbox);
     setup->ports = *published;
     *published = (struct forwarded_ports){0};
+    if (setup->ports.count)
+        inside_sockets_keep_full(setup->inside_sockets);
     if (!ports_follow_policy(supervisor, supervisor->policy, error) ||
         !open_parent(setup, &parents->for_http, error) ||
         !open_parent(setup, &parents->for_rest, error))
@@ -162,5 +164,8 @@ bool ports_publish(struct supervisor *supervisor, const char *text, struct forwa
             "%s %s: port %u leads from the sandbox to the host's localhost, and cannot "
             "also lead back. Choose another",
             given_as, text, taken->outer);
-    return published_ports_publish(ports, given_as, text, error);
+    if (!published_ports_publish(ports, given_as, text, error))
+        return false;
+    inside_sockets_keep_full(supervisor->setup.inside_sockets);
+    return true;
 }

@@ -120,7 +120,7 @@ static bool prepare(struct job *job, struct plan *plan, int *master, struct erro
 /* False unless the command has ended by itself. */
 static bool lead(struct plan plan)
 {
-    struct job job = {.inside_sockets = -1, .observer.listener = -1};
+    struct job job = {.inside_sockets.fd = -1, .observer.listener = -1};
     struct error error;
     int master = -1;
 

@@ -140,7 +140,7 @@ static bool prepare_job(struct job *job, const struct plan *plan, int handles[HA
     if (plan->forwards_ports && !inside_sockets_open(inside_sockets))
         return error_errno(error, "cannot prepare to forward ports");
     handles[HANDLE_INSIDE_SOCKETS] = inside_sockets[0];
-    job->inside_sockets = inside_sockets[1];
+    job->inside_sockets = (struct pollfd){.fd = inside_sockets[1], .events = POLLIN};
     handles[HANDLE_FILE_CALLS] = file_observer_open(&job->observer, plan, &job->sessions);
     if (handles[HANDLE_FILE_CALLS] < 0)
         return error_errno(error, "init cannot make a pipe");

@@ -152,7 +152,7 @@ static int run_loop(struct job *job, const struct plan *plan)
 {
     struct pollfd sources[] = {
         {.fd = job->child_events, .events = POLLIN}, {.fd = INIT_CHANNEL, .events = POLLIN},
-        {.fd = job->timer, .events = POLLIN},        {.fd = job->inside_sockets, .events = POLLOUT},
+        {.fd = job->timer, .events = POLLIN},        job->inside_sockets,
         file_observer_source(&job->observer),
     };
     int status = STATUS_RUN_FAILED;
@@ -162,8 +162,8 @@ static int run_loop(struct job *job, const struct plan *plan)
             (sources[1].revents && !handle_order(job, plan)) ||
             (sources[2].revents && !expire(job)))
             break;
-        if (sources[3].revents && !inside_sockets_supply(job->inside_sockets))
-            sources[3].fd = -1;
+        if (sources[3].revents)
+            inside_sockets_supply(&sources[3]);
         if (sources[4].revents)
             file_observer_step(&job->observer);
         sources[4] = file_observer_source(&job->observer);
@@ -172,15 +172,14 @@ static int run_loop(struct job *job, const struct plan *plan)
 }
 
 /* Meanwhile keymoat takes sockets for the ports that must be its own before the command starts. */
-static enum init_protocol_message await_start(const struct job *job)
+static enum init_protocol_message await_start(struct job *job)
 {
-    struct pollfd sources[] = {{.fd = INIT_CHANNEL, .events = POLLIN},
-                               {.fd = job->inside_sockets, .events = POLLOUT}};
+    struct pollfd sources[] = {{.fd = INIT_CHANNEL, .events = POLLIN}, job->inside_sockets};
     AUTO_BUF struct buf body = {0};
 
-    while (poll(sources, COUNT_OF(sources), -1) > 0 && !sources[0].revents &&
-           inside_sockets_supply(job->inside_sockets))
-        continue;
+    while (poll(sources, COUNT_OF(sources), -1) > 0 && !sources[0].revents)
+        inside_sockets_supply(&sources[1]);
+    job->inside_sockets = sources[1];
     return init_protocol_receive(INIT_CHANNEL, &body, NULL);
 }
 

@@ -7,9 +7,9 @@
 
 struct job {
     struct inheritance inheritance;
-    int child_events;   /* readable once a child has ended or stopped */
-    int terminal;       /* or -1 */
-    int inside_sockets; /* see inside_sockets.h; or -1 */
+    int child_events;             /* readable once a child has ended or stopped */
+    int terminal;                 /* or -1 */
+    struct pollfd inside_sockets; /* see inside_sockets.h; or with -1 */
     struct file_observer observer;
     struct exec_sessions sessions;
     bool has_ended; /* the command has, and by itself */
