@@ -12,6 +12,7 @@
 #include "confine/privilege.h"
 #include "sandbox/init.h"
 #include "score/prober.h"
+#include "ssh/git_sign.h"
 
 /* A command's place here is its place in --help. */
 /* clang-format off */
@@ -187,6 +188,8 @@ int main(int argc, char **argv)
         init_main(argv);
     if (prober_is_wanted(argc, argv))
         prober_main(argv);
+    if (git_sign_is_wanted(argc, argv))
+        return git_sign_main(argc, argv);
 
     privilege_hide_memory(true); /* the environment may hold secrets already */
     allocators_install();
