@@ -2,10 +2,6 @@
 #include "config/schema.h"
 #include "net/published_ports.h"
 
-enum {
-    DNS_PORT = 53,
-};
-
 static bool read_version(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     return strcmp(node->text, "1") == 0 || strcmp(node->text, "1.0") == 0 ||
@@ -116,9 +112,9 @@ static bool read_dns_pool(struct loader *loader, const struct node *node, void *
 
 static bool read_publish(struct loader *loader, const struct node *node, void *target)
 {
-    struct published_port port;
+    struct forwarded_port port;
 
-    if (!published_ports_parse(node->text, &port, loader->error))
+    if (!published_ports_parse("publish", node->text, &port, loader->error))
         return source_location_prefix(node->place, loader->error);
     if (!strings_contain(target, node->text))
         strings_add(target, node->text);

@@ -28,6 +28,12 @@ enum control_type {
     /* The text of an --allow, and 1 if it is for one request. The reply comes once it is in force.
      */
     CONTROL_ALLOW = 'w',
+
+    /* PORT or HOST_PORT:PORT. */
+    CONTROL_PUBLISH = 'p',
+
+    /* A program's name, for the log, and a descriptor for sandbox_exec(). */
+    CONTROL_EXEC = 'e',
 };
 
 /* The folder, or -1. */

@@ -21,8 +21,12 @@ struct questions {
 
 void questions_open(struct questions *questions, struct supervisor *supervisor);
 
-/* Takes `asker`, the socket of the worker's monitor call. The question ends when that closes. */
+/* Takes `asker`, the socket of the worker's monitor call. The question ends when that closes. It is
+ * -1 for an offer of the supervisor's own. */
 void questions_add(struct questions *questions, struct slice call, bool is_held, int asker);
+
+/* End the supervisor's own offer about that host, if there is one. */
+void questions_withdraw(struct questions *questions, const char *host);
 
 /* Tell the worker that nobody can be asked. */
 void questions_refuse_all(struct questions *questions, const char *problem);
