@@ -2,10 +2,6 @@
 #include "config/schema.h"
 #include "net/published_ports.h"
 
-enum {
-    DNS_PORT = 53,
-};
-
 static bool read_version(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     return strcmp(node->text, "1") == 0 || strcmp(node->text, "1.0") == 0 ||
@@ -116,9 +112,9 @@ static bool read_dns_pool(struct loader *loader, const struct node *node, void *
 
 static bool read_publish(struct loader *loader, const struct node *node, void *target)
 {
-    struct published_port port;
+    struct forwarded_port port;
 
-    if (!published_ports_parse(node->text, &port, loader->error))
+    if (!published_ports_parse("publish", node->text, &port, loader->error))
         return source_location_prefix(node->place, loader->error);
     if (!strings_contain(target, node->text))
         strings_add(target, node->text);
@@ -176,6 +172,7 @@ static const struct key policy_keys[] = {
     {"dns_pool", read_dns_pool, offsetof(struct config, server.dns_pool), KEY_TEXT},
     {"agent", keys_read_agent, offsetof(struct config, sandbox.agents), 0},
     {"home", keys_read_home_file, 0, KEY_LIST},
+    {"user_files", keys_read_user_files, 0, KEY_LIST},
     {"tests", read_tests, 0, KEY_COMPILED},
     {"fs", keys_read_fs, offsetof(struct config, sandbox.fs), 0},
     {"env", keys_read_env, offsetof(struct config, sandbox.variables), 0},

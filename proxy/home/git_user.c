@@ -120,7 +120,8 @@ void git_user_ignore_masks(struct git_user *user, const struct view_builder *bui
     if (buf_len(&user->ignore))
         buf_add_byte(&user->ignore, '\n');
     FOR_EACH (entry, builder->view)
-        if (entry->kind == VIEW_MASK)
+        if (entry->kind == VIEW_MASK ||
+            (view_is_substitute(entry) && !path_is_within(builder->cwd, entry->path)))
             ignore_path(&user->ignore, builder, entry->path);
     FOR_EACH (path, *masked_copies)
         ignore_path(&user->ignore, builder, *path);

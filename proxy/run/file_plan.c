@@ -247,13 +247,14 @@ static void list_reported_names(struct file_plan *files, const struct fs_rules *
 
 /* The user's settings can bring more into view, such as their hooks. */
 static bool prepare_home(struct file_plan *files, const struct supervisor *supervisor,
-                         const struct strings *secrets, struct error *error)
+                         const struct home_setup_context *context, struct error *error)
 {
     struct view_builder *builder = &files->builder;
     size_t count_before = builder->view.count;
 
-    return home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) &&
-           (builder->view.count == count_before || hide(builder, secrets, error));
+    return home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, context,
+                              error) &&
+           (builder->view.count == count_before || hide(builder, context->secrets, error));
 }
 
 bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
@@ -268,9 +269,6 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     private_files_search(&private);
     files->nested = fs->nested;
     builder->policy_folder = supervisor->config->project_folder;
-    files->home_setup.granted = &files->granted;
-    files->home_setup.denials = &files->denials;
-    files->home_setup.is_login = options->is_login;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
@@ -289,7 +287,10 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &files->granted);
-    if (!prepare_home(files, supervisor, &secrets, error) ||
+    if (!prepare_home(files, supervisor,
+                      &(struct home_setup_context){&files->granted, &secrets, &files->denials,
+                                                   options->is_login},
+                      error) ||
         !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 
@@ -330,7 +331,8 @@ static void redirect_tool_folders(const struct file_plan *files, struct strings 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *path = getenv(folders[i].name);
 
-        if (path && path[0] == '/' && !path_is_within(path, files->home.path) &&
+        if (path && path[0] == '/' && !variables_find(variables, slice_of(folders[i].name)) &&
+            !path_is_within(path, files->home.path) &&
             !view_is_writable(view_at(&files->builder.view, path)))
             VEC_PUSH(*variables,
                      mem_format("%s=%s/%s", folders[i].name, files->home.path, folders[i].usual));
@@ -376,10 +378,10 @@ void file_plan_free(struct file_plan *files)
     free(files->builder.home);
     project_leave(&files->project);
     project_free(&files->project);
+    home_setup_free(&files->home_setup, &files->home);
     home_free(&files->home);
     denials_free(&files->denials);
     protection_close(&files->protection);
     strings_free(&files->reported_names);
-    home_setup_free(&files->home_setup);
     buf_free(&files->passwd);
 }

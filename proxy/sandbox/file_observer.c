@@ -21,11 +21,12 @@ struct observation {
     uint64_t time_ns;
 };
 
-int file_observer_open(struct file_observer *observer, const struct plan *plan)
+int file_observer_open(struct file_observer *observer, const struct plan *plan,
+                       const struct exec_sessions *sessions)
 {
     int ends[2];
 
-    *observer = (struct file_observer){.plan = plan, .listener = -1, .reports = -1};
+    *observer = (struct file_observer){plan, sessions, .listener = -1, .reports = -1};
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return -1;
     observer->reports = ends[1];
@@ -99,10 +100,12 @@ static bool is_ordinary(const struct observation *seen)
            strcmp(entry->path, path) != 0;
 }
 
-/* As the rest of a checkout is, from a subfolder. */
-static bool is_in_substitute(const struct plan *plan, const struct call_path *found)
+/* Whether it is in the rest of the checkout, for a run in a subfolder. */
+static bool is_in_checkout_copy(const struct plan *plan, const struct call_path *found)
 {
-    return view_is_substitute(view_at(&plan->view, found->path));
+    const struct view_entry *entry = view_at(&plan->view, found->path);
+
+    return view_is_substitute(entry) && plan->folder && path_is_within(plan->folder, entry->path);
 }
 
 /* Whether a new name would be in one of the read-only folders that lead to the project. */
@@ -110,7 +113,7 @@ static bool is_beside_project(const struct plan *plan, const struct call_path *f
 {
     size_t folder_len = (size_t)(path_name(found->path) - found->path);
 
-    if (is_in_substitute(plan, found))
+    if (is_in_checkout_copy(plan, found))
         return true;
     if (found->file.mode || !plan->folder || strncmp(found->path, plan->folder, folder_len) != 0)
         return false;
@@ -169,7 +172,7 @@ static bool lose_name(const struct observation *seen, const struct call_path *fo
 
     if (!found->file.mode || found->is_cut)
         return true;
-    if (is_in_substitute(plan, found)) {
+    if (is_in_checkout_copy(plan, found)) {
         report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
         return false;
     }
@@ -318,7 +321,8 @@ void file_observer_step(struct file_observer *observer)
             return;
         observer->waiting_call = seen.call.id;
         seen.time_ns = time_now_ns();
-        observe(&seen);
+        if (!exec_sessions_have(observer->sessions, seen.call.thread))
+            observe(&seen);
     }
     if (!flush(observer))
         return;

@@ -105,6 +105,16 @@ def test_grants_and_denials_apply_in_the_rest(lab, user):
     assert lab.run("cat ../file", cwd=lab.work / "app", args=["--deny", "../.git"]).status == 1
 
 
+def test_agents_instructions_in_the_rest_are_no_change_to_git(lab, user):
+    user.commit({"CLAUDE.md": "committed\n"})
+    lab.write("CLAUDE.md", "edited\n")
+    lab.write("CLAUDE.local.md", "own\n")
+    lab.write(lab.home / ".claude/CLAUDE.md", f"@{lab.work}/CLAUDE.md @{lab.work}/CLAUDE.local.md")
+    run = lab.run("cat ../CLAUDE.md; head -n 1 ../CLAUDE.local.md; git status -s",
+                  cwd=lab.work / "app", policy="include: claude-code")
+    assert run.out == "committed\nown\n", run.err
+
+
 def test_rest_follows_the_index_during_a_run_and_between_runs(lab, user):
     first, second = (lab.start(cwd=lab.work / name, args=["--write", "../file"])
                      for name in ("app", "lib"))
