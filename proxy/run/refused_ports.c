@@ -125,7 +125,9 @@ void refused_ports_close(struct refused_ports *refused)
 {
     struct error ignored;
 
-    for (size_t i = 0; refused->supervisor && i < COUNT_OF(refused->watchers); i++)
+    if (!refused->supervisor)
+        return;
+    for (size_t i = 0; i < COUNT_OF(refused->watchers); i++)
         on_refusals(&refused->watchers[i], &ignored);
     for (const struct refused_port *port = refused->ports; port < refused->ports + refused->count;
          port++)

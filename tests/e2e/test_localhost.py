@@ -138,8 +138,15 @@ def test_live_run_is_offered_the_port_and_opens_it(lab):
     assert greets(lab, server, box.dial("localhost", 6001)) and not offered()
     os.kill(box.worker, signal.SIGKILL)
     assert greets(lab, server, box.dial("localhost", 6001))
+
+    web = lab.enter_context(origin.Origin(lab.ca, "127.0.0.1"))
+    with pytest.raises(ConnectionRefusedError):
+        box.dial("localhost", 8080)
+    eventually(lambda: "8080" in lab.keymoat("approve", "--list").out)
+    assert lab.keymoat("approve", "--run", "--host").status == 0
+    assert box.get("http://localhost:8080/").status == 200 and web.targets == ["/"]
     run = box.stop()
-    assert len(run.records("allow")) == 1 and "to permit it" not in run.err
+    assert len(run.records("allow")) == 2 and "to permit it" not in run.err
 
 
 def test_only_a_rule_opens_loopback(lab):

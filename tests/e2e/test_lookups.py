@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 from lab import dns, origin, preload
+from lab.server import WAIT_S
 
 DB = "db.example.test"
 MX, SERVFAIL, TRUNCATED = 15, 2, 0x200
@@ -75,6 +76,19 @@ def test_no_other_question_leaves_and_each_is_explained(lab):
 def test_failed_lookup_is_servfail(lab):
     box = lab.start(args=["--allow", f"tcp://{DB}:27017"], upstream={"dns": "127.0.0.1:5300"})
     assert ask(box, DB, dns.TXT)[0] & 0xf == SERVFAIL
+
+
+def test_run_ends_while_lookups_wait(lab):
+    silent = lab.enter_context(origin.bind("192.0.2.54", 53, socket.SOCK_DGRAM))
+    silent.settimeout(WAIT_S)
+    lab.write(lab.etc / "resolv.conf", "nameserver 192.0.2.54\noptions timeout:30 attempts:5\n")
+    box = lab.start(args=["--allow", f"tcp://{DB}:27017", "--allow", "tcp://short:5432"])
+    box.asker.send(query(DB, dns.TXT))
+    assert wire(DB) in silent.recv(512)
+    box.dial("short", 5432)
+    while wire("short") not in silent.recv(512):
+        continue
+    assert box.stop().status == 0
 
 
 def test_names_resolve_as_on_the_host(lab):
