@@ -122,13 +122,20 @@ static char *text_of(const struct node *node)
     return slice_dup(buf_slice(&text));
 }
 
+static bool has_value(const struct wording *row, const struct node *node)
+{
+    if (strcmp(row->value, "true") == 0 || strcmp(row->value, "false") == 0)
+        return schema_is_true(node) == (strcmp(row->value, "true") == 0);
+    return slice_equal(slice_of(node->text), slice_of(row->value));
+}
+
 static void describe_setting(struct description *description, const char *owner, const char *key,
                              const struct node *node)
 {
     AUTO_FREE char *value = text_of(node);
 
     for (const struct wording *row = wordings; row < wordings + COUNT_OF(wordings); row++) {
-        if (strcmp(row->key, key) != 0 || (row->value && strcmp(row->value, value) != 0))
+        if (strcmp(row->key, key) != 0 || (row->value && !has_value(row, node)))
             continue;
         if (row->section != UNSHOWN && *value)
             say(description, row->section, "%s%s%s%s%s", owner, *owner ? ": " : "", row->text,
@@ -143,9 +150,11 @@ static void describe_include(struct description *description, const struct node 
     AUTO_FREE char *name = slice_dup((struct slice){node->text, strcspn(node->text, "=")});
     const struct preset *preset = loader_names_file(node->text) ? NULL : preset_find(name);
 
+    if (preset && node->text[strlen(name)])
+        say(description, HOSTS, "%s, by the preset %s", node->text + strlen(name) + 1, name);
     if (preset)
-        say(description, strcmp(name, "server-fetch") == 0 ? LOOSENED : PRESETS, "%s: %.*s",
-            node->text, SLICE_ARG(preset_summary(preset)));
+        say(description, strcmp(name, "server-fetch") == 0 ? LOOSENED : PRESETS, "%s: %.*s", name,
+            SLICE_ARG(preset_summary(preset)));
 }
 
 static void describe_name(struct description *description, const struct node *node)

@@ -7,6 +7,7 @@
 #include "base/ascii.h"
 #include "base/escape.h"
 #include "config/schema.h"
+#include "redact/cursor.h"
 #include "redact/utf16.h"
 
 #define UTF8_MARK S("\xef\xbb\xbf")
@@ -53,13 +54,20 @@ static size_t offset_at(const struct edit *edit, struct source_location place)
     return offset_of(edit, place.line, place.column);
 }
 
-/* Whether a list or a mapping is written in brackets or braces. One in block style ends where the
- * next token starts. */
+/* Whether a list or a mapping is written in brackets or braces. */
 static bool is_flow(const struct edit *edit, const struct node *node)
 {
     size_t start = offset_at(edit, node->place);
 
     return start < edit->text.len && strchr("[{", edit->text.ptr[start]);
+}
+
+static unsigned indent_of(const struct edit *edit, unsigned line)
+{
+    struct slice rest = edit->text;
+
+    slice_take(&rest, offset_of(edit, line, 1));
+    return (unsigned)slice_take_while(&rest, " ").len;
 }
 
 static void insert_at(struct edit *edit, size_t offset)
@@ -112,6 +120,8 @@ static void add_key(struct edit *edit, const struct node *root, struct slice rul
 
     unsigned indent = root ? root->children.items[0]->place.column - 1 : 0;
 
+    /* A mapping ends where the next token starts, which is a document's marker or the text's end.
+     */
     insert_lines_at(edit, root ? root->end : (struct source_location){.line = UINT_MAX});
     buf_format(&edit->replacement, "%*sallow:%.*s", (int)indent, "", SLICE_ARG(edit->line_end));
     add_item_line(edit, indent + 2, rule);
@@ -124,7 +134,7 @@ static void add_to_list(struct edit *edit, const struct node *list, struct slice
 
     if (last && !is_flow(edit, list)) {
         insert_lines_at(edit, last->end);
-        add_item_line(edit, list->place.column - 1, rule);
+        add_item_line(edit, indent_of(edit, last->place.line), rule);
     } else {
         insert_at(edit, last ? offset_at(edit, last->end) : offset_at(edit, list->place) + 1);
         add_quoted(edit, last ? ", " : "", rule, "");

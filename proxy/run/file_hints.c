@@ -13,6 +13,10 @@ char *file_hint_beside_project(const struct file_plan *files, const char *path)
     /* The root is beside few projects, and tools that try a place there usually cope. */
     if (view_is_reserved(path) || (strcmp(folder, "/") == 0 && strchr(files->builder.cwd + 1, '/')))
         return NULL;
+
+    /* pnpm tries such a file in each folder above the project, to find a place for its store. */
+    if (slice_starts(slice_of(path_name(path)), S("_tmp_")))
+        return NULL;
     if (project_holds_home(grant))
         return mem_format(OUTSIDE "make it outside the sandbox, and add --write %s", path, path);
     return mem_format(OUTSIDE "add --write %s", path, grant);

@@ -220,3 +220,14 @@ def test_client_that_exits_early_is_not_said_to_refuse_the_certificate(lab, user
                                rm -rf ~/.local ~/.cache; {command(user, client)} install
                            done""", args=["--read", user.tools / "npm/node_modules"], **PRESET)
     assert run.status == 0 and "client_tls" not in run.err, run.err
+
+
+@pytest.mark.parametrize("client", ["pnpm10", "pnpm12", "yarn1"])
+def test_denial_is_named_and_nothing_else_is_blamed(lab, user, client):
+    lab.write("package.json", '{"name": "app", "version": "1.0.0"}')
+    lab.write(".npmrc", "registry=https://denied.example.test/")
+    run = user.attempt(f"! {command(user, client)} add greeting 2>&1",
+                       args=["--read", user.tools / "npm/node_modules"])
+    assert "host_not_allowed" in run.out and "[object Object]" not in run.out
+    assert "--allow 'GET denied.example.test'" in run.err
+    assert "could not be written" not in run.err and "client_tls" not in run.err

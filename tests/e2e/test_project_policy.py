@@ -92,7 +92,7 @@ def test_what_is_granted_is_shown_in_plain_terms_and_as_text(lab):
     lab.write("more/extra.yml", "fs: {secrets: show, allow: [{path: ~/.ssh, write: true}]}")
     shown = trust(lab, r"""
         name: server-fetch
-        include: [github-write, ./more/extra.yml]
+        include: ["github-write=*/*", ./more/extra.yml]
         allow: ["tcp://localhost:5432", "codex: POST evil.test/x"]
         publish: 3000
         env: {allow: [AWS_*], set: {TITLE: "\u009b31m\u202e"}}
@@ -111,7 +111,7 @@ def test_what_is_granted_is_shown_in_plain_terms_and_as_text(lab):
         sections[heading] = sections.get(heading, "") + line + "\n"
     for heading, texts in {
             "Built-in": ["github-write: GitHub"],
-            "Hosts": ["tcp://localhost:5432", "docs.test: GET /**"],
+            "Hosts": ["tcp://localhost:5432", "docs.test: GET /**", "*/*, by the preset"],
             "Ports": ["3000"],
             "Other": ["more/extra.yml", "memory: 1GiB", "docs.deny: /private/**", r"\xc2\x9b31m"],
             "Files": ["can read and change ~/.ssh"],
