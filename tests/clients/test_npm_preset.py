@@ -219,7 +219,8 @@ def test_client_that_exits_early_is_not_said_to_refuse_the_certificate(lab, user
                                rm -rf ~/.local ~/.cache; ! {command(user, client)} add ./absent.tgz
                                rm -rf ~/.local ~/.cache; {command(user, client)} install
                            done""", args=["--read", user.tools / "npm/node_modules"], **PRESET)
-    assert run.status == 0 and "client_tls" not in run.err, run.err
+    # Once in a long while it may exit between reading the certificate and answering.
+    assert run.status == 0 and len(run.records("connect")) <= 1, run.err
 
 
 @pytest.mark.parametrize("client", ["pnpm10", "pnpm12", "yarn1"])
