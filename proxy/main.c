@@ -100,7 +100,7 @@ static char **after_name(const struct command *command, char **argv)
 {
     for (struct slice name = slice_of(command->name), word; name.len; argv++) {
         slice_split(&name, ' ', &word);
-        if (!slice_equal(word, slice_of(*argv)))
+        if (!*argv || !slice_equal(word, slice_of(*argv)))
             return NULL;
     }
     return argv;

@@ -33,10 +33,15 @@ void draft_add(struct policy_draft *draft, enum draft_key key, const char *value
             return;
         count += line->key == key;
     }
-    if (count < DRAFT_LINES_MAX)
-        VEC_PUSH(*draft,
-                 (struct draft_line){key, mem_strdup(value), mem_strdup(origin),
-                                     host ? *host : (struct hostname){.len = 0}, key == DRAFT_INCLUDE});
+    if (count == DRAFT_LINES_MAX)
+        return;
+
+    struct draft_line line = {key, mem_strdup(value), mem_strdup(origin),
+                              .is_on = key == DRAFT_INCLUDE};
+
+    if (host)
+        line.host = *host;
+    VEC_PUSH(*draft, line);
 }
 
 void draft_remove(struct policy_draft *draft, struct draft_line *line)

@@ -53,7 +53,8 @@ PAY_API_KEY={lab.secret}""")
     assert lab.keymoat("run", "--", "true").status == 0
 
     lab.write("keymoat.yaml", text.replace("  # ", "  "))
-    assert f"PAY_API_KEY in the file {lab.work}/.env: to pay.example.test" in lab.keymoat("trust").out
+    shown = lab.keymoat("trust").out
+    assert f"PAY_API_KEY in the file {lab.work}/.env: to pay.example.test" in shown
     assert lab.keymoat("explain", "tcp://localhost:5432").status == 0
 
 
@@ -77,7 +78,8 @@ def test_strangers_text_and_secrets_stay_out(lab):
     os.mkfifo(lab.work / "yarn.lock")
     _, text = init(lab)
     assert items(text, "") == ["npm"]
-    assert items(text, "# ") == ["tcp://db.example.test:5432", "tcp://localhost:81", "a.example.test"]
+    assert items(text, "# ") == [
+        "tcp://db.example.test:5432", "tcp://localhost:81", "a.example.test"]
     assert "evil" not in text and token not in text and "\033" not in text
 
 
@@ -105,7 +107,8 @@ def test_nothing_is_overwritten_and_the_home_is_no_project(lab):
 def test_terminal_is_offered_each_comment_for_a_key(lab):
     lab.write(".env", "".join(f"{name}_PORT={port}\n" for port, name in enumerate("ABCD", 5001)))
     tmux = Tmux(lab)
-    tmux.enter(f"was=$(stty -g); {lab.machine.keymoat} init; echo end-$?-$(stty -g | grep -cx $was)")
+    tmux.enter(f"was=$(stty -g); {lab.machine.keymoat} init;"
+               "echo end-$?-$(stty -g | grep -cx $was)")
     for number, key in enumerate(["Enter", "y", "C-c"], 1):
         tmux.expect("[y/N/q]", number)
         tmux.press(key)

@@ -220,10 +220,10 @@ def test_from_a_subfolder_it_reaches_nothing_that_a_workload_may_have_planted(la
 
     def run(policy):
         trust(lab, policy)
-        return lab.keymoat("run", "--", "sh", "-c", f"cat {lab.home}/keys/key", cwd=lab.work / "sub")
+        return lab.keymoat("run", "--", "cat", lab.home / "keys/key", cwd=lab.work / "sub")
 
     for policy in ("fs: {allow: [data]}", *(
-            f"services: {{a: {{hosts: a.test, allow: all, credential: {{env: A, from: {source}}}}}}}"
+            "services: {a: {hosts: a.test, allow: all, credential: {env: A, from: %s}}}" % source
             for source in ("{command: [./token.sh]}", "{file: data/key}"))):
         refused = run(policy)
         assert (refused.status, refused.out) == (125, ""), refused.err
