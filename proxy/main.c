@@ -95,15 +95,17 @@ static void print_help(FILE *out)
           out);
 }
 
-/* What follows the command's name in `argv`, or NULL if `argv` does not start with it. */
-static char **after_name(const struct command *command, char **argv)
+/* How many words the command's name has; or 0 if `argv` does not start with them. */
+static size_t match_name(const struct command *command, char **argv)
 {
-    for (struct slice name = slice_of(command->name), word; name.len; argv++) {
+    size_t count = 0;
+
+    for (struct slice name = slice_of(command->name), word; name.len; count++) {
         slice_split(&name, ' ', &word);
-        if (!*argv || !slice_equal(word, slice_of(*argv)))
-            return NULL;
+        if (!argv[count] || !slice_equal(word, slice_of(argv[count])))
+            return 0;
     }
-    return argv;
+    return count;
 }
 
 /* NULL, with a message, if `argv` starts with no command. */
@@ -112,7 +114,7 @@ static const struct command *find_command(const struct command *const *commands,
     struct nearest nearest = {.word = slice_of(*argv)};
 
     for (; *commands; commands++) {
-        if (after_name(*commands, argv))
+        if (match_name(*commands, argv))
             return *commands;
         if (slice_contains(slice_of((*commands)->name), nearest.word))
             nearest = (struct nearest){.word = nearest.word, .best = (*commands)->name};
@@ -144,7 +146,7 @@ static int execute_after_options(const struct command *const *commands, char **a
     const char *value;
 
     for (; *commands; commands++)
-        if ((*commands)->is_agent && after_name(*commands, name))
+        if ((*commands)->is_agent && match_name(*commands, name))
             return command_execute(*commands, argv);
     if (command_find_option(&command_run, *argv, &value, &error))
         error_set(&error, "%s comes after a command's name, or before an agent's", *argv);
@@ -177,7 +179,7 @@ static int dispatch(char **argv)
 
     if (!command)
         return STATUS_USAGE;
-    return command_execute(command, command->is_agent ? argv : after_name(command, argv));
+    return command_execute(command, command->is_agent ? argv : argv + match_name(command, argv));
 }
 
 int main(int argc, char **argv)
