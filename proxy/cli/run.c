@@ -153,6 +153,7 @@ static int run(const struct arguments *arguments)
                              .ports = &ports,
                              .learning = learn ? &learning : NULL,
                              .how_to_permit = advice,
+                             .tells_head = arguments->audit != NULL,
                              .best_effort = arguments->best_effort,
                              .wants_undo = !arguments->no_snapshot,
                              .clipboard = arguments->clipboard,

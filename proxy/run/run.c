@@ -192,7 +192,8 @@ static int conclude(struct supervisor *supervisor, const struct run_options *run
     counters_print(supervisor->counters);
     if (run->how_to_permit && counters_suggest_rule(supervisor->counters))
         print_line(PRINT_NOTICE, "%s", run->how_to_permit);
-    if (!supervisor_seal(supervisor, status, PRINT_DETAIL, &error)) {
+    if (!supervisor_seal(supervisor, status, run->tells_head ? PRINT_NOTICE : PRINT_DETAIL,
+                         &error)) {
         print_line(PRINT_ERROR, "the audit log is not sealed: %s", error.text);
         return STATUS_RUN_FAILED;
     }

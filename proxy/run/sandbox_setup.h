@@ -16,7 +16,8 @@ struct run_options {
     const struct learning *learning;     /* or NULL */
     const char *how_to_permit;           /* where a suggested --allow goes; NULL if that is plain */
     bool best_effort, wants_undo;
-    bool clipboard; /* the workload may write to the clipboard */
+    bool tells_head; /* the user has named a log, and may want to keep its last hash */
+    bool clipboard;  /* the workload may write to the clipboard */
 };
 
 /* Open `files`, and wait until the sandbox is ready. */

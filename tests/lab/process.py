@@ -28,7 +28,7 @@ class Result:
     head: str | None = None
 
     def __post_init__(self) -> None:
-        """A server tells its head, as does a run with -v, so that line is kept apart from what else it said."""
+        """Nearly every run tells its head, so that line is kept apart from what else it said."""
         if found := HEAD.search(self.err):
             self.head, self.err = found[1], HEAD.sub("", self.err)
 
