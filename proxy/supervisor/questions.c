@@ -113,6 +113,17 @@ void questions_add(struct questions *questions, struct slice call, bool is_held,
     control_server_open(&supervisor->control, supervisor);
 }
 
+void questions_withdraw(struct questions *questions, const char *host)
+{
+    struct question *question;
+
+    LIST_FOREACH (question, &questions->waiting, link)
+        if (question->asker.fd < 0 && strcmp(question->host, host) == 0)
+            break;
+    if (question)
+        question_end(question);
+}
+
 static bool list(void *owner, struct control_request *request, UNUSED struct error *error)
 {
     const struct questions *questions = owner;
@@ -146,7 +157,8 @@ static bool answer(void *owner, struct control_request *request, struct error *e
     if (!control_request_is_whole(request, error))
         return false;
 
-    bool is_delivered = question && monitor_call_answer(question->asker.fd, true, word);
+    bool is_delivered =
+        question && (question->asker.fd < 0 || monitor_call_answer(question->asker.fd, true, word));
 
     if (question)
         question_end(question);
