@@ -158,7 +158,7 @@ static bool hides_part_of(const struct user_copy *copy, const char *folder)
         if (path_is_within(*hidden, folder))
             return true;
     FOR_EACH (denial, *copy->source.denials)
-        if (path_is_within(denial->folder, folder))
+        if (path_is_within(denial->folder, folder) || path_is_within(folder, denial->folder))
             return true;
     return false;
 }

@@ -57,6 +57,10 @@ bool user_imports_add(struct user_copy *copy, const struct user_folders *folders
             name = user_folder_name(folder, user_folder_below(folder, import->inside));
     if (!real || (name && mirror_has(&copy->mirror, name) && import->kind == USER_COPY_PLAIN))
         return true;
+
+    /* Other programs' settings, such as ~/.gitconfig, have versions of their own inside. */
+    if (!name && import->chooser && path_name(import->inside)[0] == '.')
+        return true;
     if (!name)
         name = mem_strdup(import->inside);
     if (view_is_hosts(view_at(copy->source.view, import->inside)) ||

@@ -308,9 +308,11 @@ bool user_setup_prepare(struct user_setup *setup, struct view_builder *builder,
     FOR_EACH (mount, job.copy.mounts)
         if (!view_is_hosts(view_at(&builder->view, mount->path)))
             view_add(&builder->view, mount->kind, mount->path, mount->source);
-    setup->notices = job.copy.source.notices;
-    job.copy.source.notices = (struct strings){0};
-    return done && announce(&setup->notices, request->home, error);
+    FOR_EACH (notice, job.copy.source.notices)
+        strings_add(&setup->notices, *notice);
+    FOR_EACH (refusal, job.copy.source.refusals)
+        strings_add(&job.copy.source.notices, *refusal);
+    return done && announce(&job.copy.source.notices, request->home, error);
 }
 
 void user_setup_add_to_plan(const struct user_setup *setup, struct sandbox_plan *plan)

@@ -76,10 +76,13 @@ bool user_source_may_choose(struct user_source *source, const char *chooser, con
     FOR_EACH (granted, *source->granted)
         if (path_is_within(path, *granted))
             return true;
-    user_source_notice(source,
-                       "%s is not copied in, since a sandboxed command could have made %s lead to "
-                       "it; if you did, add --read %s",
-                       path, chooser, path);
+
+    AUTO_FREE char *refusal = mem_format("%s is not copied in, since a sandboxed command could "
+                                         "have made %s lead to it; if you did, add --read %s",
+                                         path, chooser, path);
+
+    if (!strings_contain(&source->refusals, refusal))
+        strings_add(&source->refusals, refusal);
     return false;
 }
 
@@ -150,4 +153,5 @@ void user_source_free(struct user_source *source)
     write_history_free(&source->history);
     strings_free(&source->hidden);
     strings_free(&source->notices);
+    strings_free(&source->refusals);
 }

@@ -13,7 +13,10 @@ struct user_source {
     const struct strings *granted; /* real paths */
     struct strings hidden;         /* real paths that must not be copied, nor anything in them */
     const struct denials *denials; /* or NULL */
-    struct strings notices;        /* what the user has yet to be told */
+
+    /* What the user has yet to be told. A refusal says that a path exists, so unlike a notice it is
+     * not for the workload. */
+    struct strings notices, refusals;
 };
 
 /* Where the item's folder is outside, for free(). `variable` gets the name of the one that moved

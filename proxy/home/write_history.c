@@ -1,10 +1,12 @@
 #include "home/write_history.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <openssl/sha.h>
 #include <unistd.h>
 
 #include "base/encode.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "project/project.h"
 
@@ -37,8 +39,10 @@ bool write_history_add(const char *state_folder, const char *path, struct error 
     AUTO_FREE char *mark = mark_of(state_folder, path), *folder = path_parent(mark);
 
     mkdir(folder, 0700);
-    return mknod(mark, S_IFREG | 0600, 0) == 0 || errno == EEXIST ||
-           error_errno(error, "cannot write in %s", folder);
+
+    AUTO_CLOSE int fd = open(mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    return fd >= 0 || errno == EEXIST || error_errno(error, "cannot write in %s", folder);
 }
 
 static bool is_before(struct timespec a, struct timespec b)

@@ -149,7 +149,7 @@ def test_workload_chooses_nothing_that_is_copied_in(lab):
     run = inside(lab, f"""cat ~/notes.md ~/.claude/skills/a/*; echo @~/diary.md >> ~/.claude/CLAUDE.md
         rm -r ~/.claude/skills; ln -s {lab.home}/dotfiles ~/.claude/skills""", **options)
     assert run.out == "notes\na" and run.err.count(f"add --read {lab.home}/diary.md") == 4
-    assert inside(lab, "cat ~/.claude/skills/a/*", **options).out == "a"
+    assert inside(lab, "cat ~/.claude/skills/a/* $KEYMOAT_DENIALS", **options).out == "a"
     assert b"private" not in everything(lab) and not (lab.home / "dotfiles/a").exists()
     assert inside(lab, "cat ~/.claude/skills/b", args=["--read", lab.home / "diary.md"],
                   **options).out == "private\n"
