@@ -199,6 +199,8 @@ static void apply_learning(const struct policy *policy, const struct endpoint *e
 {
     if (endpoint->host.is_address)
         verdict->detail = "--learn lets names through, and not addresses";
+    else if (hostname_means_localhost(&endpoint->host))
+        verdict->detail = "--learn does not let localhost through";
     else if (request->method_count > 1U + request_implies_post(head))
         verdict->detail = "--learn does not let through a request that overrides its method";
     else if (!is_utf8(request->path.raw))
@@ -214,10 +216,8 @@ static void apply_learning(const struct policy *policy, const struct endpoint *e
 static void apply_asking(const struct policy *policy, const struct endpoint *endpoint,
                          struct verdict *verdict)
 {
-    struct slice name = hostname_slice(&endpoint->host);
-
-    if (endpoint->host.is_address || !slice_contains(name, S(".")) ||
-        slice_ends(name, S(".localhost")))
+    if (endpoint->host.is_address || !strchr(endpoint->host.text, '.') ||
+        hostname_means_localhost(&endpoint->host))
         verdict->detail = "--ask holds only requests to public names";
     else
         *verdict = (struct verdict){.asks = true,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "audit/record.h"
+#include "run/ports.h"
 
 static bool describe(void *owner, struct control_request *request, UNUSED struct error *error)
 {
@@ -30,7 +31,7 @@ static bool allow(void *owner, struct control_request *request, struct error *er
     AUTO_POLICY struct policy *widened =
         added_rules_try(rules, supervisor->config, rule, is_once, error);
 
-    if (!widened)
+    if (!widened || !ports_follow_policy(supervisor, widened, error))
         return false;
     added_rules_append(rules, rule, is_once, request->socket);
     request->socket = -1;
