@@ -58,15 +58,20 @@ user_files:
     moved_by: COPILOT_HOME
     instructions: [instructions, copilot-instructions.md]
     copy: [agents, extensions, installed-plugins, skills]
-    settings: [settings.json, mcp-config.json, lsp-config.json, permissions-config.json, hooks/*.json]
+    settings:
+      - hooks/*.json
+      - lsp-config.json
+      - mcp-config.json
+      - permissions-config.json
+      - settings.json
     omit: [sandbox, proxyUrl] # neither can work inside keymoat's sandbox
     by_project: [trustedFolders, locations]
   # This file also has the login.
   - folder: .copilot
     moved_by: COPILOT_HOME
     settings: config.json
-    only: ["*Urls", "*_urls", askedSetupTerminals, banner, installed*lugins, model, theme, trusted*olders]
-    by_project: trusted*olders
+    only: [askedSetupTerminals, banner, installedPlugins, model, theme, trustedFolders, "*Urls"]
+    by_project: trustedFolders
   - {folder: .agents, copy: skills}
 
 tests:

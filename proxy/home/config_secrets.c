@@ -166,12 +166,12 @@ static const char *add(const struct masking *masking, const struct position *at,
     return bound;
 }
 
-static void replace_text(char **text, struct buf *masked)
+/* cJSON frees with free(). */
+static void replace_text(char **text, const struct buf *masked)
 {
     explicit_bzero(*text, strlen(*text));
-    cJSON_free(*text);
-    *text = memcpy(mem_must(cJSON_malloc(buf_len(masked) + 1)), buf_string(masked),
-                   buf_len(masked) + 1);
+    free(*text);
+    *text = slice_dup(buf_slice(masked));
 }
 
 /* A server may take a secret from the environment, as ${NAME}, {env:NAME} or by its bare name. */
@@ -192,7 +192,7 @@ static void add_references(const struct masking *masking, const struct position 
 
 static void mask_string(const struct masking *masking, const struct position *at, cJSON *string)
 {
-    struct slice value = slice_of(string->valuestring), rest = value;
+    struct slice value = {string->valuestring, strlen(string->valuestring)}, rest = value;
     AUTO_SPANS struct spans spans = {0};
     AUTO_BUF struct buf masked = {0};
 

@@ -173,6 +173,7 @@ static bool copy_folder(struct user_copy *copy, const struct tree *tree, const c
 static bool copy_link(struct user_copy *copy, const struct tree *tree, const char *path,
                       const char *name)
 {
+    const struct tree linked = {.path = path, .name = name, .kind = tree->kind, .outer = tree};
     AUTO_FREE char *end = path_real(path);
 
     for (const struct tree *each = tree; end && each; each = each->outer) {
@@ -186,8 +187,7 @@ static bool copy_link(struct user_copy *copy, const struct tree *tree, const cha
         return mirror_keep(&copy->mirror, name, stamp) ||
                mirror_write(&copy->mirror, name, stamp, S_IFLNK, slice_of(target), copy->error);
     }
-    return copy_tree(copy,
-                     (struct tree){.path = path, .name = name, .kind = tree->kind, .outer = tree});
+    return copy_tree(copy, linked);
 }
 
 static bool copy_entry(struct user_copy *copy, const struct tree *tree, const char *real,

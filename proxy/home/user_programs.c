@@ -219,18 +219,21 @@ static bool copy_named_file(const struct user_programs *programs, const char *ke
 static bool visit(const struct user_programs *programs, cJSON *parent, const char *list)
 {
     bool is_server = name_is_in("mcpServers mcp_servers servers lspServers", slice_of(list));
+    bool done = true;
 
-    for (cJSON *child = parent->child; child; child = child->next) {
-        const char *key = child->string ? child->string : parent->string;
-        bool is_command = !cJSON_IsObject(child) && name_is_in(COMMANDS, slice_of(child->string));
+    for (cJSON *child = parent->child; done && child; child = child->next) {
+        struct slice key = slice_of(child->string);
 
-        if (!(is_command
-                  ? check_command(programs, parent, child, is_server && strcmp(key, "command") == 0)
-              : cJSON_IsString(child) ? copy_named_file(programs, key, slice_of(child->valuestring))
-                                      : visit(programs, child, parent->string)))
-            return false;
+        if (!cJSON_IsObject(child) && name_is_in(COMMANDS, key))
+            done =
+                check_command(programs, parent, child, is_server && slice_equal(key, S("command")));
+        else if (cJSON_IsString(child))
+            done = copy_named_file(programs, key.len ? child->string : parent->string,
+                                   slice_of(child->valuestring));
+        else
+            done = visit(programs, child, parent->string);
     }
-    return true;
+    return done;
 }
 
 bool user_programs_prepare(const struct user_programs *programs, cJSON *tree)

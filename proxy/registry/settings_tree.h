@@ -17,11 +17,12 @@ struct settings_tree {
 };
 
 /* These loop over nothing if `parent` is NULL or of the other kind. */
-#define FOR_EACH_MEMBER(member, parent)                                           \
-    for (cJSON *member = cJSON_IsObject(parent) ? (parent)->child : NULL; member; \
+#define FOR_EACH_MEMBER(member, parent)                                                       \
+    for (cJSON *member = (parent) && cJSON_IsObject(parent) ? (parent)->child : NULL; member; \
          member = member->next)
-#define FOR_EACH_ITEM(item, parent) \
-    for (cJSON *item = cJSON_IsArray(parent) ? (parent)->child : NULL; item; item = item->next)
+#define FOR_EACH_ITEM(item, parent)                                                      \
+    for (cJSON *item = (parent) && cJSON_IsArray(parent) ? (parent)->child : NULL; item; \
+         item = item->next)
 
 void settings_tree_free(struct settings_tree *tree);
 

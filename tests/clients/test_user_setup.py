@@ -196,7 +196,8 @@ def test_copilot(lab, user, tools):
              "capabilities": {"type": "chat", "family": "gpt-5.4",
                               "supports": {"tool_calls": True, "streaming": True},
                               "limits": {"max_prompt_tokens": 100000}}}
-    account = {"login": "ada", "chat_enabled": True, "is_mcp_enabled": True, "copilot_plan": "individual",
+    account = {"login": "ada", "chat_enabled": True, "is_mcp_enabled": True,
+               "copilot_plan": "individual",
                "endpoints": {"api": "https://api.individual.githubcopilot.com"}}
     for path, answer in ("/", account), ("/models", {"data": [model]}):
         lab.origin.reply(path, json.dumps(answer).encode(),
@@ -204,7 +205,7 @@ def test_copilot(lab, user, tools):
     lab.origin.on("/responses")(openai_in_deltas)
     program = min(tools.glob("npm/node_modules/@github/copilot-linux-*/copilot"))
     run = finish(user, [program, "--allow-all-tools", "-p", "go"], "copilot",
-           {"GH_TOKEN": f"github_pat_{lab.secret}"})
+                 {"GH_TOKEN": f"github_pat_{lab.secret}"})
     assert "denied" not in run.err, run.err
     heard(lab, "own-words", "own-agent")
     assert (lab.work / "hooked").exists()
@@ -263,8 +264,9 @@ def serve_tickets(lab):
     return f"{top}/mcp"
 
 
+@pytest.mark.parametrize("pastes", [True, False], ids=["pasted", "published"])
 @pytest.mark.parametrize("agent", ["claude-code", "codex"])
-def test_remote_servers_login_leaves_its_tokens_outside(lab, user, claude, agent):  # noqa: F811
+def test_servers_login_leaves_its_tokens_outside(lab, user, claude, agent, pastes):  # noqa: F811
     lab.origin.reply("/", b'{"models": []}')
     lab.origin.on("/v1/responses")(openai_by_websocket)
     url = serve_tickets(lab)
@@ -277,11 +279,17 @@ def test_remote_servers_login_leaves_its_tokens_outside(lab, user, claude, agent
     env = {"ANTHROPIC_API_KEY": lab.secret, "OPENAI_API_KEY": lab.secret,
            "PATH": claude + user.path}
     policy = lab.write(lab.root / "tickets.yaml", RECIPE % agent)
-    screen = Screen(lab, [program, "mcp", "login", "tickets", "--no-browser"], policy, env)
-    shown = screen.expect("mcp.tickets.test/authorize")
-    asked = parse_qs(urlsplit(re.search(r"https://mcp.tickets.test/authorize[!-~]+", shown)[0]).query)
-    screen.type(f"{asked['redirect_uri'][0]}?"
-                f"{urlencode({'code': 'one', 'state': asked['state'][0]})}\r")
+    screen = Screen(lab, [program, "mcp", "login", "tickets", *["--no-browser"] * pastes], policy,
+                    env)
+    shown = screen.expect("mcp.tickets.test/authorize" if pastes else "keymoat publish")
+    link = re.search(r"https://mcp.tickets.test/authorize[!-~]+", shown)[0]
+    asked = {name: values[0] for name, values in parse_qs(urlsplit(link).query).items()}
+    callback = f"{asked['redirect_uri']}?{urlencode({'code': 'one', 'state': asked['state']})}"
+    if pastes:
+        screen.type(callback + "\r")
+    else:
+        assert lab.keymoat("publish", re.search(r"keymoat publish (\d+)", shown)[1]).status == 0
+        user.outside("curl", "-s", callback)
     assert lab.conclude(screen.process, screen.log).status == 0
 
     finish(user, [program, *prompt.split()], policy, env)

@@ -74,7 +74,8 @@ def test_files_are_current_and_changes_stay_inside(lab):
 def test_imports_and_files_above_the_project_come_along(lab):
     work = lab.write(lab.home / "src/team/app/file", "").parent
     give(lab, {"dotfiles/claude/CLAUDE.md": "\ufeff@style.md\r\nSee @~/notes/my\\ 1.md.\r\n"
-                                            "`@~/code.md`\n```\n@~/code.md\n```\n@~/.netrc @~/id_rsa",
+                                            "`@~/code.md`\n```\n@~/code.md\n```\n"
+                                            "@~/.netrc @~/id_rsa",
                "dotfiles/claude/style.md": "style\n", "notes/my 1.md": "@2.md\n", "code.md": "x",
                "dotfiles/skills/a/SKILL.md": "skill\n", "src/CLAUDE.md": "above @shared/x.md\n",
                "src/shared/x.md": "shared\n", "src/team/.claude/rules/r.md": "rule\n",
@@ -130,7 +131,8 @@ def test_secrets_in_skills_are_masked_and_code_is_not(lab):
         include: claude-code
         fs: {deny: ~/.claude/skills/private}
         services:
-          a: {hosts: a.test, allow: all, credential: {env: A, from: {file: ~/.claude/skills/a/k.txt}}}"""
+          a: {hosts: a.test, allow: all,
+              credential: {env: A, from: {file: ~/.claude/skills/a/k.txt}}}"""
     out = inside(lab, "cd ~/.claude/skills/a; cat code.py; ls -A", policy=policy).out
     assert out == code + ".env\nSKILL.md\ncode.py\nrun.sh\nwide.md\n"
     assert not re.search(f"hunter|{lab.secret}|{TOKEN}".encode(), everything(lab))
@@ -146,7 +148,8 @@ def test_workload_chooses_nothing_that_is_copied_in(lab):
     inside(lab, "ln -s ~/diary.md CLAUDE.local.md; echo @~/diary.md > CLAUDE.md",
            cwd=lab.home / "src/mono")
     options = CLAUDE | {"cwd": lab.home / "src/mono/app"}
-    run = inside(lab, f"""cat ~/notes.md ~/.claude/skills/a/*; echo @~/diary.md >> ~/.claude/CLAUDE.md
+    run = inside(lab, f"""cat ~/notes.md ~/.claude/skills/a/*
+        echo @~/diary.md >> ~/.claude/CLAUDE.md
         rm -r ~/.claude/skills; ln -s {lab.home}/dotfiles ~/.claude/skills""", **options)
     assert run.out == "notes\na" and run.err.count(f"add --read {lab.home}/diary.md") == 4
     assert inside(lab, "cat ~/.claude/skills/a/* $KEYMOAT_DENIALS", **options).out == "a"
@@ -217,7 +220,8 @@ def test_presets_needs_hold_over_the_users_settings(lab, is_link):
               'env = {TOKEN = "hunter2"}\nbearer_token_env_var = "A_TOKEN"\n')
     if is_link:
         link(lab, path, "../real.toml")
-    for args in [], ["--read", path], ["--write", path], ["--read" if is_link else "--write", path.parent], []:
+    whole = ["--read" if is_link else "--write", path.parent]
+    for args in [], ["--read", path], ["--write", path], whole, []:
         settings = seen(lab, ".codex/config.toml", args=args, **CODEX)
         server = settings["mcp_servers"]["a.b"]
         assert (settings["sandbox_mode"], settings["web_search"]) == ("danger-full-access",
@@ -236,8 +240,8 @@ def test_masked_secret_of_a_server_is_one_step_from_working(lab):
         "query": {"url": "https://c.test/mcp?tools=a&api_key=third"},
         "local": {"command": "x", "args": ["--api-key", "fourth", "postgres://u:fifth@d.test/a",
                                            "git+https://a.test/b@" + "0f3a9c1d5e" * 4],
-                  "env": {"PORT": "1", "API_KEY": "sixth", "B": "${OUTER_TOKEN}"}}}},
-        ".claude/settings.json": {"env": {"ANTHROPIC_API_KEY": "seventh-made-up-key"}}})
+                  "env": {"PORT": "1", "API_KEY": "sixth", "B": "${OUTER_TOKEN}"}}}}})
+    give(lab, {".claude/settings.json": {"env": {"ANTHROPIC_API_KEY": "seventh-made-up-key"}}})
     env = {"OUTER_TOKEN": "eighth"}
     run = inside(lab, "cat ~/.claude.json $KEYMOAT_DENIALS", env=env, **CLAUDE)
     assert run.out.count(MASK) == 6 and f'"Bearer {MASK}' in run.out
@@ -303,7 +307,8 @@ def test_bad_item_is_refused(lab, item, message):
 def test_changes_to_a_tools_settings_last_below_the_presets(lab):
     give(lab, {".npmrc": "ignore-scripts=true\n"})
     box = lab.start(**NPM)
-    inside(lab, r"""printf 'fund=false\nregistry=https://a.test\nignore_scripts=0\n[a]\nb=1' >> ~/.npmrc
+    inside(lab, r"""
+        printf 'fund=false\nregistry=https://a.test\nignore_scripts=0\n[a]\nb=1' >> ~/.npmrc
         sed -i '/^\[global/a timeout = 9' ~/.config/pip/pip.conf
         printf '[alias]\nb = "build"\n' >> ~/.cargo/config.toml
         echo 'enableColors: false' >> ~/.yarnrc.yml""", **NPM)
