@@ -24,8 +24,8 @@ void counters_free(struct counters *counters)
         munmap(counters, sizeof(*counters));
 }
 
-void counters_add(struct counters *counters, enum reason reason, struct slice subject,
-                  struct slice advice)
+struct counters_entry *counters_add(struct counters *counters, enum reason reason,
+                                    struct slice subject, struct slice advice)
 {
     ++*(reason_is_denial(reason) ? &counters->denied : &counters->failed);
     counters->by_reason[reason]++;
@@ -39,11 +39,11 @@ void counters_add(struct counters *counters, enum reason reason, struct slice su
                          slice_equal(slice_of(entry->advice), advice)))) {
             entry->other_count += !is_same;
             entry->count++;
-            return;
+            return entry;
         }
     }
     if (counters->entry_count == COUNTERS_ENTRIES_MAX)
-        return;
+        return NULL;
 
     struct counters_entry *entry = &counters->entries[counters->entry_count];
 
@@ -52,6 +52,12 @@ void counters_add(struct counters *counters, enum reason reason, struct slice su
     if (advice.len < sizeof(entry->advice)) /* half an --allow is worse than none */
         snprintf(entry->advice, sizeof(entry->advice), "%.*s", SLICE_ARG(advice));
     counters->entry_count++;
+    return entry;
+}
+
+void counters_settle(struct counters_entry *entry)
+{
+    snprintf(entry->advice, sizeof(entry->advice), "you then allowed it");
 }
 
 void counters_add_note(struct counters *counters, struct slice text)

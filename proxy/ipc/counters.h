@@ -33,9 +33,12 @@ struct counters {
 MUST_USE struct counters *counters_new(struct error *error);
 void counters_free(struct counters *counters);
 
-/* Count a denial or a failure. */
-void counters_add(struct counters *counters, enum reason reason, struct slice subject,
-                  struct slice advice);
+/* Count a denial or a failure. Returns its entry, or NULL if there is no room for one. */
+struct counters_entry *counters_add(struct counters *counters, enum reason reason,
+                                    struct slice subject, struct slice advice);
+
+/* A rule has been added that allows what the entry counts. */
+void counters_settle(struct counters_entry *entry);
 
 /* Keep a line for the summary about something that is no request, if there is room. */
 void counters_add_note(struct counters *counters, struct slice text);

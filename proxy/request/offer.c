@@ -7,6 +7,7 @@ struct offer {
     struct test_request request;
     char *rule;  /* the narrowest that would allow it */
     char *topic; /* what a no is about: an unlisted host, or one request to a listed one */
+    struct counters_entry *counted; /* or NULL */
     struct monitor_call call;
     LIST_ENTRY(offer) link;
 };
@@ -21,9 +22,10 @@ static void offer_end(struct offer *offer)
     free(offer);
 }
 
-#define FOR_EACH_OFFER(offer, worker)                                      \
-    for (struct offer *offer = LIST_FIRST(&(worker)->offers), *next_offer; \
-         offer && (next_offer = LIST_NEXT(offer, link), true); offer = next_offer)
+/* The body may end `each`. */
+#define FOR_EACH_OFFER(each, worker)                                     \
+    for (struct offer *each = LIST_FIRST(&(worker)->offers), *following; \
+         (each) && (following = LIST_NEXT(each, link), true); (each) = following)
 
 static void decline(struct worker_context *worker, char *topic)
 {
@@ -134,7 +136,8 @@ static struct test_request copy_request(const struct transaction *transaction)
     return request;
 }
 
-void offer_make(const struct transaction *transaction, enum reason reason)
+void offer_make(const struct transaction *transaction, enum reason reason,
+                struct counters_entry *counted)
 {
     struct worker_context *worker = transaction->worker;
     const struct decision *decision = &transaction->decision;
@@ -153,14 +156,27 @@ void offer_make(const struct transaction *transaction, enum reason reason)
 
     struct offer *offer = NEW(struct offer);
 
-    *offer = (struct offer){worker, copy_request(transaction), STEAL(rule), .topic = STEAL(topic)};
+    *offer = (struct offer){worker, copy_request(transaction), STEAL(rule), STEAL(topic),
+                            .counted = counted};
     LIST_INSERT_HEAD(&worker->offers, offer, link);
     send_offer(offer, transaction, reason);
 }
 
+static bool is_last_of_its_line(const struct offer *offer)
+{
+    FOR_EACH_OFFER (other, offer->worker)
+        if (other != offer && other->counted == offer->counted)
+            return false;
+    return true;
+}
+
 void offers_withdraw(struct worker_context *worker, const struct policy *policy)
 {
-    FOR_EACH_OFFER (offer, worker)
-        if (!policy || policy_decide_test(policy, &offer->request).allow)
-            offer_end(offer);
+    FOR_EACH_OFFER (offer, worker) {
+        if (policy && !policy_decide_test(policy, &offer->request).allow)
+            continue;
+        if (policy && offer->counted && is_last_of_its_line(offer))
+            counters_settle(offer->counted);
+        offer_end(offer);
+    }
 }

@@ -6,8 +6,10 @@
 #include "request/transaction.h"
 #include "json/writer.h"
 
-/* Does nothing unless `reason` is one that a rule would have spared it. */
-void offer_make(const struct transaction *transaction, enum reason reason);
+/* Does nothing unless `reason` is one that a rule would have spared it. `counted` is its line of
+ * the summary, or NULL. */
+void offer_make(const struct transaction *transaction, enum reason reason,
+                struct counters_entry *counted);
 
 /* Write the members that name the rules which would let it through, from narrow to wide. */
 void offer_write_rules(struct json_writer *json, const struct transaction *transaction);

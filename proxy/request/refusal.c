@@ -151,7 +151,7 @@ static bool is_quiet(const struct refusal *refusal)
     return false;
 }
 
-bool refusal_report(const struct refusal *refusal, struct worker_context *worker)
+bool refusal_report(struct refusal *refusal, struct worker_context *worker)
 {
     const struct failure *failure = refusal->failure;
     const struct reason_info *info = reason_info(failure->reason);
@@ -176,6 +176,7 @@ bool refusal_report(const struct refusal *refusal, struct worker_context *worker
         if (info->hint)
             buf_format(&advice, ". %s", info->hint);
     }
-    counters_add(worker->counters, failure->reason, buf_slice(&subject), buf_slice(&advice));
+    refusal->counted =
+        counters_add(worker->counters, failure->reason, buf_slice(&subject), buf_slice(&advice));
     return true;
 }

@@ -11,10 +11,11 @@ struct refusal {
     const struct http_head *request; /* NULL for a connection that carried none */
     bool withholds_path;             /* the path holds a secret, and is not to be shown */
     bool is_live;                    /* a rule can be added with no restart */
+    struct counters_entry *counted;  /* set by refusal_report(); may stay NULL */
 };
 
 /* Send the whole response. */
 void refusal_send(const struct refusal *refusal, struct leg *to_client);
 
 /* Count it, and post it where the workload can read it. False if it is a quiet one. */
-bool refusal_report(const struct refusal *refusal, struct worker_context *worker);
+bool refusal_report(struct refusal *refusal, struct worker_context *worker);

@@ -53,7 +53,7 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
         transaction->result.cut = reason_is_denial(failure->reason) ? CUT_BY_POLICY : CUT_BY_SERVER;
     refusal.is_live = transaction->active && transaction->active->tenant->policy->is_live;
     if (refusal_report(&refusal, transaction->worker) && refusal.is_live)
-        offer_make(transaction, failure->reason);
+        offer_make(transaction, failure->reason, refusal.counted);
     if (transaction->request && transaction->result.status == 0) {
         transaction->result.status = reason_info(failure->reason)->status;
         refusal_send(&refusal, &transaction->client);

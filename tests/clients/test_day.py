@@ -71,7 +71,7 @@ def as_openai(plan):
     def events(prompt):
         items = []
         if json.loads(prompt).get("generate") is not False:
-            step = plan.pop(0) if plan else "Greeting"
+            step = plan.pop(0) if b'"json_schema"' not in prompt else '{"title": "Greeting"}'
             items = [said(step) if isinstance(step, str) else {
                 "type": "function_call", "call_id": f"call_{len(plan)}", "name": "exec_command",
                 "arguments": json.dumps({"cmd": step[0], "yield_time_ms": 30000})}]
@@ -97,7 +97,8 @@ def live_in_home(lab, user):
         ".config/keymoat/defaults.yaml": json.dumps(
             {"upstream": {"allow_addresses": namespaces.NETWORKS}}),
         ".claude/CLAUDE.md": INSTRUCTION,
-        ".claude/settings.json": json.dumps({"permissions": {"allow": ["Bash"]}}),
+        ".claude/settings.json": json.dumps(
+            {"permissions": {"allow": ["Bash"], "defaultMode": "default"}}),
         ".claude.json": json.dumps({
             "hasCompletedOnboarding": True, "theme": "dark",
             "customApiKeyResponses": {"approved": [MODEL_KEY[-20:]], "rejected": []},
@@ -112,7 +113,6 @@ def live_in_home(lab, user):
 def make_monorepo(lab, user):
     for name, text in {
         "package.json": json.dumps({"name": "shop", "workspaces": ["packages/*"]}),
-        "package-lock.json": '{"lockfileVersion": 3}',
         "packages/api/package.json": json.dumps(
             {"name": "api", "version": "1.0.0", "scripts": {"test": "node test.js"}}),
         "packages/api/test.js": TEST,
@@ -120,8 +120,14 @@ def make_monorepo(lab, user):
         ".env": f"PORT=3000\nREDIS_URL=redis://localhost:6379\nSTRIPE_SECRET_KEY={STRIPE_KEY}\n",
     }.items():
         lab.write(name, text)
-    user.outside("sh", "-ec", "git init -qb main; git add .; git commit -qm first; "
+    user.outside("sh", "-ec", "npm install --offline; git init -qb main; git add .; "
+                              "git commit -qm first; "
                               "git remote add origin git@github.com:acme/shop.git")
+
+
+def words_on(tmux):
+    """Less the hints at the foot, which come and go."""
+    return tmux.visible().partition("? for shortcuts")[0].split()
 
 
 def say(tmux, text):
@@ -132,7 +138,7 @@ def say(tmux, text):
 
 
 @pytest.mark.parametrize("agent, variable, ready", [
-    ("claude", "ANTHROPIC_API_KEY", "for shortcuts"), ("codex", "OPENAI_API_KEY", "OpenAI Codex")])
+    ("claude", "ANTHROPIC_API_KEY", "Claude Code v"), ("codex", "OPENAI_API_KEY", "OpenAI Codex")])
 def test_day(lab, user, claude, agent, variable, ready):  # noqa: F811
     plan = list(PLAN)
     serve(lab, "@acme/greeting", tarball({
@@ -146,8 +152,8 @@ def test_day(lab, user, claude, agent, variable, ready):  # noqa: F811
     live_in_home(lab, user)
     make_monorepo(lab, user)
     user.serve("localhost", "127.0.0.1", 6379, "redis-server", "--bind", "127.0.0.1", "--save", "")
-    tmux = Tmux(lab, f"PATH={lab.machine.keymoat.parent}:$PATH", {
-        "PATH": claude + user.path, variable: MODEL_KEY, "LANG": "C.UTF-8"})
+    tmux = Tmux(lab, f"PATH={claude}{user.path}; alias keymoat={lab.machine.keymoat}", {
+        variable: MODEL_KEY, "LANG": "C.UTF-8"})
 
     tmux.enter("keymoat init")
     tmux.expect("allow tcp://localhost:6379")
@@ -157,23 +163,23 @@ def test_day(lab, user, claude, agent, variable, ready):  # noqa: F811
     tmux.expect("next: keymoat")
     tmux.enter(f"keymoat {agent}; echo status-$?")
     tmux.expect(ready)
+    eventually(tmux.is_still)
 
     say(tmux, "Add a greeting to the API")
     tmux.expect("and I will try again")
     eventually(tmux.is_still)
-    denied = tmux.visible("-e")
+    denied, words = tmux.visible("-e"), words_on(tmux)
     assert tmux("display", "-p", "#{window_bell_flag}") == "1\n"
     tmux.press("C-]")
     tmux.expect("Allow it?")
     prompt = tmux.visible("-e")
     tmux.press("2")
-    eventually(lambda: tmux.visible("-e") == denied)
+    eventually(lambda: words_on(tmux) == words)
 
     say(tmux, "Allowed. Go on")
     tmux.expect("signed and pushed")
     tmux.enter("/quit" if agent == "codex" else "/exit")
     eventually(lambda: tmux.press("Enter") or "status-0" in tmux.screen())
-    print(tmux.screen())
 
     heard = b"".join(b"".join(getattr(request, "frames", None) or [request.body])
                      for request in lab.origin.requests).decode(errors="replace")

@@ -73,6 +73,7 @@ def test_allow_widens_the_run_and_disturbs_nothing_under_way(lab):
     assert upload.response().status == 200 and lab.origin.last.body == b"halfmore"
 
     run = box.stop()
+    assert "GET docs.example.test/guide: host_not_allowed\nkeymoat:         you then" in run.err
     assert len(run.records("live")) == 1
     assert [(each["rule"], each["for"]) for each in run.records("allow")] == [
         ("GET docs.example.test", "run"), ("api: PUT api.example.test/notes/*", "run"),
