@@ -8,14 +8,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/dir_walk.h"
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "ca/java_keystore.h"
+#include "ca/nss_database.h"
 
 #define ROOT_NAME     "ca.pem"
 #define BUNDLE_NAME   "bundle.pem"
 #define KEYSTORE_NAME "cacerts"
+#define FIREFOX_NAME  "firefox-policies.json"
 #define POLICY_NAME   "zz-keymoat.json" /* of the files that set one policy, the last wins */
 
 /* These lists are patterns for glob(). Most systems link several of these to one file. */
@@ -42,6 +45,11 @@ static const char *const keystore_patterns[] = {
     "/usr/lib/jvm/*/lib/security/cacerts",   /* a JDK that brings its own */
     NULL,
 };
+
+/* Below the home: the JDKs of version managers, IntelliJ and Gradle. */
+#define HOME_KEYSTORES                                                                       \
+    "{{.asdf,.local/share/mise}/installs/java,.sdkman/candidates/java,.jenv/versions,.jdks," \
+    ".gradle/jdks}/*/{,jre/}lib/security/cacerts"
 
 /* Chromium and its kin read neither bundles nor variables, but take roots from managed policy. */
 static const struct browser {
@@ -158,19 +166,28 @@ static void add_hash_links(struct trust *trust, const char *root, X509 *certific
     }
 }
 
+static void add_own_keystores(struct strings *paths, const char *root, const char *variable,
+                              const char *pattern)
+{
+    const char *value = getenv(variable);
+    AUTO_FREE char *folder = value ? mem_format("%s%s", root, value) : NULL;
+    CLEANUP(strings_free) struct strings found = {0};
+
+    if (folder)
+        found = dir_match(folder, pattern);
+    FOR_EACH (path, found)
+        add_resolved(paths, *path, S_IFREG);
+}
+
 /* Extend the system's keystore where it is a JKS file. Otherwise make one from the bundle. */
 static bool add_keystores(struct trust *trust, const char *root, struct slice pem,
                           struct slice bundle, struct slice *keystore, struct error *error)
 {
     CLEANUP(strings_free) struct strings paths = find(root, keystore_patterns, S_IFREG);
     AUTO_BUF struct buf store = {0};
-    const char *java_home = getenv("JAVA_HOME");
 
-    if (java_home) {
-        AUTO_FREE char *path = mem_format("%s%s/lib/security/cacerts", root, java_home);
-
-        add_resolved(&paths, path, S_IFREG);
-    }
+    add_own_keystores(&paths, root, "JAVA_HOME", "{,jre/}lib/security/cacerts");
+    add_own_keystores(&paths, root, "HOME", HOME_KEYSTORES);
     if (paths.count && !file_read(paths.items[0], TRUST_STORE_MAX, &store, error))
         return false;
     if (!java_keystore_is_jks(buf_slice(&store)))
@@ -249,6 +266,22 @@ static void add_node_preload(struct trust *trust, const char *folder)
     add_file(trust, mem_format("%s/" TRUST_NODE_PRELOAD, folder), slice_of(module));
 }
 
+/* Browsers that a test tool has downloaded are not known to be installed, and the headless shell
+ * reads no policy. Playwright's Firefox reads one from where a variable says. */
+static void add_test_browsers(struct trust *trust, const char *folder, X509 *certificate)
+{
+    AUTO_BUF struct buf database = {0}, policy = {0};
+
+    if (nss_database_write(&database, certificate))
+        trust->nss_database = keep(trust, &database);
+    buf_format(&policy,
+               "{\"policies\": {\"Certificates\": {\"Install\": [\"%s/" ROOT_NAME "\"]}}}\n",
+               folder);
+    add_file(trust, mem_format("%s/" FIREFOX_NAME, folder), keep(trust, &policy));
+    VEC_PUSH(trust->variables,
+             mem_format("PLAYWRIGHT_FIREFOX_POLICIES_JSON=%s/" FIREFOX_NAME, folder));
+}
+
 static void drop_files(struct trust *trust)
 {
     while (trust->files.count)
@@ -288,6 +321,7 @@ bool trust_build_under(const char *root, const struct authority *authority, cons
     }
     list_variables(folder, &trust->variables);
     add_node_preload(trust, folder);
+    add_test_browsers(trust, folder, authority_certificate(authority));
     return true;
 }
 

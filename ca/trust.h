@@ -16,6 +16,7 @@ struct trust_file {
 struct trust {
     VEC(struct trust_file) files; /* in `folder`, and among or in place of the system's own */
     struct strings variables;     /* NAME=value */
+    struct slice nss_database;    /* for the home; empty if the CA does not fit in one */
     VEC(struct buf) contents;     /* the bytes that `files` point into */
 };
 

@@ -213,8 +213,9 @@
 #define SCORE_VARIABLES_MAX 256
 
 /* The workload's files */
-#define LINKS_PER_PATH_MAX    40 /* as in the kernel */
-#define INTERPRETERS_MAX      4  /* a chain of #! lines, after the command */
+#define LINKS_PER_PATH_MAX    40   /* as in the kernel */
+#define INTERPRETERS_MAX      4    /* a chain of #! lines, after the command */
+#define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
 #define GIT_FILE_MAX          MIB
 #define GIT_INDEX_MAX         (256 * MIB)
 #define GIT_ANSWER_S          5

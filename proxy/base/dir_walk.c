@@ -3,10 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/mem.h"
+#include "base/buf.h"
 
 /* Some file systems leave the type out of a listing. */
 static unsigned char type_of(DIR *folder, const struct dirent *entry)
@@ -43,4 +45,28 @@ bool dir_walk(const char *top, size_t most_folders, dir_walk_visitor *visit, voi
         closedir(folder);
     }
     return queue.count <= most_folders;
+}
+
+struct strings dir_match(const char *folder, const char *pattern)
+{
+    AUTO_BUF struct buf whole = {0};
+    CLEANUP(globfree) glob_t matches = {0};
+    struct strings found = {0};
+
+    if (access(folder, F_OK) != 0)
+        return found;
+    for (; *folder; folder++) {
+        if (strchr("*?[]{}\\", *folder))
+            buf_add_byte(&whole, '\\');
+        buf_add_byte(&whole, *folder);
+    }
+    buf_format(&whole, "%s%s", slice_ends(buf_slice(&whole), S("/")) ? "" : "/", pattern);
+
+    int result = glob(buf_string(&whole), GLOB_BRACE, NULL, &matches);
+
+    if (result == GLOB_NOSPACE)
+        mem_fail();
+    for (size_t i = 0; result == 0 && i < matches.gl_pathc; i++)
+        strings_add(&found, matches.gl_pathv[i]);
+    return found;
 }

@@ -1,9 +1,9 @@
 #include "files/installation.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <unistd.h>
 
+#include "base/dir_walk.h"
 #include "base/file.h"
 #include "base/path.h"
 
@@ -79,6 +79,23 @@ char *installation_find_project(const char *folder, const char *home)
     return NULL;
 }
 
+bool installation_is_homebrew(const char *prefix)
+{
+    return has(prefix, "Cellar") && has(prefix, "opt");
+}
+
+const char *installation_doubtful_link(const struct resolved_path *resolved, const char *home)
+{
+    FOR_EACH (step, resolved->steps) {
+        AUTO_FREE char *folder = step->target ? path_parent(step->path) : NULL;
+        AUTO_FREE char *project = folder ? installation_find_project(folder, home) : NULL;
+
+        if (project && !path_is_within(resolved->end, project))
+            return step->path;
+    }
+    return NULL;
+}
+
 static bool is_compiled(const char *program)
 {
     AUTO_CLOSE int fd = open(program, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -91,18 +108,11 @@ static bool is_compiled(const char *program)
 /* Maven, Gradle and their like are a script and jars. `pip --prefix` leaves a script too. */
 static bool has_packages(const char *prefix)
 {
-    static const char *const patterns[] = {"lib/*.jar", "lib/python*/site-packages",
-                                           "lib/ruby/gems", "share/man"};
-    AUTO_CLOSE int fd = open(prefix, O_PATH | O_CLOEXEC); /* its name may hold a wildcard */
+    CLEANUP(strings_free)
+    struct strings found =
+        dir_match(prefix, "{lib/*.jar,lib/python*/site-packages,lib/ruby/gems,share/man}");
 
-    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        AUTO_FREE char *pattern = mem_format("/proc/self/fd/%d/%s", fd, patterns[i]);
-        CLEANUP(globfree) glob_t found = {0};
-
-        if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
-            return true;
-    }
-    return false;
+    return found.count > 0;
 }
 
 bool installation_is_likely(const char *prefix, const char *program, const char *home)

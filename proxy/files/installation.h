@@ -2,10 +2,15 @@
  * project's is the user's source. `home` is the user's, or NULL. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/path.h"
 
 /* Whether `folder` has nothing in it but an installation: Go, a JDK, conda, pyenv or its kin. */
 bool installation_is_whole(const char *folder);
+
+bool installation_is_homebrew(const char *prefix);
+
+/* A link on the way that leads out of a project, so that a run there may have made it; or NULL. */
+const char *installation_doubtful_link(const struct resolved_path *resolved, const char *home);
 
 /* The project that `folder` is part of, for free(); or NULL. */
 MUST_USE char *installation_find_project(const char *folder, const char *home);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "files/hard_links.h"
 #include "files/held_mounts.h"
 #include "files/secret_mounts.h"
 #include "project/git_folder.h"
@@ -78,7 +79,9 @@ bool protection_open(struct protection *protection, struct view_builder *builder
     add_areas(&record->areas, builder, request);
     add_settings(protection, request);
     snapshot_scan(snapshot, request->project);
-    return secret_mounts_find(&candidates, protection, builder, error) &&
+    return hard_links_break(&snapshot->latest.files, builder, request->granted,
+                            request->project->store, error) &&
+           secret_mounts_find(&candidates, protection, builder, error) &&
            copies_open(&protection->copies, snapshot, &builder->view, error) &&
            held_mounts_add(protection, builder, error) &&
            secret_mounts_add(&candidates, protection, builder, request->project, error);

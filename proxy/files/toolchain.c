@@ -16,28 +16,23 @@
 #include "base/file.h"
 #include "base/print.h"
 #include "files/installation.h"
+#include "files/tool_folders.h"
 #include "files/toolchain_secrets.h"
 
 /* Beside a `bin`. */
 static const char *const code_parts[] = {
     "lib", "lib64", "libexec", "include", "install/global", "pyvenv.cfg", NULL};
 
-/* Below the home. A link that the workload could have made, such as a virtual environment's
- * python, is believed only if it leads into one of these. */
-static const char *const interpreter_stores[] = {
-    ".asdf/installs",
-    ".local/share/mise/installs",
-    ".local/share/uv/python",
-    ".nvm/versions",
-    ".pyenv/versions",
-    ".rbenv/versions",
-    NULL,
-};
+/* Not its `var`, which has the data of its servers; nor their settings in `etc`; nor the taps. */
+#define HOMEBREW_PARTS                                                   \
+    "{Caskroom,Cellar,bin,opt,sbin,{.,Homebrew}/{bin,Library/Homebrew}," \
+    "etc/{bash_completion.d,ca-certificates,clang,fonts,ld.so.*,openssl*/{cert.pem,openssl.cnf}}}"
 
 struct search {
     struct view_builder *builder;
     struct strings *secrets;
-    struct strings prefixes; /* the system's, that have been searched for secrets */
+    struct strings prefixes;     /* the system's, that have been searched for secrets */
+    struct strings broken_links; /* programs that would lead nowhere inside, so far */
 };
 
 static bool has(const char *folder, const char *name)
@@ -73,24 +68,45 @@ static bool is_general(const struct search *search, const char *folder)
            (entry && !view_is_hosts(entry) && strcmp(entry->path, folder) == 0);
 }
 
-/* Follow `path`, and keep the links on the way. False if it leads nowhere that may be shown. */
-static bool reach(struct search *search, const char *path, struct resolved_path *resolved)
-{
-    if (!path_resolve(resolved, path) || is_general(search, resolved->end))
-        return false;
-
-    bool is_believed = !view_builder_doubtful_link(search->builder, resolved);
-
-    for (const char *const *store = interpreter_stores; !is_believed && *store; store++)
-        is_believed = is_in_home(search, resolved->end, *store);
-    if (is_believed)
-        view_add_links(&search->builder->view, resolved);
-    return is_believed;
-}
-
 static bool is_shown(const struct search *search, const char *path)
 {
     return view_is_hosts(view_at(&search->builder->view, path));
+}
+
+static bool is_program(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+static bool is_interpreter(const char *path)
+{
+    AUTO_FREE char *folder = path_parent(path);
+
+    return strcmp(path_name(folder), "bin") == 0 && is_program(path);
+}
+
+/* A link that the workload could have made, such as a virtual environment's python, is believed
+ * only if it leads to a program that is shown, or to a version manager's interpreter. */
+static bool is_believed(const struct search *search, const struct resolved_path *resolved)
+{
+    const char *home = search->builder->home;
+
+    return !view_builder_doubtful_link(search->builder, resolved) ||
+           (is_shown(search, resolved->end) && is_program(resolved->end)) ||
+           (home && is_interpreter(resolved->end) &&
+            tool_folders_have_interpreter(home, resolved->end));
+}
+
+/* Follow `path`, and keep the links on the way. False if it leads nowhere that may be shown. */
+static bool reach(struct search *search, const char *path, struct resolved_path *resolved)
+{
+    if (!path_resolve(resolved, path) || is_general(search, resolved->end) ||
+        !is_believed(search, resolved))
+        return false;
+    view_add_links(&search->builder->view, resolved);
+    return true;
 }
 
 static void show(struct search *search, const char *folder, const char *name)
@@ -105,6 +121,14 @@ static void show(struct search *search, const char *folder, const char *name)
     }
 }
 
+static void show_homebrew(struct search *search, const char *prefix)
+{
+    CLEANUP(strings_free) struct strings parts = dir_match(prefix, HOMEBREW_PARTS);
+
+    FOR_EACH (part, parts)
+        show(search, *part, ".");
+}
+
 static void show_prefix(struct search *search, const char *prefix)
 {
     for (const char *const *part = code_parts; *part; part++)
@@ -115,6 +139,8 @@ static void show_prefix(struct search *search, const char *prefix)
     show(search, prefix, "share");
     if (installation_is_whole(prefix))
         show(search, prefix, ".");
+    else if (installation_is_homebrew(prefix))
+        show_homebrew(search, prefix);
 }
 
 static bool is_in_project(const struct search *search, const char *folder)
@@ -167,13 +193,6 @@ static char *interpreter_of(const char *path)
     return slice_starts(word, S("/")) ? slice_dup(word) : NULL;
 }
 
-static bool is_program(const char *path)
-{
-    struct stat info;
-
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
-}
-
 /* The packages that a project depends on are not its source, but what its build has cached is. */
 static void show_packages(struct search *search, const char *top)
 {
@@ -210,6 +229,18 @@ static void show_surroundings(struct search *search, const char *program)
         show_packages(search, folder);
 }
 
+/* A program of Homebrew's has its loader and its libraries elsewhere in the prefix. */
+static void show_homebrew_of(struct search *search, const char *program)
+{
+    const char *cellar = strstr(program, "/Cellar/");
+    AUTO_FREE char *prefix =
+        cellar ? slice_dup((struct slice){program, (size_t)(cellar - program)}) : NULL;
+
+    if (prefix && !is_shown(search, program) && installation_is_homebrew(prefix) &&
+        !is_in_project(search, prefix))
+        show_prefix(search, prefix);
+}
+
 /* Returns the program's interpreter, for free(), if that should be shown too. */
 static char *show_installation(struct search *search, const char *path)
 {
@@ -221,6 +252,7 @@ static char *show_installation(struct search *search, const char *path)
 
     const char *modules = strstr(resolved.end, "/node_modules/");
 
+    show_homebrew_of(search, resolved.end);
     if (modules) {
         AUTO_FREE char *top =
             slice_dup((struct slice){resolved.end, (size_t)(modules - resolved.end)});
@@ -245,28 +277,51 @@ static void show_program(struct search *search, const char *path)
     free(next);
 }
 
-/* As pipx, uv and others install a program: a link on PATH to a folder of its own. */
-static bool show_linked(void *search, const char *folder, const char *name, unsigned char type)
+/* A shell passes over a link that leads nowhere, and runs the next program of that name. */
+static bool warn_of_broken_link(struct search *search, const char *path)
 {
-    if (type == DT_LNK) {
-        AUTO_FREE char *path = mem_format("%s/%s", folder, name);
+    AUTO_FREE char *program = path_real(path);
 
+    if (!program || !is_program(program) || view_builder_shows(search->builder, path))
+        return false;
+
+    AUTO_FREE char *folder = path_parent(program);
+    AUTO_FREE char *top = is_interpreter(program) ? path_parent(folder) : NULL;
+    char *text = mem_format("%s will not run, and another %s on PATH may run in its place: it is a "
+                            "link that the command could have made. If you mean to grant where it "
+                            "leads, add --read %s",
+                            path, path_name(path), top && !is_general(search, top) ? top : program);
+
+    print_line(PRINT_NOTICE, "%s", text);
+    view_builder_omit(search->builder, text, false);
+    return true;
+}
+
+/* As pipx, uv and others install a program: a link on PATH to a folder of its own. */
+static bool show_linked(void *context, const char *folder, const char *name, unsigned char type)
+{
+    struct search *search = context;
+    AUTO_FREE char *path = type == DT_LNK ? mem_format("%s/%s", folder, name) : NULL;
+    const char *home = search->builder->home;
+    bool is_users =
+        (home && path_is_within(folder, home)) || path_is_within(folder, search->builder->cwd);
+
+    if (path && (is_users || !view_builder_shows(search->builder, path))) {
         show_program(search, path);
+        if (!view_builder_shows(search->builder, path))
+            strings_add(&search->broken_links, path);
     }
     return false;
 }
 
-static void show_rust(struct search *search)
+/* These have thousands of links, and all lead to what is shown with them. */
+static bool is_package_managers(const char *folder)
 {
-    const char *rustup = getenv("RUSTUP_HOME"), *cargo = getenv("CARGO_HOME");
-    AUTO_FREE char *usual =
-        mem_format("%s/.rustup", search->builder->home ? search->builder->home : "");
-    const char *folder = rustup && rustup[0] == '/' ? rustup : usual;
+    AUTO_FREE char *prefix = path_parent(folder);
 
-    show(search, folder, "toolchains");
-    show(search, folder, "settings.toml");
-    if (cargo && cargo[0] == '/')
-        toolchain_secrets_list(&search->builder->view, cargo, search->secrets);
+    return strcmp(prefix, "/usr") == 0 || strcmp(prefix, "/") == 0 ||
+           path_is_within(folder, "/nix/store") || path_is_within(folder, "/gnu/store") ||
+           installation_is_homebrew(prefix);
 }
 
 static void show_path_folder(struct search *search, const char *folder)
@@ -275,26 +330,74 @@ static void show_path_folder(struct search *search, const char *folder)
 
     if (!reach(search, folder, &resolved))
         return;
-
-    const char *home = search->builder->home;
-
     show_programs(search, resolved.end);
-    if ((home && path_is_within(resolved.end, home)) ||
-        path_is_within(resolved.end, search->builder->cwd))
+    if (!is_package_managers(resolved.end))
         dir_walk(resolved.end, 1, show_linked, search);
-    if (has(resolved.end, "rustup"))
-        show_rust(search);
+}
+
+/* A link among a manager's versions is a name for an installation that was made some other way. */
+static void show_tool_part(struct search *search, const char *path)
+{
+    AUTO_RESOLVED_PATH struct resolved_path resolved;
+
+    if (!path_resolve(&resolved, path) ||
+        installation_doubtful_link(&resolved, search->builder->home))
+        return;
+
+    AUTO_FREE char *target = path_read_link(path), *programs = mem_format("%s/bin", path);
+
+    if (target && has(programs, ".") && !is_shown(search, resolved.end))
+        show_path_folder(search, programs);
+    else
+        show(search, path, ".");
+}
+
+static void show_tool_folders(struct search *search, struct strings *variables)
+{
+    CLEANUP(strings_free) struct strings parts = {0};
+
+    if (search->builder->home)
+        tool_folders_list(search->builder->home, &parts, variables);
+    FOR_EACH (part, parts)
+        show_tool_part(search, *part);
+}
+
+/* The installations and the libraries that variables name. */
+static void show_named(struct search *search)
+{
+    static const char *const roots[][2] = {{"JAVA_HOME", "bin/java"}, {"GOROOT", "pkg/tool"}};
+    const char *cargo = getenv("CARGO_HOME");
+
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        const char *root = getenv(roots[i][0]);
+
+        if (root && root[0] == '/' && has(root, roots[i][1]))
+            show(search, root, ".");
+    }
+    if (cargo && cargo[0] == '/')
+        toolchain_secrets_list(&search->builder->view, cargo, search->secrets);
+    for (struct slice rest = slice_of(getenv("LD_LIBRARY_PATH")), part; rest.len;) {
+        slice_split(&rest, ':', &part);
+
+        AUTO_FREE char *named = slice_dup(part), *real = *named == '/' ? path_real(named) : NULL;
+        AUTO_FREE char *prefix = real ? path_parent(real) : NULL;
+
+        if (real && slice_starts(slice_of(path_name(real)), S("lib")) &&
+            !is_in_project(search, prefix))
+            show(search, named, ".");
+    }
 }
 
 /* A project's virtual environment is often used without being on PATH. */
-static void show_project_python(struct search *search)
+static void add_project_python(struct search *search)
 {
     static const char *const names[] = {".venv", "venv"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_FREE char *path = mem_format("%s/%s/bin/python", search->builder->cwd, names[i]);
 
-        show_program(search, path);
+        if (is_program(path))
+            strings_add(&search->broken_links, path);
     }
 }
 
@@ -318,31 +421,41 @@ static void warn_of_withheld(const struct search *search, const char *command)
             top, top);
 }
 
-void toolchain_add(struct view_builder *builder, const char *command, struct strings *secrets)
+void toolchain_add(struct view_builder *builder, const char *command, struct strings *secrets,
+                   struct strings *variables)
 {
-    struct search search = {builder, secrets, {0}};
-    const char *java = getenv("JAVA_HOME");
+    struct search search = {.builder = builder, .secrets = secrets};
+    CLEANUP(strings_free) struct strings folders = {0};
     AUTO_FREE char *program = NULL;
 
     if (strchr(command, '/'))
         program = mem_format("%s/%s", command[0] == '/' ? "" : builder->cwd, command);
     for (struct slice rest = slice_of(getenv("PATH")), part; rest.len;) {
         slice_split(&rest, ':', &part);
-        if (!slice_starts(part, S("/")))
-            continue;
+        if (slice_starts(part, S("/")))
+            VEC_PUSH(folders, slice_dup(part));
+    }
+    FOR_EACH (folder, folders) {
+        AUTO_FREE char *candidate = mem_format("%s/%s", *folder, command);
 
-        AUTO_FREE char *folder = slice_dup(part), *candidate = mem_format("%s/%s", folder, command);
-
-        show_path_folder(&search, folder);
+        show_path_folder(&search, *folder);
         if (!program && is_program(candidate))
             program = mem_strdup(candidate);
     }
-    if (java && java[0] == '/' && has(java, "bin/java"))
-        show(&search, java, ".");
-    show_project_python(&search);
+    show_tool_folders(&search, variables);
+    show_named(&search);
+
+    /* Last, since the links that the workload could have made may lead to any of the above. */
+    add_project_python(&search);
+    FOR_EACH (link, search.broken_links)
+        show_program(&search, *link);
+    FOR_EACH (link, search.broken_links)
+        if (warn_of_broken_link(&search, *link))
+            break;
     if (program) {
         show_program(&search, program);
         warn_of_withheld(&search, program);
     }
     strings_free(&search.prefixes);
+    strings_free(&search.broken_links);
 }

@@ -3,6 +3,8 @@
 
 #include "files/view_builder.h"
 
-/* Show `command` and what is on PATH, read-only, each with the rest of its installation. Files in
- * them that may hold credentials are added to `secrets`, for hiding. Call it after the grants. */
-void toolchain_add(struct view_builder *builder, const char *command, struct strings *secrets);
+/* Show `command`, what is on PATH and what version managers have installed, read-only, each with
+ * the rest of its installation. Files in them that may hold credentials are added to `secrets`, for
+ * hiding, and what a tool needs to find its own to `variables`. Call it after the grants. */
+void toolchain_add(struct view_builder *builder, const char *command, struct strings *secrets,
+                   struct strings *variables);

@@ -3,9 +3,7 @@
 #include "files/toolchain_secrets.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,7 +21,8 @@ static const char *const secret_names[] = {
     NULL,
 };
 
-/* Below the top: npm's, conda's variables and download addresses, and a JDK's. */
+/* Below the top: npm's, conda's variables and download addresses, a JDK's, and the variables of
+ * rbenv and its kin. */
 static const char *const secret_paths[] = {
     "etc/npmrc",
     "conda-meta/state",
@@ -31,6 +30,7 @@ static const char *const secret_paths[] = {
     "pkgs/urls.txt",
     "pkgs/urls",
     "conf/management/jmxremote.password",
+    "vars",
     NULL,
 };
 
@@ -40,11 +40,16 @@ static const char *const settings[] = {".git/config", "go.env", "lib/node_module
 static const char *const shared_settings[] = {".condarc",  ".env",     ".npmrc",
                                               "etc/npmrc", "pip.conf", NULL};
 
-/* Of conda, pyenv, asdf and mise, and Volta. */
-static const char *const inner_installations[] = {"envs/*/", "versions/*/", "installs/*/*/",
-                                                  "tools/image/*/*/", NULL};
-
-static const char *const packages[] = {"*/", "@*/*/", NULL};
+/* The installations that a folder holds, by the folder's name. The last row is for any other. */
+static const char *const inner_installations[][2] = {
+    {"installs", "*/*/"},
+    {"candidates", "*/*/"},
+    {"image", "*/*/"},
+    {"versions", "{*,node/*,*/envs/*}/"},
+    {"node-versions", "*/installation/"},
+    {"plugins", "*/"},
+    {NULL, "{envs/*,versions/*,versions/*/envs/*,installs/*/*,tools/image/*/*,plugins/*}/"},
+};
 
 struct listing {
     const struct view *view;
@@ -176,27 +181,17 @@ static void list_package(struct listing *listing, const char *folder)
     add(listing, folder, ".npmrc", true);
 }
 
-static void list_below(struct listing *listing, const char *folder, const char *const *patterns,
+/* A link is passed over: it is another name for one of them, or is listed when it is shown. */
+static void list_below(struct listing *listing, const char *folder, const char *pattern,
                        void (*list)(struct listing *listing, const char *folder))
 {
-    AUTO_CLOSE int fd = open(folder, O_PATH | O_CLOEXEC); /* its name may hold a wildcard */
-    AUTO_FREE char *start = mem_format("/proc/self/fd/%d/", fd);
+    CLEANUP(strings_free) struct strings found = dir_match(folder, pattern);
+    struct stat info;
 
-    for (; *patterns; patterns++) {
-        AUTO_FREE char *pattern = mem_format("%s%s", start, *patterns);
-        CLEANUP(globfree) glob_t found = {0};
-
-        if (fd < 0 || glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
-            continue;
-        for (size_t i = 0; i < found.gl_pathc; i++) {
-            struct slice below = slice_of(found.gl_pathv[i] + strlen(start));
-
-            below.len -= slice_ends(below, S("/"));
-
-            AUTO_FREE char *path = mem_format("%s/%.*s", folder, SLICE_ARG(below));
-
-            list(listing, path);
-        }
+    FOR_EACH (path, found) {
+        (*path)[strlen(*path) - 1] = '\0';
+        if (lstat(*path, &info) == 0 && S_ISDIR(info.st_mode))
+            list(listing, *path);
     }
 }
 
@@ -213,16 +208,25 @@ static void list_global_packages(struct listing *listing, const char *folder)
     AUTO_FREE char *modules = mem_format("%s%s", folder, rest);
 
     add(listing, modules, "npm/npmrc", true);
-    list_below(listing, modules, packages, list_package);
+    list_below(listing, modules, "{*,@*/*}/", list_package);
+}
+
+static void list_with_packages(struct listing *listing, const char *folder)
+{
+    list_installation(listing, folder);
+    list_global_packages(listing, folder);
 }
 
 void toolchain_secrets_list(const struct view *view, const char *folder, struct strings *secrets)
 {
     struct listing listing = {view, secrets, false};
+    size_t row = 0;
 
-    list_installation(&listing, folder);
-    list_below(&listing, folder, inner_installations, list_installation);
-    list_global_packages(&listing, folder);
+    while (inner_installations[row][0] &&
+           strcmp(inner_installations[row][0], path_name(folder)) != 0)
+        row++;
+    list_with_packages(&listing, folder);
+    list_below(&listing, folder, inner_installations[row][1], list_with_packages);
 }
 
 void toolchain_secrets_list_shared(const struct view *view, const char *prefix,

@@ -19,6 +19,31 @@ const char *view_builder_doubtful_link(const struct view_builder *builder,
     return NULL;
 }
 
+void view_builder_omit(struct view_builder *builder, char *text, bool may_cause_failure)
+{
+    VEC_PUSH(builder->omissions, (struct omission){text, may_cause_failure});
+}
+
+static bool shows_link(const struct view *view, const char *path)
+{
+    FOR_EACH (entry, *view)
+        if (entry->kind == VIEW_LINK && strcmp(entry->path, path) == 0)
+            return true;
+    return view_is_hosts(view_at(view, path));
+}
+
+bool view_builder_shows(const struct view_builder *builder, const char *path)
+{
+    AUTO_RESOLVED_PATH struct resolved_path resolved;
+
+    if (!path_resolve(&resolved, path) && errno != ENOENT)
+        return false;
+    FOR_EACH (step, resolved.steps)
+        if (step->target && !shows_link(&builder->view, step->path))
+            return false;
+    return view_is_hosts(view_at(&builder->view, resolved.end));
+}
+
 static bool watch(struct view_builder *builder, enum view_kind kind, const char *path,
                   struct error *error)
 {

@@ -4,12 +4,25 @@
 #include "files/mask_watch.h"
 #include "sandbox/view.h"
 
+/* Something of the user's that the workload goes without, in a line that names the fix. */
+struct omission {
+    char *text;
+    bool may_cause_failure;
+};
+
 struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
     char *home; /* the user's real one, with no link in it; or NULL */
+    VEC(struct omission) omissions;
 };
+
+/* Takes `text`. */
+void view_builder_omit(struct view_builder *builder, char *text, bool may_cause_failure);
+
+/* Whether the absolute `path` leads to the same place of the host's inside as outside. */
+bool view_builder_shows(const struct view_builder *builder, const char *path);
 
 /* A link on the way to a path that came with the project, or that an earlier run may have made. */
 const char *view_builder_doubtful_link(const struct view_builder *builder,

@@ -83,6 +83,27 @@ struct buf *initial_files_start(struct initial_files *home_files, const char *na
     return &add(home_files, name, false)->text;
 }
 
+void initial_files_offer(struct initial_files *home_files, const char *name, struct slice text)
+{
+    if (!find(home_files, name))
+        buf_add(&add(home_files, name, true)->text, text);
+}
+
+struct buf *initial_files_start_in_system(struct initial_files *home_files, const char *path)
+{
+    VEC_PUSH(home_files->others, (struct other_file){.path = mem_strdup(path)});
+    return &home_files->others.items[home_files->others.count - 1].text;
+}
+
+struct buf *initial_files_start_elsewhere(struct initial_files *home_files, struct view *view,
+                                          const char *path)
+{
+    AUTO_FREE char *inside = inside_of(path);
+
+    view_add(view, VIEW_LINK, path, inside);
+    return initial_files_start_in_system(home_files, inside);
+}
+
 char *initial_files_lasting_name(const struct home *home, const char *name)
 {
     AUTO_FREE char *inside = inside_of(name);
@@ -169,6 +190,8 @@ void initial_files_add_to_plan(const struct initial_files *home_files, struct sa
     FOR_EACH (file, *home_files)
         if (!file->once)
             VEC_PUSH(plan->files, (struct sandbox_file){file->inside, buf_slice(&file->text)});
+    FOR_EACH (file, home_files->others)
+        VEC_PUSH(plan->files, (struct sandbox_file){file->path, buf_slice(&file->text)});
 }
 
 void initial_files_free(struct initial_files *home_files)
@@ -178,5 +201,10 @@ void initial_files_free(struct initial_files *home_files)
         free(file->inside);
         buf_free(&file->text);
     }
+    FOR_EACH (file, home_files->others) {
+        free(file->path);
+        buf_free(&file->text);
+    }
+    free(home_files->others.items);
     free(home_files->items);
 }

@@ -24,6 +24,11 @@ struct initial_files {
         bool once;
     } * items;
     size_t count;
+    VEC(struct other_file {
+        char *path; /* inside */
+        struct buf text;
+    })
+    others; /* that are not in the home */
 };
 
 /* A home file that names an optional credential which is absent adds no text. */
@@ -34,6 +39,15 @@ void initial_files_add_policy(struct initial_files *home_files,
 /* The text that this run has for `name`, or NULL; and the same, but started if there is none. */
 struct buf *initial_files_find(const struct initial_files *home_files, const char *name);
 struct buf *initial_files_start(struct initial_files *home_files, const char *name);
+
+/* Give a home that lacks `name` a lasting file, unless the run has a text for it. */
+void initial_files_offer(struct initial_files *home_files, const char *name, struct slice text);
+
+/* Start a file outside the home: a writable one where `view` shows nothing of the host's; and a
+ * read-only one in a folder of the host's, in the place of any that is there. */
+struct buf *initial_files_start_elsewhere(struct initial_files *home_files, struct view *view,
+                                          const char *path);
+struct buf *initial_files_start_in_system(struct initial_files *home_files, const char *path);
 
 /* Write the home's files and links, and add to `view` the links that lead back. */
 MUST_USE bool initial_files_write(const struct initial_files *home_files, const struct home *home,

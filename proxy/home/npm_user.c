@@ -4,8 +4,10 @@
 
 #include "base/ascii.h"
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "home/file_access.h"
 #include "home/npm_safety.h"
+#include "home/pnpm_store.h"
 #include "home/user_file.h"
 #include "redact/variables.h"
 #include "registry/tool_config.h"
@@ -174,21 +176,24 @@ static bool add_npmrc(struct initial_files *home_files, struct strings *variable
 }
 
 bool npm_user_add_files(struct initial_files *home_files, struct strings *variables,
-                        const struct view_builder *builder, const struct home *home,
-                        struct error *error)
+                        struct view_builder *builder, const struct home *home, struct error *error)
 {
     static const struct {
         const char *name;
         enum npm_format format;
+        const char *store_key; /* or NULL */
     } others[] = {
-        {".config/pnpm/rc", NPM_INI},
-        {".config/pnpm/config.yaml", NPM_YAML},
-        {".yarnrc", NPM_YARNRC},
-        {".yarnrc.yml", NPM_YAML},
+        {".config/pnpm/rc", NPM_INI, "store-dir="},
+        {".config/pnpm/config.yaml", NPM_YAML, "storeDir: "},
+        {".yarnrc", NPM_YARNRC, NULL},
+        {".yarnrc.yml", NPM_YAML, NULL},
     };
+    AUTO_FREE char *store = NULL;
 
     if (!builder->home)
         return true;
+    if (!pnpm_store_provide(&store, builder, home, error))
+        return false;
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         struct slice rest = slice_of(others[i].name);
         AUTO_FREE char *path = slice_skip(&rest, S(".config/"))
@@ -198,6 +203,11 @@ bool npm_user_add_files(struct initial_files *home_files, struct strings *variab
 
         if (!pick(&picked, builder, path, others[i].format, error))
             return false;
+        if (store && others[i].store_key) {
+            buf_add(&picked, slice_of(others[i].store_key));
+            escape_json(&picked, slice_of(store));
+            buf_add_byte(&picked, '\n');
+        }
         add_home_file(home_files, home, others[i].name, buf_slice(&picked), others[i].format);
 
         /* An XDG_CONFIG_HOME within the home stays as it is inside, unless a policy removes it. */

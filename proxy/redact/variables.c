@@ -22,6 +22,18 @@ static const char steering[] =
     "GIT_ASKPASS GIT_CONFIG* GIT_EXEC_PATH GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND GIT_SSH "
     "GIT_SSH_COMMAND SSH_ASKPASS SUDO_ASKPASS";
 
+/* Those of the above that list where code is looked for. */
+static const char search_paths[] =
+    "LD_LIBRARY_PATH LOCPATH PYTHONPATH NODE_PATH PERL5LIB PERLLIB RUBYLIB CLASSPATH";
+
+/* Without these, a program may do something else and not fail. The second half choose versions. */
+static const char consequential[] =
+    "LD_PRELOAD GLIBC_TUNABLES OPENSSL_CONF OPENSSL_MODULES PYTHONHOME PYTHONUSERBASE NODE_OPTIONS "
+    "PERL5OPT RUBYOPT JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS DOTNET_STARTUP_HOOKS "
+    "RUSTC_WRAPPER "
+    "ASDF_* MISE_* PYENV_* RBENV_* NODENV_* GOENV_* JENV_* RUSTUP_* GOROOT GOTOOLCHAIN JAVA_HOME "
+    "UV_PYTHON* VOLTA_HOME";
+
 static const char host_services[] = "SSH_AUTH_SOCK SSH_AGENT_PID GPG_AGENT_INFO DBUS_* DISPLAY "
                                     "WAYLAND_DISPLAY XAUTHORITY DOCKER_HOST XDG_RUNTIME_DIR";
 
@@ -85,6 +97,16 @@ const char *variables_refusal(const struct variable_rules *rules, struct slice n
     if (has_secret_name(name, value))
         return "its name is that of a secret";
     return value_holds_secret(value) ? "its value looks like a secret" : NULL;
+}
+
+bool variable_is_search_path(struct slice name)
+{
+    return name_is_in(search_paths, name);
+}
+
+bool variable_is_consequential(struct slice name)
+{
+    return name_is_in(consequential, name) || variable_is_search_path(name);
 }
 
 struct slice variable_name(const char *variable)

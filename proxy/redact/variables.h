@@ -25,6 +25,12 @@ const char *variables_refusal(const struct variable_rules *rules, struct slice n
 /* Whether either the name or the value suggests a secret. */
 bool variable_looks_secret(struct slice name, struct slice value);
 
+/* Whether it is one, such as LD_LIBRARY_PATH, that is refused for listing where code is found. */
+bool variable_is_search_path(struct slice name);
+
+/* Whether programs may quietly do something else without it. */
+bool variable_is_consequential(struct slice name);
+
 /* The part of NAME=value before the '='. */
 struct slice variable_name(const char *variable);
 

@@ -248,7 +248,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         !add_home(files, supervisor, options, error) ||
         !grants_add(builder, &fs->allow, &granted, error))
         return false;
-    toolchain_add(builder, request->command, &secrets);
+    toolchain_add(builder, request->command, &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
     if (!protect_settings(builder, supervisor->policy, &granted, error) ||
         !repositories_protect(builder, fs->git, &granted, error) ||
@@ -258,6 +258,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &granted);
+    home_setup_add_tools(&files->home_setup, builder, &files->denials, &files->project, supervisor,
+                         request->command);
     if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
         !protect_project(files, supervisor, &granted, request, error))
         return false;
@@ -285,9 +287,23 @@ static void redirect_tool_folders(const struct file_plan *files, struct strings 
     static const struct {
         const char *name, *usual;
     } folders[] = {
-        {"CARGO_HOME", ".cargo"},           {"XDG_CACHE_HOME", ".cache"},
-        {"XDG_CONFIG_HOME", ".config"},     {"XDG_DATA_HOME", ".local/share"},
+        {"BUN_INSTALL_CACHE_DIR", ".bun/install/cache"},
+        {"CARGO_HOME", ".cargo"},
+        {"CCACHE_DIR", ".cache/ccache"},
+        {"DENO_DIR", ".cache/deno"},
+        {"GOCACHE", ".cache/go-build"},
+        {"GOMODCACHE", "go/pkg/mod"},
+        {"GOPATH", "go"},
+        {"GRADLE_USER_HOME", ".gradle"},
+        {"NPM_CONFIG_CACHE", ".npm"},
+        {"PIP_CACHE_DIR", ".cache/pip"},
+        {"UV_CACHE_DIR", ".cache/uv"},
+        {"XDG_CACHE_HOME", ".cache"},
+        {"XDG_CONFIG_HOME", ".config"},
+        {"XDG_DATA_HOME", ".local/share"},
         {"XDG_STATE_HOME", ".local/state"},
+        {"YARN_CACHE_FOLDER", ".cache/yarn"},
+        {"npm_config_cache", ".npm"},
     };
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
@@ -332,6 +348,9 @@ void file_plan_free(struct file_plan *files)
 {
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);
+    FOR_EACH (omission, files->builder.omissions)
+        free(omission->text);
+    free(files->builder.omissions.items);
     free(files->builder.cwd);
     free(files->builder.home);
     project_leave(&files->project);

@@ -11,6 +11,7 @@
 #include "net/loop.h"
 #include "request/denials_file.h"
 #include "run/file_hints.h"
+#include "run/omissions.h"
 #include "run/parent_folder.h"
 
 static bool poll_for(const struct file_upkeep *upkeep, int fd)
@@ -143,6 +144,7 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_nested = files->nested,
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
+    omissions_post(&files->builder, upkeep->denials);
     upkeep->start_time = time(NULL);
     upkeep->job = (struct disk_job){.work = work, .done = on_done};
     upkeep->events = (struct watcher){epoll_create1(EPOLL_CLOEXEC), POLLIN, on_events, upkeep};

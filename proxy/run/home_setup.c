@@ -3,7 +3,15 @@
 #include "creds/binding.h"
 #include "home/file_access.h"
 #include "home/npm_user.h"
+#include "home/rc_files.h"
+#include "home/ssh_config.h"
+#include "home/version_pins.h"
 #include "mint/login_store.h"
+
+/* Chromium's. NSS signs what is trusted with a key from the second, so that is new each time too.
+ */
+#define NSS_CERTIFICATES ".pki/nssdb/cert9.db"
+#define NSS_KEYS         ".pki/nssdb/key4.db"
 
 static bool is_before(struct timespec a, struct timespec b)
 {
@@ -44,6 +52,25 @@ static bool give_logins(const struct home *home, const struct supervisor *superv
                 return false;
     }
     return true;
+}
+
+void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
+                          const struct denials *denials, const struct project *project,
+                          const struct supervisor *supervisor, const char *command)
+{
+    struct initial_files *files = &setup->home_files;
+    char **path = variables_find(&supervisor->config->sandbox.variables.set, S("PATH"));
+
+    version_pins_add(&(struct version_pins){builder, denials, files, &setup->variables}, project);
+    rc_files_add(files, builder, command, path ? *path + strlen("PATH=") : getenv("PATH"));
+    ssh_config_add_copies(files, builder);
+    initial_files_start(files, NSS_CERTIFICATES);
+    initial_files_start(files, NSS_KEYS);
+}
+
+void home_setup_add_roots(struct home_setup *setup, struct slice nss_database)
+{
+    buf_add(initial_files_start(&setup->home_files, NSS_CERTIFICATES), nss_database);
 }
 
 bool home_setup_prepare(struct home_setup *setup, const struct home *home,

@@ -2,6 +2,7 @@
  * files of a login that serves every project. */
 #pragma once
 
+#include "files/denials.h"
 #include "home/git_user.h"
 #include "supervisor/state.h"
 
@@ -11,10 +12,18 @@ struct home_setup {
     struct strings variables;
 };
 
+/* Add what makes the user's tools behave as they do outside. Call it just before the next. */
+void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
+                          const struct denials *denials, const struct project *project,
+                          const struct supervisor *supervisor, const char *command);
+
 /* Call when the view has all its grants and masks, just before view_finish(). */
 MUST_USE bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                                  struct view_builder *builder, const struct supervisor *supervisor,
                                  struct error *error);
+
+/* Have browsers trust the CA. Call it between the one above and the one below. */
+void home_setup_add_roots(struct home_setup *setup, struct slice nss_database);
 
 void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan *plan);
 void home_setup_free(struct home_setup *setup);

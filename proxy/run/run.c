@@ -9,6 +9,7 @@
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
 #include "run/live.h"
+#include "run/omissions.h"
 #include "supervisor/main_loop.h"
 #include "tty/suspend.h"
 
@@ -210,6 +211,7 @@ int run_sandboxed(struct supervisor *supervisor, struct tenant *tenant,
 
     if (!ran)
         print_line(PRINT_ERROR, "%s", error.text);
+    omissions_report(&files.builder, status);
     status = conclude(supervisor, run, ran, status);
     /* Last, since the shortage that ended a run can end this search too, and keymoat with it. */
     if (!ran)

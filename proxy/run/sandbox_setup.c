@@ -29,7 +29,7 @@ static void trust_job_free(struct trust_job *job)
     trust_free(&job->trust);
 }
 
-static bool send_plan(struct supervisor *supervisor, const struct file_plan *files,
+static bool send_plan(struct supervisor *supervisor, struct file_plan *files,
                       const struct trust *trust, const struct run_options *run, struct error *error)
 {
     struct sandbox_plan plan = {.command = run->command, .publishes = run->ports->open.count > 0};
@@ -44,10 +44,11 @@ static bool send_plan(struct supervisor *supervisor, const struct file_plan *fil
         strings_add(&plan.variables,
                     "NODE_OPTIONS=--require=" SANDBOX_FOLDER "/" TRUST_NODE_PRELOAD);
     strings_add(&plan.variables, "KEYMOAT_DENIALS=" SANDBOX_DENIALS);
+    home_setup_add_roots(&files->home_setup, trust->nss_database);
     file_plan_apply(files, &plan);
     plan.is_unobserved = supervisor->config->sandbox.fs.is_unobserved;
 
-    bool is_complete = environment_complete(&plan.variables, supervisor, error);
+    bool is_complete = environment_complete(&plan.variables, supervisor, &files->builder, error);
 
     if (is_complete)
         sandbox_send_plan(run->sandbox, &plan);

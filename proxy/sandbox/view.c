@@ -53,10 +53,15 @@ void view_add_system(struct view *view)
         "/gnu/store",
         "/run/current-system",
         "/var/cache/fontconfig",
+        "/var/cache/man",
         "/var/lib/apt",
         "/var/lib/ca-certificates",
         "/var/lib/dpkg",
+        "/var/lib/gems",
+        "/var/lib/ghc",
+        "/var/lib/pacman",
         "/var/lib/rpm",
+        "/var/lib/texmf",
     };
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/print.h"
+#include "supervisor/env_omissions.h"
 
 static const char *value_of(const char *variable)
 {
@@ -39,8 +40,41 @@ static bool is_superseded(const struct sandbox_settings *settings, struct slice 
     return variables_find(&settings->superseded, name) != NULL;
 }
 
-static void inherit(struct strings *variables, const struct tenant *tenant)
+/* A search path steers nothing but the sandbox, to folders that it has anyway. */
+static bool passes_in_part(const struct variable_rules *rules, const char *variable)
 {
+    struct slice name = variable_name(variable);
+
+    return rules->mode != VARIABLES_STRICT && variable_is_search_path(name) &&
+           !variable_looks_secret(name, slice_of(value_of(variable)));
+}
+
+static void inherit_one(struct strings *variables, const struct variable_rules *rules,
+                        const char *variable, struct env_omissions *omissions)
+{
+    struct slice name = variable_name(variable);
+    const char *objection = variables_refusal(rules, name, slice_of(value_of(variable)));
+    AUTO_FREE char *part = objection && passes_in_part(rules, variable)
+                               ? env_omissions_narrow(omissions, variable)
+                               : NULL;
+
+    if (part) {
+        put(variables, part, false);
+    } else if (objection) {
+        print_line(PRINT_DETAIL, "%.*s is not passed in: %s", SLICE_ARG(name), objection);
+        if (!passes_in_part(rules, variable))
+            env_omissions_add_removed(omissions, variable, rules->mode);
+    } else {
+        if (!variables_find(variables, name))
+            env_omissions_add_passed(omissions, variable);
+        put(variables, variable, false);
+    }
+}
+
+static void inherit(struct strings *variables, const struct tenant *tenant,
+                    struct view_builder *builder)
+{
+    struct env_omissions omissions = {.builder = builder};
     CLEANUP(strings_free) struct strings placeholders = {0};
     const struct sandbox_settings *settings = &tenant->config->sandbox;
 
@@ -52,10 +86,6 @@ static void inherit(struct strings *variables, const struct tenant *tenant)
 
     for (char **variable = environ; *variable; variable++) {
         struct slice name = variable_name(*variable);
-        const char *objection =
-            holds_bound_secret(tenant, *variable)
-                ? "it holds a bound secret"
-                : variables_refusal(&settings->variables, name, slice_of(value_of(*variable)));
 
         if (variables_find(&placeholders, name))
             print_line(PRINT_DETAIL, "%.*s holds a placeholder", SLICE_ARG(name));
@@ -63,11 +93,13 @@ static void inherit(struct strings *variables, const struct tenant *tenant)
             print_line(PRINT_DETAIL,
                        "%.*s is not passed in: a file in the home or a credential stands in for it",
                        SLICE_ARG(name));
-        else if (objection)
-            print_line(PRINT_DETAIL, "%.*s is not passed in: %s", SLICE_ARG(name), objection);
+        else if (holds_bound_secret(tenant, *variable))
+            print_line(PRINT_DETAIL, "%.*s is not passed in: it holds a bound secret",
+                       SLICE_ARG(name));
         else if (!variables_find(&settings->variables.set, name))
-            put(variables, *variable, false);
+            inherit_one(variables, &settings->variables, *variable, &omissions);
     }
+    env_omissions_finish(&omissions);
 }
 
 bool environment_declare(struct strings *variables, const struct tenant *tenant,
@@ -97,10 +129,10 @@ bool environment_declare(struct strings *variables, const struct tenant *tenant,
 }
 
 bool environment_complete(struct strings *variables, const struct supervisor *supervisor,
-                          struct error *error)
+                          struct view_builder *builder, struct error *error)
 {
     if (!environment_declare(variables, supervisor->tenant, error))
         return false;
-    inherit(variables, supervisor->tenant);
+    inherit(variables, supervisor->tenant, builder);
     return true;
 }
