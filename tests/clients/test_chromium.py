@@ -4,6 +4,7 @@ import json
 import pytest
 
 from lab.certificates import Authority
+from lab.differential import DECOY, furnish
 
 CHROMIUM = "chromium --headless --virtual-time-budget=10000 --dump-dom"
 HTML = {"Content-Type": "text/html"}
@@ -44,3 +45,35 @@ def test_administrators_own_policies_still_apply(lab, user):
                      200, HTML)
     user.run(f"{CHROMIUM} https://cdn.example.test/page")
     assert "/open" in lab.origin.targets and "/blocked" not in lab.origin.targets
+
+
+PLAYWRIGHT = """
+const browser = await require(process.env.MODULE).chromium.launch({channel: process.env.CHANNEL});
+const page = await browser.newPage();
+await page.goto("https://cdn.example.test/page");
+console.log(await page.innerText("body"));
+await browser.close();
+"""
+
+
+@pytest.mark.parametrize("name, program, debians, channel", [
+    ("chromium-headless-shell", "chrome-headless-shell-linux64/chrome-headless-shell",
+     "chromium-headless-shell", ""),
+    ("chromium", "chrome-linux64/chrome", "chromium", "chromium"),
+], ids=["headless shell", "whole"])
+def test_playwright_finds_its_browser_which_trusts_the_ca(lab, user, name, program, debians,
+                                                          channel):
+    """Playwright's builds come from its own servers, so Debian's are laid out as it does them."""
+    module = user.tools / "npm/node_modules/playwright-core"
+    [revision] = [each["revision"] for each in
+                  json.loads((module / "browsers.json").read_text())["browsers"]
+                  if each["name"] == name]
+    furnish(lab, lab.home / f".cache/ms-playwright/{name.replace('-', '_')}-{revision}", {
+        program: f'#!/bin/sh\nexec /usr/lib/chromium/{debians} "$@"', "INSTALLATION_COMPLETE": ""})
+    furnish(lab, lab.home / ".cache/ms-playwright", {"mcp-chrome-1/Default/Cookies": DECOY})
+    (lab.etc / "chromium").rmdir()  # so that no policy is given
+    lab.origin.reply("/page", b"<body>hello", 200, HTML)
+    lab.write("test.js", f"(async () => {{{PLAYWRIGHT}}})()")
+    for _ in "with a new CA", "and with another, in the same home":
+        assert user.run(f"node test.js; ! grep -rs {DECOY} ~",
+                        env={"MODULE": str(module), "CHANNEL": channel}) == "hello\n"
