@@ -143,7 +143,8 @@ void own_files_receive(struct own_files *own)
 
         if (call.kind == FILE_CALL_UNOBSERVED)
             own->has_missed_calls = true;
-        else if (call.kind == FILE_CALL_BESIDE_PROJECT || call.kind == FILE_CALL_MOUNT_POINT)
+        else if (call.kind == FILE_CALL_BESIDE_PROJECT || call.kind == FILE_CALL_READ_ONLY ||
+                 call.kind == FILE_CALL_MOUNT_POINT)
             add_refusal(own, call.kind, path);
         else
             add_call(own, &call, path);

@@ -5,6 +5,7 @@
 
 #include "base/dir_walk.h"
 #include "base/path.h"
+#include "redact/variables.h"
 
 #define RBENV_PARTS "{version,versions,versions/*}"
 #define FNM_PARTS   "{aliases,node-versions}"
@@ -88,13 +89,12 @@ char *tool_folder_find(const char *home, const char *variable, const char *usual
     return folder ? folder : mem_format("%s/%s", home, usual);
 }
 
-/* An XDG_*_HOME outside the home is pointed into it for the workload. */
-static void export_folder(const char *home, const char *variable, const char *usual,
-                          struct strings *variables)
+void tool_folder_export(const char *home, const char *variable, const char *usual,
+                        struct strings *variables)
 {
     AUTO_FREE char *moved = variable && !getenv(variable) ? moved_by_xdg(usual) : NULL;
 
-    if (moved && !path_is_within(moved, home))
+    if (moved && !path_is_within(moved, home) && !variables_find(variables, slice_of(variable)))
         VEC_PUSH(*variables, mem_format("%s=%s", variable, moved));
 }
 
@@ -116,7 +116,7 @@ void tool_folders_list(const char *home, struct strings *parts, struct strings *
         FOR_EACH (path, found)
             add_part(parts, *path);
         if (found.count)
-            export_folder(home, row->variable, row->usual, variables);
+            tool_folder_export(home, row->variable, row->usual, variables);
     }
 }
 

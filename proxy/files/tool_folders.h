@@ -14,3 +14,7 @@ bool tool_folders_have_interpreter(const char *home, const char *path);
 /* A tool's folder, for free(): the one that `variable` names, if that is not NULL and is set; or
  * else `usual` in the home, unless one of the XDG_*_HOME variables moves that. */
 MUST_USE char *tool_folder_find(const char *home, const char *variable, const char *usual);
+
+/* Add `variable` if an XDG_*_HOME has moved that folder out of the home, as it does not inside. */
+void tool_folder_export(const char *home, const char *variable, const char *usual,
+                        struct strings *variables);

@@ -8,46 +8,39 @@
 
 #define PROFILES "/etc/profile.d"
 
-#define NOT_SHOWN "your own ~/%s is not shown, since it may hold secrets; add --read ~/%s"
-
 static const struct rc_file {
     const char *name;
-    const char *readers; /* for name_is_in(); NULL for a shell that can say so itself */
+    const char *readers; /* for name_is_in() */
+    bool is_interactive; /* it is read only by a shell that has no arguments */
 } rc_files[] = {
-    {".bashrc", NULL},        {".zshrc", NULL},
-    {".config/fish", "fish"}, {".config/nvim", "nvim"},
-    {".curlrc", "curl"},      {".emacs.d", "emacs"},
-    {".gdbinit", "gdb"},      {".nanorc", "nano"},
-    {".psqlrc", "psql"},      {".ssh/config", "ssh scp sftp"},
-    {".tmux.conf", "tmux"},   {".vimrc", "vi vim"},
-    {".wgetrc", "wget"},
+    {".bashrc", "bash", true},       {".zshrc", "zsh", true},
+    {".config/fish", "fish", false}, {".config/nvim", "nvim", false},
+    {".curlrc", "curl", false},      {".emacs.d", "emacs", false},
+    {".gdbinit", "gdb", false},      {".nanorc", "nano", false},
+    {".psqlrc", "psql", false},      {".ssh/config", "ssh scp sftp", false},
+    {".tmux.conf", "tmux", false},   {".vimrc", "vi vim", false},
+    {".wgetrc", "wget", false},
 };
 
-/* It also keeps zsh from offering to set itself up for a new user. */
-static void stand_in(struct initial_files *home_files, const char *name)
-{
-    AUTO_FREE char *text =
-        mem_format("case $- in *i*) echo 'keymoat: " NOT_SHOWN "' >&2 ;; esac\n", name, name);
-
-    initial_files_offer(home_files, name, slice_of(text));
-}
-
 static void name_if_hidden(struct initial_files *home_files, struct view_builder *builder,
-                           const struct rc_file *file, const char *command)
+                           const struct rc_file *file, char *const *command)
 {
     AUTO_FREE char *path = mem_format("%s/%s", builder->home, file->name);
 
     if (access(path, F_OK) != 0 || view_builder_shows(builder, path))
         return;
 
-    char *text = mem_format(NOT_SHOWN, file->name, file->name);
-    const char *slash = strrchr(command, '/');
+    char *text =
+        mem_format("your own ~/%s is not shown, since it may hold secrets; add --read ~/%s",
+                   file->name, file->name);
+    const char *slash = strrchr(command[0], '/');
 
-    if (!file->readers)
-        stand_in(home_files, file->name);
-    else if (name_is_in(file->readers, slice_of(slash ? slash + 1 : command)))
+    if (name_is_in(file->readers, slice_of(slash ? slash + 1 : command[0])) &&
+        !(file->is_interactive && command[1]))
         print_line(PRINT_NOTICE, "%s", text);
     view_builder_omit(builder, text, false);
+    if (strcmp(file->readers, "zsh") == 0)
+        initial_files_offer(home_files, ".zshenv", S("# With no file, zsh asks to be set up.\n"));
 }
 
 static bool has_own_folder(const char *path)
@@ -80,7 +73,7 @@ static void restore_path(struct initial_files *home_files, const struct view_bui
 }
 
 void rc_files_add(struct initial_files *home_files, struct view_builder *builder,
-                  const char *command, const char *path)
+                  char *const *command, const char *path)
 {
     for (size_t i = 0; builder->home && i < COUNT_OF(rc_files); i++)
         name_if_hidden(home_files, builder, &rc_files[i], command);

@@ -12,7 +12,6 @@
 #include "home/user_file.h"
 #include "redact/secret_names.h"
 #include "redact/secret_values.h"
-#include "redact/variables.h"
 #include "registry/tool_config.h"
 
 /* Tools look for these in the working folder and in each above it. */
@@ -170,7 +169,8 @@ static char *tidy_path(const struct version_pins *pins, const char *path)
     return slice_dup(buf_slice(&tidy));
 }
 
-/* A folder that XDG_CONFIG_HOME has moved out of the home is in its usual place inside. */
+/* A folder that XDG_CONFIG_HOME has moved out of the home is in its usual place inside, unless the
+ * tool has a `variable` for it. */
 static void copy_settings(const struct version_pins *pins, struct strings *seen,
                           const char *variable, const char *usual, const char *pattern,
                           pin_filter *filter)
@@ -178,12 +178,14 @@ static void copy_settings(const struct version_pins *pins, struct strings *seen,
     const char *home = pins->builder->home;
     AUTO_FREE char *named = tool_folder_find(home, variable, usual);
     AUTO_FREE char *folder = tidy_path(pins, named);
-    bool stays = path_is_within(folder, home) || (variable && getenv(variable)) ||
-                 (variable && variables_find(pins->variables, slice_of(variable))) ||
+    bool stays = variable || path_is_within(folder, home) ||
                  view_is_writable(view_at(&pins->builder->view, folder));
     AUTO_FREE char *inside = stays ? mem_strdup(folder) : mem_format("%s/%s", home, usual);
+    size_t count = seen->count;
 
     copy_pins(pins, seen, folder, inside, pattern, filter);
+    if (seen->count > count)
+        tool_folder_export(home, variable, usual, pins->variables);
 }
 
 static void copy_named_file(const struct version_pins *pins, const struct strings *seen,

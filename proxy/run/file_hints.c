@@ -1,9 +1,12 @@
 #include "run/file_hints.h"
 
+#include <unistd.h>
+
 #include "project/host_file.h"
 
-#define OUTSIDE "%s could not be written, because it is outside the project; "
-#define BUSY    "%s could not be removed, renamed or replaced, because "
+#define OUTSIDE   "%s could not be written, because it is outside the project; "
+#define READ_ONLY "a write in %s failed, because that is shown read-only; "
+#define BUSY      "%s could not be removed, renamed or replaced, because "
 
 char *file_hint_beside_project(const struct file_plan *files, const char *path)
 {
@@ -32,6 +35,19 @@ static bool is_protected_by_policy(const struct file_plan *files, const char *pa
         if (file->kind != VIEW_PIN && strcmp(file->path, path) == 0)
             return true;
     return denials_match(&files->denials, path);
+}
+
+char *file_hint_read_only(const struct file_plan *files, const char *path)
+{
+    const struct area *grant = areas_at(&files->protection.snapshot.record.areas, path);
+
+    if (access(path, W_OK) != 0 || is_protected_by_policy(files, path))
+        return NULL;
+    if (grant && grant->state.kind == AREA_READ)
+        return mem_format(READ_ONLY "add --write %s", path, grant->path);
+    return mem_format(READ_ONLY "what is there is used outside too, so change it from outside the "
+                                "sandbox, or install into the project",
+                      path);
 }
 
 char *file_hint_mount_point(const struct file_plan *files, const char *path)

@@ -6,4 +6,5 @@
 
 /* Each returns one line, for free(); or NULL if no grant would help. */
 MUST_USE char *file_hint_beside_project(const struct file_plan *files, const char *path);
+MUST_USE char *file_hint_read_only(const struct file_plan *files, const char *path);
 MUST_USE char *file_hint_mount_point(const struct file_plan *files, const char *path);

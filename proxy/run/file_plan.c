@@ -203,7 +203,7 @@ static bool protect_project(struct file_plan *files, const struct supervisor *su
         .sandbox = &supervisor->config->sandbox,
         .granted = granted,
         .run_id = supervisor->log_upkeep.run_id,
-        .command = request->command,
+        .command = request->command[0],
         .user_ignores = buf_slice(&files->home_setup.git.ignore),
         .wants_undo = request->wants_undo,
     };
@@ -248,7 +248,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         !add_home(files, supervisor, options, error) ||
         !grants_add(builder, &fs->allow, &granted, error))
         return false;
-    toolchain_add(builder, request->command, &secrets, &files->home_setup.variables);
+    toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
     if (!protect_settings(builder, supervisor->policy, &granted, error) ||
         !repositories_protect(builder, fs->git, &granted, error) ||

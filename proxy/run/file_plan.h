@@ -24,7 +24,7 @@ struct file_plan {
 #define FILES_CLOSED ((struct file_plan){.home.fd = -1, .protection = PROTECTION_CLOSED})
 
 struct file_plan_request {
-    const char *command;
+    char *const *command; /* NULL-terminated */
     bool wants_undo;
 };
 

@@ -52,20 +52,35 @@ static bool log_exposures(struct file_upkeep *upkeep, bool goes_on, struct error
     return audit_log_flush(upkeep->supervisor->log, goes_on ? error : &unlogged) && goes_on;
 }
 
+static char *explain(const struct file_plan *files, const struct refused_call *call)
+{
+    switch (call->kind) {
+    case FILE_CALL_MOUNT_POINT:
+        return file_hint_mount_point(files, call->path);
+    case FILE_CALL_READ_ONLY:
+        return file_hint_read_only(files, call->path);
+    default:
+        return file_hint_beside_project(files, call->path);
+    }
+}
+
 static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
 {
     const struct own_files *own = &upkeep->view_update.own;
 
     while (upkeep->refusals_explained < own->refused.count) {
         const struct refused_call *call = &own->refused.items[upkeep->refusals_explained++];
-        AUTO_FREE char *text = call->kind == FILE_CALL_MOUNT_POINT
-                                   ? file_hint_mount_point(upkeep->files, call->path)
-                                   : file_hint_beside_project(upkeep->files, call->path);
+        AUTO_FREE char *text = explain(upkeep->files, call);
         AUTO_BUF struct buf printable = {0};
 
         if (!text)
             continue;
-        strings_add(&upkeep->explanations, text);
+
+        /* Many tools try to write beside their programs, and do without. */
+        if (call->kind == FILE_CALL_READ_ONLY)
+            view_builder_omit(&upkeep->files->builder, mem_strdup(text), true);
+        else
+            strings_add(&upkeep->explanations, text);
         escape_printable(&printable, slice_of(text));
         if (is_running)
             denials_file_post(upkeep->denials, buf_slice(&printable));

@@ -56,7 +56,7 @@ static bool give_logins(const struct home *home, const struct supervisor *superv
 
 void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
                           const struct denials *denials, const struct project *project,
-                          const struct supervisor *supervisor, const char *command)
+                          const struct supervisor *supervisor, char *const *command)
 {
     struct initial_files *files = &setup->home_files;
     char **path = variables_find(&supervisor->config->sandbox.variables.set, S("PATH"));

@@ -15,7 +15,7 @@ struct home_setup {
 /* Add what makes the user's tools behave as they do outside. Call it just before the next. */
 void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
                           const struct denials *denials, const struct project *project,
-                          const struct supervisor *supervisor, const char *command);
+                          const struct supervisor *supervisor, char *const *command);
 
 /* Call when the view has all its grants and masks, just before view_finish(). */
 MUST_USE bool home_setup_prepare(struct home_setup *setup, const struct home *home,

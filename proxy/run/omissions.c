@@ -1,5 +1,6 @@
 #include "run/omissions.h"
 
+#include "base/bounds.h"
 #include "base/escape.h"
 #include "base/exit_status.h"
 #include "base/print.h"
@@ -19,7 +20,10 @@ void omissions_report(const struct view_builder *builder, int status)
 {
     if (status == 0 || status == STATUS_RUN_FAILED || status > STATUS_SIGNAL_BASE)
         return;
+
+    size_t count = 0;
+
     FOR_EACH (omission, builder->omissions)
-        if (omission->may_cause_failure)
+        if (omission->may_cause_failure && count++ < REPORT_LINES_MAX)
             print_line(PRINT_NOTICE, "%s", omission->text);
 }

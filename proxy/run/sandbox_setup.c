@@ -65,7 +65,7 @@ bool sandbox_setup(struct supervisor *supervisor, const struct supervisor_option
 
     thread_start(&job.thread, make_trust, &job);
     if (!file_plan_open(files, supervisor, options,
-                        &(struct file_plan_request){run->command[0], run->wants_undo}, error))
+                        &(struct file_plan_request){run->command, run->wants_undo}, error))
         return false;
     sandbox_lay_out(run->sandbox,
                     &(struct sandbox_frame){files->builder.view, run->limits, run->best_effort});

@@ -17,6 +17,7 @@ enum file_call_kind {
 
     /* These have only a path. */
     FILE_CALL_BESIDE_PROJECT, /* it will fail, since the folders round the project are read-only */
+    FILE_CALL_READ_ONLY,      /* it will fail; the path is that of the view's entry */
     FILE_CALL_MOUNT_POINT,    /* it will fail, since a mount point cannot be removed or renamed */
 
     /* Init has no listener, or may not read a caller's memory. It is sent once, with no path. */

@@ -32,11 +32,9 @@ int file_observer_open(struct file_observer *observer, const struct plan *plan)
     return ends[0];
 }
 
-/* `found` and `file` may be NULL. */
-static void report(const struct observation *seen, enum file_call_kind kind,
-                   const struct call_path *found, const struct file_identity *file)
+static void report_at(const struct observation *seen, enum file_call_kind kind, const char *path,
+                      const struct call_path *found, const struct file_identity *file)
 {
-    const char *path = found ? found->path : "";
     struct file_call call = {
         .time_ns = seen->time_ns,
         .thread = seen->call.thread,
@@ -51,6 +49,13 @@ static void report(const struct observation *seen, enum file_call_kind kind,
     }
     buf_add(&seen->observer->unsent, (struct slice){(const char *)&call, sizeof(call)});
     buf_add(&seen->observer->unsent, (struct slice){path, call.path_size});
+}
+
+/* `found` and `file` may be NULL. */
+static void report(const struct observation *seen, enum file_call_kind kind,
+                   const struct call_path *found, const struct file_identity *file)
+{
+    report_at(seen, kind, found ? found->path : "", found, file);
 }
 
 static bool find(const struct observation *seen, struct call_path *found,
@@ -95,7 +100,8 @@ static bool is_ordinary(const struct observation *seen)
 
     const struct view_entry *entry = view_at(&plan->view, path);
 
-    return entry && entry->kind != VIEW_EMPTY && strcmp(entry->path, path) != 0;
+    return entry && entry->kind != VIEW_EMPTY && entry->kind != VIEW_READ &&
+           strcmp(entry->path, path) != 0;
 }
 
 /* Whether a new name would be in one of the read-only folders that lead to the project. */
@@ -131,6 +137,15 @@ static bool has_entries(const struct call_path *found)
     return count > 2;
 }
 
+/* Python tries to keep what it compiles beside each module, and does not mind if it cannot. */
+static void report_if_read_only(const struct observation *seen, const struct call_path *found)
+{
+    const struct view_entry *entry = view_at(&seen->observer->plan->view, found->path);
+
+    if (entry && entry->kind == VIEW_READ && !strstr(found->path, "/__pycache__"))
+        report_at(seen, FILE_CALL_READ_ONLY, entry->path, NULL, NULL);
+}
+
 static void observe_write(const struct observation *seen, uint64_t flags)
 {
     const struct plan *plan = seen->observer->plan;
@@ -138,10 +153,15 @@ static void observe_write(const struct observation *seen, uint64_t flags)
 
     if (!find(seen, &found, seen->call.target, !(flags & (O_EXCL | O_NOFOLLOW))))
         return;
+
+    bool can_open = found.file.mode ? !(flags & O_EXCL) : flags & O_CREAT;
+
     if (is_beside_project(plan, &found))
         report(seen, FILE_CALL_BESIDE_PROJECT, &found, NULL);
-    else if ((found.file.mode ? !(flags & O_EXCL) : flags & O_CREAT) && may_be_secret(plan, &found))
+    else if (can_open && may_be_secret(plan, &found))
         report(seen, FILE_CALL_WRITE, &found, &found.file);
+    else if (can_open)
+        report_if_read_only(seen, &found);
 }
 
 static void observe_open_how(const struct observation *seen)

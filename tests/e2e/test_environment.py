@@ -148,3 +148,26 @@ def test_strictest_mode_among_policies_holds(lab):
 def test_mistake_stops_the_start(lab, args, policy, message):
     run = lab.run("echo started", args=args, policy=EXAMPLE + policy)
     assert (run.status, run.out) == (125, "") and message in run.err
+
+
+def test_search_path_keeps_the_entries_that_are_in_view(lab):
+    other = lab.write(lab.home / "src/other/lib/source", "decoy").parent
+    lab.write(other.with_name("Makefile"), "")
+    env = {"LD_LIBRARY_PATH": f"{lab.work}/not-yet:{other}:/absent:lib:/usr/lib"}
+    variables, run = inside(lab, env=env)
+    assert variables["LD_LIBRARY_PATH"] == f"{lab.work}/not-yet:lib:/usr/lib"
+    assert run.err.count("\n") == 1 and f"add --read {other}" in run.err
+    variables, run = inside(lab, "--read", other, env=env)
+    assert str(other) in variables["LD_LIBRARY_PATH"] and run.err == ""
+    variables, run = inside(lab, "--env-strict", env=env | {"PYENV_VERSION": "3"})
+    assert "LD_LIBRARY_PATH" not in variables
+    assert "--env-allow LD_LIBRARY_PATH,PYENV_VERSION" in run.err
+
+
+def test_what_may_explain_a_failure_is_named_only_after_one(lab):
+    env = {"DB_PASSWORD": "decoy", "TOOL_CONFIG": str(lab.write(lab.home / "tool.conf", "")),
+           "XDG_DATA_HOME": str(lab.folder("data")), "OLDPWD": str(lab.logs)}
+    assert lab.run("true", env=env).err == ""
+    lines = lab.run("false", env=env).err.splitlines()
+    assert len(lines) == 2 and f"--read {lab.home}/tool.conf" in lines[0]
+    assert "DB_PASSWORD" in lines[1] and "decoy" not in lines[1]

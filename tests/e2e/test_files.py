@@ -146,7 +146,7 @@ def test_home_reached_by_a_link_is_private_too(lab):
     lab.write(lab.home / ".ssh/id_ed25519", DECOY)
     (lab.root / "alias").symlink_to("home")
     result = lab.run("touch ~/new; ls -A ~/", env={"HOME": str(lab.root / "alias")})
-    assert result.out.split() == [".gitconfig", "new"]
+    assert result.out.split() == [".gitconfig", ".pki", "new"]
 
 
 def test_links_left_in_the_private_home_are_not_followed(lab):

@@ -20,6 +20,7 @@ for shell in sh bash zsh; do $shell -c 'echo $0; command -v tool'; done  #= .loc
 bash -lc 'tool; node'; sh -lc tool; zsh -lc tool  #= node 22
 bash -ic ll 2>&1 | grep listed  #! add --read ~/.bashrc
 zsh -ic ll  #! add --read ~/.zshrc
+script -qec 'zsh -i' /dev/null <<< 'echo $((6 * 7)); exit' | grep -o 42
 zsh -fc 'autoload compaudit; compaudit; echo safe'  #= safe
 cat <(echo a) /dev/stdin <<< b; (echo c > /dev/stderr) 2>&1 | cat; echo d | cat /dev/fd/0
 sleep 9 & kill $!; wait $! || echo $?; timeout 0.01 sleep 9 || echo $?  #= 143
@@ -67,6 +68,9 @@ rg  #= nix rg
 "$GOROOT/bin/go"; ~/sdk/go1.21.0/bin/go; grep GOTOOLCHAIN ~/.config/go/env  #= go1.22.0
 cat ~/.config/uv/.python-version; ~/.local/share/uv/python/cpython-3.13-linux/bin/python  #= uv
 shared  #= installed for all
+~/.cache/puppeteer/chrome/linux-1/chrome-linux64/chrome; mkdir -p ~/.cache/puppeteer/chrome/new
+cat ~/.cache/node/corepack/{lastKnownGood.json,v1/pnpm/9.0.0/.corepack}  #= 9.0.0
+touch ~/.nvm/versions/node/v22/bin/new  #! change it from outside
 
 # git and ssh
 git status --short; git log --format='%an %s'; git rev-parse --show-toplevel; git diff  #= Ada first
@@ -188,6 +192,9 @@ HOME = {
     ".local/share/uv/credentials/credentials.toml": DECOY,
     ".conda/envs/app/bin/python": says("conda python"),
     ".conda/envs/app/conda-meta/state": DECOY,
+    ".cache/puppeteer/chrome/linux-1/chrome-linux64/chrome": says("chrome"),
+    ".cache/node/corepack/lastKnownGood.json": '{\n  "pnpm": "9.0.0"\n}\n',
+    ".cache/node/corepack/v1/pnpm/9.0.0/.corepack": "{}",
     ".shared/bin/shared": says("installed for all"),
 }
 

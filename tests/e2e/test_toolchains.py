@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from lab import namespaces
+from lab.project import Project
 
 
 def install(lab, path, script):
@@ -219,3 +220,123 @@ def test_root_keeps_what_every_program_needs(lab, opt, monkeypatch):
         path.chmod(0o600)
     (opt / "theirs").chmod(0o700)
     assert readable(lab, files) == files[:2]
+
+
+# Version managers
+
+def test_link_that_is_not_believed_is_named_with_its_grant(lab):
+    python = install(lab, "builds/python/bin/python3", "echo own")
+    link(lab, lab.work / ".venv/bin/python3", python)
+    env = on_path(lab, lab.work / ".venv/bin")
+    assert f"--read {lab.home}/builds/python\n" in lab.run("true", env=env).err
+    result = lab.run("python3", env=env, args=["--read", lab.home / "builds/python"])
+    assert (result.out, result.err) == ("own\n", "")
+
+
+def test_link_from_a_project_reaches_only_a_managers_interpreters(lab):
+    install(lab, "miniconda3/notes/deploy", "echo decoy-content")
+    link(lab, lab.work / ".venv/bin/python", lab.home / "miniconda3/notes/deploy")
+    link(lab, lab.work / "bin", lab.home / "miniconda3/notes")
+    assert lab.run("grep -rs decoy-content ~", env=on_path(lab, lab.work / "bin")).out == ""
+
+
+def test_link_to_a_keg_brings_homebrew(lab):
+    prefix = lab.root / "brew"
+    link(lab, ".local/bin/a", install(lab, prefix / "Cellar/a/1/bin/a", f"cat {prefix}/opt/b/x"))
+    lab.write(prefix / "opt/b/x", "works")
+    assert lab.run("a", env=on_path(lab, ".local/bin")).out == "works"
+
+
+def test_one_run_cannot_choose_what_is_copied_as_a_pin(lab):
+    notes, inner = lab.write(lab.home / "notes", "decoy-content"), lab.home / "src/app"
+    lab.write(inner / "file", "")
+    lab.write(lab.home / "dotfiles/.git/HEAD", "")
+    link(lab, ".nvmrc", lab.home / "dotfiles/nvmrc")
+    link(lab, ".terminfo", lab.home / "dotfiles/terminfo")
+    lab.write(lab.home / "private/x/notes", "decoy-content")
+    assert lab.run(f"ln -s {notes} .python-version", cwd=inner.parent).status == 0
+    assert lab.run(f"ln -s {notes} nvmrc; ln -s ~/private terminfo",
+                   cwd=lab.home / "dotfiles").status == 0
+    result = lab.run("grep -Rs decoy-content ~ /run/seeds", cwd=inner)
+    assert result.out == "" and result.err.count("does not apply inside") == 2
+
+
+def test_pins_are_current_and_can_be_denied(lab):
+    for version in "20\n", "22\n":
+        lab.write(lab.home / ".nvmrc", version)
+        assert lab.run("cat ~/.nvmrc; echo 1 > ~/.nvmrc").out == version
+        assert (lab.home / ".nvmrc").read_text() == version
+    assert lab.run("cat ~/.nvmrc", args=["--deny", lab.home / ".nvmrc"]).out == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_mises_settings_come_without_secrets(lab, encoding):
+    lab.write(lab.home / ".local/share/mise/installs/x", "")
+    lab.write(lab.home / ".config/mise/config.toml", "\r\n".join([
+        '[tools]', 'aws-vault = "7"', '1password = "2" # decoy',
+        '"http:a" = {version = "1", url = "https://me:decoy@a.test/", postinstall = "decoy"}',
+        '[settings]', 'github_token = "decoy"', 'jobs = 3', '[vars]', 'a = "decoy"',
+        '[env]', 'A = "decoy"']).encode(encoding))
+    lab.write(lab.home / ".config/mise/conf.d/torn.toml", '[tools]\nnode = "decoy')
+    result = lab.run("cd ~/.config/mise; cat config.toml conf.d/*; false")
+    assert result.out.splitlines() == [
+        '"tools" = {"aws-vault" = "7", "1password" = "2", "http:a" = {"version" = "1"}}',
+        '"settings" = {"jobs" = 3}',
+        "keymoat could not read line 2 of this file, outside the sandbox"]
+    assert "the [env] of" in result.err
+
+
+def test_jdks_of_version_managers_trust_the_ca(lab):
+    store = lab.write(lab.home / ".local/share/mise/installs/java/21/lib/security/cacerts", "old")
+    assert lab.run(f"cmp {store} /run/keymoat/cacerts").status == 0
+
+
+def test_commands_own_settings_are_named_at_the_start(lab):
+    for name in ".bashrc", ".curlrc":
+        lab.write(lab.home / name, "# settings\n")
+    assert "--read ~/.curlrc" in lab.run(["curl", "--version"]).err
+    assert "--read ~/.bashrc" in lab.run(["bash"]).err
+    assert lab.run("false").err == lab.run(["bash"], args=["--read", lab.home / ".bashrc"]).err == ""
+
+
+# Package stores
+
+@pytest.mark.parametrize("folder, ignored", [
+    ("node_modules/.pnpm", "node_modules"), ("web/node_modules/@a", ""),
+    (".venv/lib/python3/site-packages", ".venv"), (".pixi/envs/a/conda-meta", ".pixi")])
+def test_write_to_an_installed_package_does_not_reach_its_store(lab, folder, ignored):
+    project = Project(lab)
+    project.commit({".gitignore": ignored})
+    for name in "first", "second":
+        stored = lab.write(lab.home / ".cache/store" / name, "#!/bin/sh\necho stored\n", 0o755)
+        project.outside(f"mkdir -p {folder}/{name}; ln {stored} {folder}/{name}/a")
+        result = lab.run(f"{folder}/{name}/a")
+        assert (result.out, result.err) == ("stored\n", "")
+        assert (lab.work / folder / name / "a").stat().st_mtime_ns == stored.stat().st_mtime_ns
+        assert folder + f"/{name}" not in lab.keymoat("changes").out
+        assert lab.run(f"echo poison > {folder}/{name}/a").status == 0
+        assert "poison" not in stored.read_text()
+
+
+def test_packages_that_cannot_be_copied_stop_the_start(lab):
+    disk = lab.machine.give(lab.enter_context(lab.machine.tmpfs(lab.folder("disk"), "1m")))
+    stored, modules = lab.write(disk / "stored", "a" * 700_000), disk / "app/node_modules"
+    lab.write(modules / ".modules.yaml", "")
+    os.link(stored, modules / "a")
+    options = {"cwd": modules.parent, "args": ["--no-snapshot"]}
+    result = lab.run("echo poison > node_modules/a", **options)
+    assert result.status == 125 and f"--write {modules}" in result.err
+    assert sorted(os.listdir(modules)) == [".modules.yaml", "a"]
+    options["args"] += ["--write", modules]
+    assert lab.run("echo poison > node_modules/a", **options).status == 0
+    assert stored.read_text() == "poison\n"
+
+
+def test_pnpms_store_is_the_runs_own_at_the_same_path(lab):
+    own = lab.home / ".local/share/pnpm"
+    install(lab, own / "tool", "echo works")
+    lab.write(own / "store/v10/file", "decoy-content")
+    result = lab.run(f"tool; touch {own}/store/new; ls {own}/store; cat ~/.config/pnpm/rc",
+                     env=on_path(lab, own))
+    assert result.out == f'works\nnew\nstore-dir="{own}/store"\n'
+    assert os.listdir(own / "store") == ["v10"]

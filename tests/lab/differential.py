@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from .fixture import Lab
-from .process import Result
+from .process import Result, eventually
+from .sandbox import Sandbox
 
 DECOY = "decoy-content"
 
@@ -40,6 +41,14 @@ def says(text: str) -> str:
     return f"#!/bin/sh\necho {text}"
 
 
+def is_posted(box: Sandbox, text: str) -> bool:
+    """keymoat explains a failed call soon after it, and not before."""
+    try:
+        return bool(eventually(lambda: text.encode() in box.read(box.env["KEYMOAT_DENIALS"])))
+    except AssertionError:
+        return False
+
+
 def compare(lab: Lab, table: str, env: Mapping[str, str], cwd: Path, **options: Any) -> Result:
     """Fails with every row that does not hold. The options are launch()'s."""
     rows = [[*re.split(r"  #([=!]) ", line.strip()), "=", ""][:3]
@@ -54,7 +63,7 @@ def compare(lab: Lab, table: str, env: Mapping[str, str], cwd: Path, **options: 
         if kind == "=":
             holds = is_same and text in before.out
         else:
-            holds = not is_same and text in after.err + box.sh('cat "$KEYMOAT_DENIALS"').out
+            holds = not is_same and (text in after.err or is_posted(box, text))
         if before.status != 0 or not holds:
             faults.append(f"{command}\n  outside: {before.status} {before.out!r} {before.err!r}"
                           f"\n  inside:  {after.status} {after.out!r} {after.err!r}")
