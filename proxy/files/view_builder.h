@@ -14,7 +14,8 @@ struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
-    char *home; /* the user's real one, with no link in it; or NULL */
+    const char *git_folder; /* of the worktree that holds it; or NULL */
+    char *home;             /* the user's real one, with no link in it; or NULL */
     VEC(struct omission) omissions;
 };
 

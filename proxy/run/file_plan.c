@@ -31,6 +31,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
     if (!project_find(&files->project, state_folder, error))
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
+    builder->git_folder = files->project.git_folder;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -83,6 +84,18 @@ static bool protect_settings(struct view_builder *builder, const struct policy *
             if (!view_builder_protect(builder, *path, error))
                 return false;
     return true;
+}
+
+/* Later runs obey the user's defaults with no review, and whatever lies beside them to be included.
+ */
+static bool protect_defaults(struct view_builder *builder, struct error *error)
+{
+    AUTO_FREE char *file = config_defaults_path();
+    AUTO_FREE char *folder = file ? path_parent(file) : NULL;
+
+    return !file || file_is_absent(folder) ||
+           (view_builder_protect(builder, folder, error) &&
+            view_builder_protect(builder, file, error));
 }
 
 static void list_secrets(struct strings *secrets, const struct supervisor *supervisor,
@@ -236,49 +249,61 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                     const struct supervisor_options *options,
                     const struct file_plan_request *request, struct error *error)
 {
-    CLEANUP(strings_free) struct strings granted = {0}, secrets = {0};
+    CLEANUP(strings_free) struct strings secrets = {0};
     CLEANUP(private_files_free) struct private_files private = {0};
     const struct fs_policy *fs = &supervisor->config->sandbox.fs;
     struct view_builder *builder = &files->builder;
 
     private_files_search(&private);
     files->nested = fs->nested;
+    files->home_setup.project = &files->project;
+    files->home_setup.granted = &files->granted;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &granted, error))
+        !grants_add(builder, &fs->allow, &files->project, options->state_folder, &files->granted,
+                    error) ||
+        !repositories_note_writable(builder, options->state_folder, error) ||
+        !checkout_open(&files->checkout, builder, &files->project, error))
         return false;
     toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
-    if (!protect_settings(builder, supervisor->policy, &granted, error) ||
-        !repositories_protect(builder, fs->git, &granted, error) ||
+    if (!protect_settings(builder, supervisor->policy, &files->granted, error) ||
+        !protect_defaults(builder, error) ||
+        !repositories_protect(builder, fs->git, &files->granted, error) ||
         !hide(builder, &secrets, error) ||
         !denials_apply(&files->denials, builder, &files->project, &fs->deny, error) ||
         !hide_log(builder, &supervisor->log_upkeep, error))
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
-        view_builder_hide_sockets(builder, &granted);
+        view_builder_hide_sockets(builder, &files->granted);
     home_setup_add_tools(&files->home_setup, builder, &files->denials, &files->project, supervisor,
                          request->command);
     if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
-        !protect_project(files, supervisor, &granted, request, error))
+        !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 
     /* Last, for the search to have had its time. */
     strings_free(&secrets);
-    private_files_list(&private, builder, &granted, &secrets);
-    if (!hide(builder, &secrets, error))
+    private_files_list(&private, builder, &files->granted, &secrets);
+    if (!hide(builder, &secrets, error) ||
+        !agent_socket_open(&files->agent, &files->home_setup.git.signing.signer,
+                           files->protection.snapshot.folder, &builder->view, error))
         return false;
     empty_settings(&builder->view, supervisor->policy);
+    if (checkout_is_copied(&files->checkout) || files->denials.count)
+        git_user_keep_skip_marks(&files->home_setup.git);
     if (files->project.repository && fs->git == FS_GIT_PROTECT)
         git_user_spare_worktrees(&files->home_setup.git);
     list_reported_names(files, &fs->deny);
-    parent_folder_seal(builder);
+    checkout_show(&files->checkout, builder, &files->denials);
+    parent_folder_seal(builder,
+                       checkout_is_copied(&files->checkout) ? files->project.top : builder->cwd);
     view_finish(&builder->view);
     git_user_ignore_masks(&files->home_setup.git, builder, &files->protection.copies.masked);
     if (view_is_hosts(view_at(&builder->view, PASSWD)))
         list_user(&files->passwd);
-    return true;
+    return checkout_finish(&files->checkout, &builder->view, error);
 }
 
 /* Tools must write in these folders. One that they could not goes back to its usual place. */
@@ -346,6 +371,9 @@ void file_plan_apply(const struct file_plan *files, struct sandbox_plan *plan)
 
 void file_plan_free(struct file_plan *files)
 {
+    agent_socket_close(&files->agent);
+    checkout_close(&files->checkout);
+    strings_free(&files->granted);
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);
     FOR_EACH (omission, files->builder.omissions)

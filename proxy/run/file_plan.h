@@ -1,10 +1,12 @@
 /* The workload's files: from the policy and the user's surroundings to a view. */
 #pragma once
 
+#include "files/checkout.h"
 #include "files/denials.h"
 #include "files/protection.h"
 #include "home/home.h"
 #include "project/project.h"
+#include "run/agent_socket.h"
 #include "run/home_setup.h"
 #include "sandbox/sandbox.h"
 #include "supervisor/state.h"
@@ -14,9 +16,12 @@ struct file_plan {
     struct view_builder builder;
     struct home home;
     struct home_setup home_setup;
+    struct checkout checkout;
     struct denials denials;
     struct protection protection;
     struct strings reported_names; /* of files that may need a mask, though not by their look */
+    struct agent_socket agent;
+    struct strings granted;
     struct buf passwd;
     bool nested;
 };
