@@ -23,7 +23,8 @@
 
 static const char package_folders[] = "node_modules .venv* venv* .env env .conda .nox .pixi .tox";
 
-/* Every install changes one of these. Below the first row's, they are also the sign of packages. */
+/* Every install changes one of these. A folder that has none of the second kind is no environment.
+ */
 #define NODE_CHANGES        "{.,.pnpm,.modules.yaml,.bun,.deno,@*}"
 #define ENVIRONMENT_CHANGES "{.,*,envs/*}/{lib/python*/site-packages,conda-meta}"
 
@@ -147,7 +148,7 @@ static bool break_in(const char *folder, const char *store, struct error *error)
     if (file_read(note, buf_len(&now), &noted, &ignored) &&
         slice_equal(buf_slice(&noted), buf_slice(&now)))
         return true;
-    if (!search_folder(&search, AT_FDCWD, folder, SEARCH_PROJECT_LEVELS))
+    if (!search_entry(&search, AT_FDCWD, folder, SEARCH_PROJECT_LEVELS) && errno != EROFS)
         return error_set(error,
                          "cannot copy the files in %s that are linked to a package store: %s. To "
                          "let the command change them, and the store with them, add --write %s",

@@ -32,6 +32,7 @@ static const struct tool_folder {
      "candidates,candidates/*/*}",
      NULL},
     {"UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "{cpython,pypy,graalpy}-*", ""},
+    {"PNPM_HOME", ".local/share/pnpm", "global", NULL},
     {"COREPACK_HOME", ".cache/node/corepack", "v1/*/[0-9]*", NULL},
     {"PLAYWRIGHT_BROWSERS_PATH", ".cache/ms-playwright",
      "{chromium,ffmpeg,firefox,webkit}*-[0-9]*/INSTALLATION_COMPLETE", NULL},

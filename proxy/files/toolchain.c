@@ -32,7 +32,7 @@ struct search {
     struct view_builder *builder;
     struct strings *secrets;
     struct strings prefixes;     /* the system's, that have been searched for secrets */
-    struct strings broken_links; /* programs that would lead nowhere inside, so far */
+    struct strings broken_links; /* programs and their folders that may lead nowhere inside */
 };
 
 static bool has(const char *folder, const char *name)
@@ -88,13 +88,12 @@ static bool is_interpreter(const char *path)
 }
 
 /* A link that the workload could have made, such as a virtual environment's python, is believed
- * only if it leads to a program that is shown, or to a version manager's interpreter. */
+ * only if it leads to an interpreter that a version manager has installed. */
 static bool is_believed(const struct search *search, const struct resolved_path *resolved)
 {
     const char *home = search->builder->home;
 
     return !view_builder_doubtful_link(search->builder, resolved) ||
-           (is_shown(search, resolved->end) && is_program(resolved->end)) ||
            (home && is_interpreter(resolved->end) &&
             tool_folders_have_interpreter(home, resolved->end));
 }
@@ -277,23 +276,31 @@ static void show_program(struct search *search, const char *path)
     free(next);
 }
 
+/* What to grant so that `missing` is shown with what it needs, for free(). */
+static char *grant_for(const struct search *search, const char *missing)
+{
+    AUTO_FREE char *folder =
+        strcmp(path_name(missing), "bin") == 0 ? mem_strdup(missing) : path_parent(missing);
+    AUTO_FREE char *top = path_parent(folder);
+
+    return strcmp(path_name(folder), "bin") == 0 && !is_general(search, top) ? STEAL(top)
+                                                                             : mem_strdup(missing);
+}
+
 /* A shell passes over a link that leads nowhere, and runs the next program of that name. */
 static bool warn_of_broken_link(struct search *search, const char *path)
 {
-    AUTO_FREE char *program = path_real(path);
+    AUTO_FREE char *missing =
+        access(path, X_OK) == 0 ? view_builder_find_missing(search->builder, path) : NULL;
+    AUTO_FREE char *grant = missing ? grant_for(search, missing) : NULL;
 
-    if (!program || !is_program(program) || view_builder_shows(search->builder, path))
+    if (!grant || is_general(search, grant))
         return false;
-
-    AUTO_FREE char *folder = path_parent(program);
-    AUTO_FREE char *top = is_interpreter(program) ? path_parent(folder) : NULL;
-    char *text = mem_format("%s will not run, and another %s on PATH may run in its place: it is a "
-                            "link that the command could have made. If you mean to grant where it "
-                            "leads, add --read %s",
-                            path, path_name(path), top && !is_general(search, top) ? top : program);
-
-    print_line(PRINT_NOTICE, "%s", text);
-    view_builder_omit(search->builder, text, false);
+    view_builder_warn(search->builder,
+                      mem_format("%s leads out of view by a link that the command could have made, "
+                                 "so another program may run instead; if you mean to grant where "
+                                 "it leads, add --read %s",
+                                 path, grant));
     return true;
 }
 
@@ -308,30 +315,33 @@ static bool show_linked(void *context, const char *folder, const char *name, uns
 
     if (path && (is_users || !view_builder_shows(search->builder, path))) {
         show_program(search, path);
-        if (!view_builder_shows(search->builder, path))
+        if (is_program(path) && !view_builder_shows(search->builder, path))
             strings_add(&search->broken_links, path);
     }
     return false;
 }
 
 /* These have thousands of links, and all lead to what is shown with them. */
-static bool is_package_managers(const char *folder)
+static bool is_package_managers(const struct search *search, const char *folder)
 {
     AUTO_FREE char *prefix = path_parent(folder);
 
     return strcmp(prefix, "/usr") == 0 || strcmp(prefix, "/") == 0 ||
            path_is_within(folder, "/nix/store") || path_is_within(folder, "/gnu/store") ||
-           installation_is_homebrew(prefix);
+           (installation_is_homebrew(prefix) && !is_in_project(search, prefix));
 }
 
 static void show_path_folder(struct search *search, const char *folder)
 {
     AUTO_RESOLVED_PATH struct resolved_path resolved;
 
-    if (!reach(search, folder, &resolved))
+    if (!reach(search, folder, &resolved)) {
+        if (view_builder_doubtful_link(search->builder, &resolved))
+            strings_add(&search->broken_links, folder);
         return;
+    }
     show_programs(search, resolved.end);
-    if (!is_package_managers(resolved.end))
+    if (!is_package_managers(search, resolved.end))
         dir_walk(resolved.end, 1, show_linked, search);
 }
 
@@ -389,15 +399,14 @@ static void show_named(struct search *search)
 }
 
 /* A project's virtual environment is often used without being on PATH. */
-static void add_project_python(struct search *search)
+static void show_project_python(struct search *search)
 {
-    static const char *const names[] = {".venv", "venv"};
+    CLEANUP(strings_free)
+    struct strings found = dir_match(search->builder->cwd, "{.venv,venv}/bin{,/python}");
 
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = mem_format("%s/%s/bin/python", search->builder->cwd, names[i]);
-
-        if (is_program(path))
-            strings_add(&search->broken_links, path);
+    FOR_EACH (path, found) {
+        show_program(search, *path);
+        strings_add(&search->broken_links, *path);
     }
 }
 
@@ -444,11 +453,7 @@ void toolchain_add(struct view_builder *builder, const char *command, struct str
     }
     show_tool_folders(&search, variables);
     show_named(&search);
-
-    /* Last, since the links that the workload could have made may lead to any of the above. */
-    add_project_python(&search);
-    FOR_EACH (link, search.broken_links)
-        show_program(&search, *link);
+    show_project_python(&search);
     FOR_EACH (link, search.broken_links)
         if (warn_of_broken_link(&search, *link))
             break;

@@ -35,7 +35,10 @@ static const char *const secret_paths[] = {
 };
 
 /* A tool may need these, and they seldom hold a credential. */
-static const char *const settings[] = {".git/config", "go.env", "lib/node_modules/npm/npmrc", NULL};
+static const char *const settings[] = {
+    ".git/config", "conf/settings.xml", "conf/tomcat-users.xml",      "etc/gemrc",
+    "go.env",      "hooks.json",        "lib/node_modules/npm/npmrc", NULL,
+};
 
 static const char *const shared_settings[] = {".condarc",  ".env",     ".npmrc",
                                               "etc/npmrc", "pip.conf", NULL};
@@ -80,6 +83,14 @@ static bool line_has_credential(struct slice line)
     return false;
 }
 
+/* Maven's settings come with examples of passwords, in comments. */
+static void blank_xml_comments(char *text)
+{
+    for (char *start, *end; (start = strstr(text, "<!--")) && (end = strstr(start, "-->"));
+         text = end)
+        memset(start, ' ', (size_t)(end - start));
+}
+
 static bool has_credential(const char *path)
 {
     AUTO_BUF struct buf content = {0};
@@ -87,6 +98,8 @@ static bool has_credential(const char *path)
 
     if (!file_read(path, SANDBOX_CONFIG_MAX, &content, &ignored))
         return access(path, R_OK) == 0;
+    if (slice_ends(slice_of(path), S(".xml")))
+        blank_xml_comments((char *)buf_string(&content));
     for (struct slice rest = buf_slice(&content), line; rest.len;) {
         slice_split(&rest, '\n', &line);
         if (line_has_credential(slice_trim(line)))
@@ -189,7 +202,7 @@ static void list_below(struct listing *listing, const char *folder, const char *
     struct stat info;
 
     FOR_EACH (path, found) {
-        (*path)[strlen(*path) - 1] = '\0';
+        (*path)[strlen(*path) - slice_ends(slice_of(*path), S("/"))] = '\0';
         if (lstat(*path, &info) == 0 && S_ISDIR(info.st_mode))
             list(listing, *path);
     }

@@ -8,6 +8,7 @@
 #include "base/dir_walk.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/print.h"
 
 const char *view_builder_doubtful_link(const struct view_builder *builder,
                                        const struct resolved_path *resolved)
@@ -24,6 +25,12 @@ void view_builder_omit(struct view_builder *builder, char *text, bool may_cause_
     VEC_PUSH(builder->omissions, (struct omission){text, may_cause_failure});
 }
 
+void view_builder_warn(struct view_builder *builder, char *text)
+{
+    print_line(PRINT_NOTICE, "%s", text);
+    view_builder_omit(builder, text, false);
+}
+
 static bool shows_link(const struct view *view, const char *path)
 {
     FOR_EACH (entry, *view)
@@ -32,16 +39,23 @@ static bool shows_link(const struct view *view, const char *path)
     return view_is_hosts(view_at(view, path));
 }
 
-bool view_builder_shows(const struct view_builder *builder, const char *path)
+char *view_builder_find_missing(const struct view_builder *builder, const char *path)
 {
     AUTO_RESOLVED_PATH struct resolved_path resolved;
+    bool leads_on = path_resolve(&resolved, path) || errno == ENOENT;
 
-    if (!path_resolve(&resolved, path) && errno != ENOENT)
-        return false;
     FOR_EACH (step, resolved.steps)
         if (step->target && !shows_link(&builder->view, step->path))
-            return false;
-    return view_is_hosts(view_at(&builder->view, resolved.end));
+            return mem_strdup(step->path);
+    return leads_on && view_is_hosts(view_at(&builder->view, resolved.end)) ? NULL
+                                                                            : STEAL(resolved.end);
+}
+
+bool view_builder_shows(const struct view_builder *builder, const char *path)
+{
+    AUTO_FREE char *missing = view_builder_find_missing(builder, path);
+
+    return !missing;
 }
 
 static bool watch(struct view_builder *builder, enum view_kind kind, const char *path,

@@ -19,11 +19,15 @@ struct view_builder {
     VEC(struct omission) omissions;
 };
 
-/* Takes `text`. */
+/* Each takes `text`. The second says it at once, as the command may well succeed without it. */
 void view_builder_omit(struct view_builder *builder, char *text, bool may_cause_failure);
+void view_builder_warn(struct view_builder *builder, char *text);
 
 /* Whether the absolute `path` leads to the same place of the host's inside as outside. */
 bool view_builder_shows(const struct view_builder *builder, const char *path);
+
+/* If not, the first link on the way that is missing inside, or else its end; for free(). */
+MUST_USE char *view_builder_find_missing(const struct view_builder *builder, const char *path);
 
 /* A link on the way to a path that came with the project, or that an earlier run may have made. */
 const char *view_builder_doubtful_link(const struct view_builder *builder,

@@ -7,7 +7,6 @@
 #include "base/escape.h"
 #include "home/file_access.h"
 #include "home/npm_safety.h"
-#include "home/pnpm_store.h"
 #include "home/user_file.h"
 #include "redact/variables.h"
 #include "registry/tool_config.h"
@@ -176,7 +175,8 @@ static bool add_npmrc(struct initial_files *home_files, struct strings *variable
 }
 
 bool npm_user_add_files(struct initial_files *home_files, struct strings *variables,
-                        struct view_builder *builder, const struct home *home, struct error *error)
+                        const struct view_builder *builder, const struct home *home,
+                        const char *pnpm_store, struct error *error)
 {
     static const struct {
         const char *name;
@@ -188,12 +188,9 @@ bool npm_user_add_files(struct initial_files *home_files, struct strings *variab
         {".yarnrc", NPM_YARNRC, NULL},
         {".yarnrc.yml", NPM_YAML, NULL},
     };
-    AUTO_FREE char *store = NULL;
 
     if (!builder->home)
         return true;
-    if (!pnpm_store_provide(&store, builder, home, error))
-        return false;
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         struct slice rest = slice_of(others[i].name);
         AUTO_FREE char *path = slice_skip(&rest, S(".config/"))
@@ -203,9 +200,9 @@ bool npm_user_add_files(struct initial_files *home_files, struct strings *variab
 
         if (!pick(&picked, builder, path, others[i].format, error))
             return false;
-        if (store && others[i].store_key) {
+        if (pnpm_store && others[i].store_key) {
             buf_add(&picked, slice_of(others[i].store_key));
-            escape_json(&picked, slice_of(store));
+            escape_json(&picked, slice_of(pnpm_store));
             buf_add_byte(&picked, '\n');
         }
         add_home_file(home_files, home, others[i].name, buf_slice(&picked), others[i].format);

@@ -7,5 +7,5 @@
 /* Add them after the policy's home files. A tool for which the user has none gets no file.
  * `variables` receives any that must be set for the files to be found. */
 MUST_USE bool npm_user_add_files(struct initial_files *home_files, struct strings *variables,
-                                 struct view_builder *builder, const struct home *home,
-                                 struct error *error);
+                                 const struct view_builder *builder, const struct home *home,
+                                 const char *pnpm_store, struct error *error);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/dir_walk.h"
 #include "base/file.h"
 #include "files/tool_folders.h"
 #include "home/user_file.h"
@@ -23,9 +24,7 @@ static bool has(const char *folder, const char *name)
 
 static bool is_sound(const struct view_builder *builder, const char *path)
 {
-    enum user_file standing = user_file_judge(builder, path);
-
-    return standing == USER_FILE_SOUND || standing == USER_FILE_HIDDEN;
+    return user_file_judge(builder, path) == USER_FILE_SOUND;
 }
 
 static void read_yaml(struct tool_config *settings, const char *path)
@@ -108,6 +107,21 @@ static char *find_default(const struct view_builder *builder)
     return highest ? mem_format("%s/.pnpm-store", highest) : mem_format("%s/store", data);
 }
 
+/* From pnpm 11 on, the programs that `pnpm add --global` installs are unpacked in the store. */
+static void show_global_packages(struct view_builder *builder, const char *store)
+{
+    AUTO_FREE char *data = tool_folder_find(builder->home, "PNPM_HOME", ".local/share/pnpm");
+    CLEANUP(strings_free) struct strings versions = dir_match(data, "global/v[0-9]*");
+
+    FOR_EACH (version, versions) {
+        AUTO_FREE char *links = mem_format("%s/%s/links", store, path_name(*version));
+        AUTO_FREE char *real = path_real(links);
+
+        if (real && strcmp(real, links) == 0 && view_builder_shows(builder, *version))
+            view_add(&builder->view, VIEW_READ, links, NULL);
+    }
+}
+
 /* The user's store is covered even where it would be shown, since it has other projects' packages.
  * Only a grant leaves it in view. */
 static bool cover(struct view_builder *builder, const struct home *home, const char *store,
@@ -115,19 +129,26 @@ static bool cover(struct view_builder *builder, const struct home *home, const c
 {
     AUTO_RESOLVED_PATH struct resolved_path resolved;
     AUTO_FREE char *real = path_destination(store);
-    const struct view_entry *entry = view_at(&builder->view, real);
     bool exists = path_resolve(&resolved, store);
 
     if (view_builder_doubtful_link(builder, &resolved) || view_is_reserved(real) ||
         path_is_within(builder->cwd, real) || path_is_within(home->path, real))
         return true;
     view_add_links(&builder->view, &resolved);
+
+    const struct view_entry *entry = view_at(&builder->view, real);
+
     if (entry &&
-        (entry->kind == VIEW_READ ? strcmp(entry->path, real) == 0 : entry->kind != VIEW_SCRATCH))
+        (entry->kind == VIEW_READ ? strcmp(entry->path, real) == 0
+                                  : entry->kind != VIEW_SCRATCH && entry->kind != VIEW_HOME))
         return true;
 
+    bool is_in_home = entry && entry->kind == VIEW_HOME, is_shown = view_is_hosts(entry);
+
+    show_global_packages(builder, real);
+
     /* Nothing can be mounted in one of the host's folders but on a name that is there. */
-    if (!exists && view_is_hosts(entry) && mkdir(real, 0777) != 0)
+    if (is_in_home || (is_shown && !exists && mkdir(real, 0777) != 0))
         return true;
 
     AUTO_CLOSE int own = path_force_folders(home->fd, S(OWN_STORE));
@@ -150,7 +171,7 @@ static bool may_use_pnpm(const struct view_builder *builder)
 bool pnpm_store_provide(char **store, struct view_builder *builder, const struct home *home,
                         struct error *error)
 {
-    if (!may_use_pnpm(builder))
+    if (!builder->home || !may_use_pnpm(builder))
         return true;
     *store = find_named(builder);
     if (!*store)

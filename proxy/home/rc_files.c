@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/escape.h"
-#include "base/print.h"
 #include "redact/secret_names.h"
 
 #define PROFILES "/etc/profile.d"
@@ -37,8 +36,9 @@ static void name_if_hidden(struct initial_files *home_files, struct view_builder
 
     if (name_is_in(file->readers, slice_of(slash ? slash + 1 : command[0])) &&
         !(file->is_interactive && command[1]))
-        print_line(PRINT_NOTICE, "%s", text);
-    view_builder_omit(builder, text, false);
+        view_builder_warn(builder, text);
+    else
+        view_builder_omit(builder, text, false);
     if (strcmp(file->readers, "zsh") == 0)
         initial_files_offer(home_files, ".zshenv", S("# With no file, zsh asks to be set up.\n"));
 }

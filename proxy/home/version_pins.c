@@ -4,12 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/dir_walk.h"
 #include "base/print.h"
 #include "files/installation.h"
 #include "files/tool_folders.h"
 #include "home/mise_settings.h"
 #include "home/user_file.h"
+#include "project/host_file.h"
 #include "redact/secret_names.h"
 #include "redact/secret_values.h"
 #include "registry/tool_config.h"
@@ -97,6 +99,24 @@ static bool is_sound(const struct version_pins *pins, const char *path, bool is_
                      : strcmp(resolved.end, path) == 0);
 }
 
+/* Nothing is added to the rest of a checkout, which shows only what git holds. */
+static void name_if_uncommitted(const struct version_pins *pins, const char *path)
+{
+    const char *top = pins->project->top;
+    AUTO_FREE char *copy = mem_format("%s%s", pins->checkout, path + strlen(top));
+    CLEANUP(buf_wipe) struct buf own = {0};
+    AUTO_BUF struct buf shown = {0};
+
+    if (!host_file_read(path, SETTINGS_BYTES_MAX, &own) ||
+        (host_file_read(copy, SETTINGS_BYTES_MAX, &shown) &&
+         slice_equal(buf_slice(&own), buf_slice(&shown))))
+        return;
+    view_builder_warn(pins->builder,
+                      mem_format("%s is not as git holds it, so other versions or settings may "
+                                 "apply inside; add --read %s",
+                                 path, top));
+}
+
 /* Copy `path` to `inside`, which is mostly the same. */
 static void copy_pin(const struct version_pins *pins, const char *path, const char *inside,
                      bool is_homes, pin_filter *filter)
@@ -104,23 +124,28 @@ static void copy_pin(const struct version_pins *pins, const char *path, const ch
     static const struct strings nothing_writable;
     const char *home = pins->builder->home;
     CLEANUP(buf_wipe) struct buf text = {0};
+    AUTO_BUF struct buf kept = {0};
     struct error error;
     struct stat info;
 
     if (stat(path, &info) != 0 || !S_ISREG(info.st_mode) || is_denied(pins, path) ||
         !is_vacant(pins, inside))
         return;
-    if (!is_sound(pins, path, is_homes)) {
+    if (pins->checkout && path_is_within(inside, pins->project->top)) {
+        name_if_uncommitted(pins, inside);
+    } else if (!is_sound(pins, path, is_homes)) {
         user_file_say_ignored(path);
     } else if (!tool_config_read_text(&(struct tool_config){.writable = &nothing_writable}, path,
                                       &text, &error)) {
         print_line(PRINT_NOTICE, "%s; it does not apply inside", error.text);
     } else {
-        filter(pins, path, buf_slice(&text),
-               is_homes && path_is_within(inside, home)
-                   ? initial_files_start(pins->home_files, inside + strlen(home) + 1)
-                   : initial_files_start_elsewhere(pins->home_files, &pins->builder->view, inside));
+        filter(pins, path, buf_slice(&text), &kept);
     }
+    if (buf_len(&kept))
+        buf_add(is_homes && path_is_within(inside, home)
+                    ? initial_files_start(pins->home_files, inside + strlen(home) + 1)
+                    : initial_files_start_elsewhere(pins->home_files, &pins->builder->view, inside),
+                buf_slice(&kept));
 }
 
 /* Copy the files below `folder` that match, to the same names below `inside`. `seen` has the copies
@@ -221,13 +246,13 @@ static bool add_trusted(void *context, const char *folder, const char *name, uns
 
 /* mise refuses a project's settings until the user has trusted them, and keeps a link for each that
  * has been. Its trust in a repository extends to the worktrees. */
-static void carry_mise_trust(const struct version_pins *pins, const struct project *project)
+static void carry_mise_trust(const struct version_pins *pins)
 {
     AUTO_FREE char *state =
         tool_folder_find(pins->builder->home, "MISE_STATE_DIR", ".local/state/mise");
     AUTO_FREE char *links = mem_format("%s/trusted-configs", state);
     const char *own = getenv("MISE_TRUSTED_CONFIG_PATHS");
-    struct trusted_folders trusted = {.project = project};
+    struct trusted_folders trusted = {.project = pins->project};
 
     dir_walk(links, 1, add_trusted, &trusted);
     VEC_PUSH(*pins->variables,
@@ -236,7 +261,7 @@ static void carry_mise_trust(const struct version_pins *pins, const struct proje
     buf_free(&trusted.list);
 }
 
-void version_pins_add(const struct version_pins *pins, const struct project *project)
+void version_pins_add(const struct version_pins *pins)
 {
     const char *home = pins->builder->home;
     CLEANUP(strings_free) struct strings seen = {0};
@@ -248,7 +273,7 @@ void version_pins_add(const struct version_pins *pins, const struct project *pro
     bool has_mise = access(mise, F_OK) == 0;
 
     copy_folder_pins(pins, &seen, home, has_mise);
-    for (AUTO_FREE char *folder = mem_strdup(project->cwd); strcmp(folder, "/") != 0;) {
+    for (AUTO_FREE char *folder = mem_strdup(pins->builder->cwd); strcmp(folder, "/") != 0;) {
         AUTO_FREE char *inner = folder;
 
         folder = path_parent(inner);
@@ -264,6 +289,6 @@ void version_pins_add(const struct version_pins *pins, const struct project *pro
         copy_settings(pins, &seen, "MISE_CONFIG_DIR", ".config/mise", MISE_FOLDER_PINS,
                       keep_mise_settings);
         copy_named_file(pins, &seen, "MISE_GLOBAL_CONFIG_FILE", keep_mise_settings);
-        carry_mise_trust(pins, project);
+        carry_mise_trust(pins);
     }
 }

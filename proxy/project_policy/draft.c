@@ -34,9 +34,9 @@ void draft_add(struct policy_draft *draft, enum draft_key key, const char *value
         count += line->key == key;
     }
     if (count < DRAFT_LINES_MAX)
-        VEC_PUSH(*draft,
-                 (struct draft_line){key, mem_strdup(value), mem_strdup(origin),
-                                     host ? *host : (struct hostname){.len = 0}, key == DRAFT_INCLUDE});
+        VEC_PUSH(*draft, (struct draft_line){key, mem_strdup(value), mem_strdup(origin),
+                                             host ? *host : (struct hostname){.len = 0},
+                                             key == DRAFT_INCLUDE});
 }
 
 void draft_remove(struct policy_draft *draft, struct draft_line *line)

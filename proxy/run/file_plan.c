@@ -17,6 +17,7 @@
 #include "files/repository.h"
 #include "files/toolchain.h"
 #include "frontend/remote_client.h"
+#include "home/pnpm_store.h"
 #include "run/parent_folder.h"
 
 #define PASSWD     "/etc/passwd"
@@ -268,7 +269,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
-    if (!protect_settings(builder, supervisor->policy, &files->granted, error) ||
+    if (!pnpm_store_provide(&files->home_setup.pnpm_store, builder, &files->home, error) ||
+        !protect_settings(builder, supervisor->policy, &files->granted, error) ||
         !protect_defaults(builder, error) ||
         !repositories_protect(builder, fs->git, &files->granted, error) ||
         !hide(builder, &secrets, error) ||
@@ -277,8 +279,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &files->granted);
-    home_setup_add_tools(&files->home_setup, builder, &files->denials, &files->project, supervisor,
-                         request->command);
+    home_setup_add_tools(&files->home_setup, builder, &files->denials, files->checkout.copy.files,
+                         supervisor, request->command);
     if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
         !protect_project(files, supervisor, &files->granted, request, error))
         return false;

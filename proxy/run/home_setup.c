@@ -55,13 +55,14 @@ static bool give_logins(const struct home *home, const struct supervisor *superv
 }
 
 void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
-                          const struct denials *denials, const struct project *project,
+                          const struct denials *denials, const char *checkout,
                           const struct supervisor *supervisor, char *const *command)
 {
     struct initial_files *files = &setup->home_files;
     char **path = variables_find(&supervisor->config->sandbox.variables.set, S("PATH"));
 
-    version_pins_add(&(struct version_pins){builder, denials, files, &setup->variables}, project);
+    version_pins_add(&(struct version_pins){builder, denials, setup->project, checkout, files,
+                                            &setup->variables});
     rc_files_add(files, builder, command, path ? *path + strlen("PATH=") : getenv("PATH"));
     ssh_config_add_copies(files, builder);
     initial_files_start(files, NSS_CERTIFICATES);
@@ -83,7 +84,8 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
 
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
     return git_user_read(&setup->git, builder, &git, error) &&
-           npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
+           npm_user_add_files(&setup->home_files, &setup->variables, builder, home,
+                              setup->pnpm_store, error) &&
            initial_files_write(&setup->home_files, home, supervisor->store, &builder->view,
                                error) &&
            git_user_update_home(&setup->git, home, error) && give_logins(home, supervisor, error);
@@ -102,4 +104,5 @@ void home_setup_free(struct home_setup *setup)
     initial_files_free(&setup->home_files);
     git_user_free(&setup->git);
     strings_free(&setup->variables);
+    free(setup->pnpm_store);
 }

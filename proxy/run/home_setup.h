@@ -12,11 +12,13 @@ struct home_setup {
     struct initial_files home_files;
     struct git_user git;
     struct strings variables;
+    char *pnpm_store; /* from pnpm_store_provide() */
 };
 
-/* Add what makes the user's tools behave as they do outside. Call it just before the next. */
+/* Add what makes the user's tools behave as they do outside. Call it just before the next.
+ * `checkout` is as in version_pins.h. */
 void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
-                          const struct denials *denials, const struct project *project,
+                          const struct denials *denials, const char *checkout,
                           const struct supervisor *supervisor, char *const *command);
 
 /* Call when the view has all its grants and masks, just before view_finish(). */

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "base/print.h"
 #include "redact/secret_names.h"
 
 /* The last words of the names that lead to a tool's settings or its installation. */
@@ -23,13 +22,6 @@ static struct slice value_of(const char *variable)
 static void add_name(struct buf *names, struct slice name)
 {
     buf_format(names, "%s%.*s", buf_len(names) ? "," : "", SLICE_ARG(name));
-}
-
-/* What the user needs to know even if the command succeeds is said at once. Takes `text`. */
-static void tell_now(struct view_builder *builder, char *text)
-{
-    print_line(PRINT_NOTICE, "%s", text);
-    view_builder_omit(builder, text, false);
 }
 
 void env_omissions_add_removed(struct env_omissions *omissions, const char *variable,
@@ -102,7 +94,7 @@ char *env_omissions_narrow(struct env_omissions *omissions, const char *variable
         if (slice_ends(entry, S("/*"))) /* Java's way to name each jar in a folder */
             path[entry.len - 2] = '\0';
         if (access(path, F_OK) == 0)
-            tell_now(omissions->builder, describe(name, path));
+            view_builder_warn(omissions->builder, describe(name, path));
     }
     return buf_len(&kept) ? mem_format("%.*s%s", SLICE_ARG(name), buf_string(&kept)) : NULL;
 }
@@ -112,10 +104,11 @@ void env_omissions_finish(struct env_omissions *omissions)
     const char *names = buf_string(&omissions->consequential);
 
     if (*names)
-        tell_now(omissions->builder,
-                 mem_format("not passed in, so programs may act otherwise than outside: %s; to "
-                            "keep that, add --env-allow %s",
-                            names, names));
+        view_builder_warn(
+            omissions->builder,
+            mem_format("not passed in, so programs may act otherwise than outside: %s; to "
+                       "keep that, add --env-allow %s",
+                       names, names));
     if (buf_len(&omissions->secret))
         view_builder_omit(omissions->builder,
                           mem_format("not passed in, for looking secret: %s; if the command needs "

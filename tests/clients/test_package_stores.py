@@ -95,3 +95,16 @@ def test_uv_adds_on_either_side(lab, outside, inside):
     inside(f"uv pip install -q --offline ./b-*.whl; echo '# poison' >> {module}")
     assert not is_poisoned(lab.home / ".cache")
     assert outside(".venv/bin/python -c 'import a, b'") == "a\nb\n"
+
+
+@pytest.mark.parametrize("client", ["pnpm10", "pnpm12"])
+def test_pnpms_global_programs_run(lab, user, outside, inside, packages, client):
+    pnpm, own = command(user, client), lab.home / ".local/share/pnpm"
+    env = {"PNPM_HOME": str(own), "PATH": f"{own}/bin:{own}:{user.path}"}
+    for name in "kept", "fetched":
+        lab.write(f"{name}.tgz", tarball({
+            "package/package.json": f'{{"name": "{name}", "version": "1.0.0", "bin": "a.js"}}',
+            "package/a.js": f"#!/usr/bin/env node\nconsole.log('{name} works')"}))
+    outside(f"{pnpm} add --global $PWD/kept.tgz", env)
+    out = inside(f"kept; {pnpm} add ./a.tgz; {pnpm} --package $PWD/fetched.tgz dlx fetched", env)
+    assert "kept works" in out and "fetched works" in out

@@ -1,6 +1,7 @@
 """Everyday commands in a lived-in home: the same result inside as outside, or the fix is named.
 lab/differential.py says how a row is read. Real managers and package tools are in tests/clients."""
 import os
+import subprocess
 from pathlib import Path
 
 from lab import namespaces
@@ -75,6 +76,9 @@ touch ~/.nvm/versions/node/v22/bin/new  #! change it from outside
 # git and ssh
 git status --short; git log --format='%an %s'; git rev-parse --show-toplevel; git diff  #= Ada first
 cd "$(mktemp -d)"; git clone -q "$OLDPWD" .; git commit -q --allow-empty -m b; git log --format=%ae
+git st; git config push.autoSetupRemote; (cd old; git log --format=%s -- ..)  #= ## main
+git -C /opt/roots rev-parse --git-dir  #= .git
+cd "$(mktemp -d)"; git clone -q "$OLDPWD" .; git switch -qc b; git push -qn; git st  #= ## b
 ssh -G forge.example.test | grep -E '^(port|user|compression|sendenv) '  #= port 2222
 cat ~/.ssh/config  #! add --read ~/.ssh/config
 cd "$(mktemp -d)"; ssh-keygen -qt ed25519 -N '' -f key; ssh-keygen -yf key | cut -c-11  #= ed25519
@@ -131,7 +135,8 @@ HOME = {
     "dotfiles/inputrc": "set completion-ignore-case on\n",
     "dotfiles/.git/HEAD": DECOY,
     ".editorconfig": "root = true\n",
-    ".gitconfig": "[user]\nname = Ada\nemail = ada@example.test\n",
+    ".gitconfig": "[user]\nname = Ada\nemail = ada@example.test\n[alias]\nst = status -sb\n"
+                  "[push]\nautoSetupRemote = true\n[safe]\ndirectory = /opt/roots\n",
     ".ssh/config": f"Host {DECOY}\n",
     ".config/tool.conf": DECOY,
     ".local/bin/tool": says("tool"),
@@ -269,6 +274,7 @@ def test_everyday_commands(lab):
     furnish(lab, home, HOME)
     furnish(lab, lab.root / "linuxbrew/.linuxbrew", HOMEBREW)
     furnish(lab, lab.enter_context(lab.machine.tmpfs(Path("/opt"))), OPT)
+    subprocess.run(["git", "init", "-q", "/opt/roots"], env={"PATH": namespaces.PATH}, check=True)
     furnish(lab, project, PROJECT)
     scratch = lab.folder("scratch")
     path = ":".join([*(os.path.normpath(home / each) for each in ON_PATH), namespaces.PATH])
@@ -285,3 +291,23 @@ def test_everyday_commands(lab):
     assert set_up.status == 0, set_up.err
     run = compare(lab, TABLE, env, project)
     assert "--env-allow NODE_OPTIONS" in run.err and "PYTHONPATH names" in run.err
+
+
+SUBFOLDER_TABLE = r"""
+git status --short; git rev-parse --show-toplevel --show-prefix; git log --format=%s  #= first
+cat ../file; python  #= python 3.9
+ruby  #! .ruby-version is not as git holds it
+"""
+
+
+def test_everyday_commands_in_a_subfolder(lab):
+    project = lab.home / "src/app"
+    furnish(lab, lab.home, {name: text for name, text in HOME.items()
+                            if name.startswith((".pyenv", ".rbenv", ".gitconfig", "src/."))})
+    furnish(lab, project, {"file": "text\n", "web/file": "", ".python-version": "3.9\n",
+                           ".gitignore": ".ruby-version", ".ruby-version": "2.7\n"})
+    env = {"PATH": f"{lab.home}/.pyenv/shims:{lab.home}/.rbenv/shims:{namespaces.PATH}"}
+    assert lab.spawn("bash", "-euc", "git init -q; git add .; git commit -qm first",
+                     cwd=project).wait().status == 0
+    run = compare(lab, SUBFOLDER_TABLE, env, project / "web")
+    assert run.err.count("\n") == 1 and f"--read {project}" in run.err

@@ -233,6 +233,23 @@ def test_link_that_is_not_believed_is_named_with_its_grant(lab):
     assert (result.out, result.err) == ("own\n", "")
 
 
+def test_environment_that_is_a_link_is_named_with_its_grant(lab):
+    environment = lab.home / ".virtualenvs/app"
+    link(lab, environment / "bin/python", "/usr/bin/python3")
+    link(lab, lab.work / ".venv", environment)
+    result = lab.run(".venv/bin/python -V")
+    assert result.status == 127 and f"--read {environment}\n" in result.err
+    result = lab.run(".venv/bin/python -V", args=["--read", environment])
+    assert (result.status, result.err) == (0, "")
+
+
+def test_mavens_own_settings_are_hidden_only_with_a_password(lab):
+    files = [lab.write(lab.home / f".sdkman/candidates/maven/{version}/conf/settings.xml", text)
+             for version, text in [(3, "<!-- an\n<password>example</password> -->\n<settings/>"),
+                                   (4, "<!-- a --><password>decoy</password><!-- b -->")]]
+    assert readable(lab, files) == files[:1]
+
+
 def test_link_from_a_project_reaches_only_a_managers_interpreters(lab):
     install(lab, "miniconda3/notes/deploy", "echo decoy-content")
     link(lab, lab.work / ".venv/bin/python", lab.home / "miniconda3/notes/deploy")

@@ -126,3 +126,16 @@ def test_no_private_key_is_handed_to_the_workload(lab):
     box = lab.start()
     handed = box.sh(f"grep -rah -e -----BEGIN {Path(box.env['SSL_CERT_FILE']).parent}").out
     assert "BEGIN CERTIFICATE" in handed and "PRIVATE KEY" not in handed
+
+
+def test_browsers_database_is_sound_and_holds_the_ca(lab):
+    lab.write("read.py", """if True:
+        import json, os, sqlite3, ssl
+        database = sqlite3.connect(os.path.expanduser("~/.pki/nssdb/cert9.db"))
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        policy = json.load(open(os.environ["PLAYWRIGHT_FIREFOX_POLICIES_JSON"]))
+        [root] = policy["policies"]["Certificates"]["Install"]
+        assert database.execute("SELECT a11 FROM nssPublic").fetchall() == [
+            (ssl.PEM_cert_to_DER_cert(open(root).read()),), (None,)]""")
+    result = lab.run("python3 read.py")
+    assert (result.status, result.err) == (0, "")

@@ -3,6 +3,7 @@
  *
  * Seeds: tests/unit/registry/test_formats tests/e2e/test_package_presets
  * Words: proxy/registry/toml proxy/registry/xml */
+#include "home/mise_settings.h"
 #include "registry/toml.h"
 #include "registry/xml.h"
 #include "registry/yaml.h"
@@ -13,8 +14,10 @@ static void try_toml(struct slice input)
     AUTO_BUF struct buf first = {0}, second = {0};
     size_t line = 0;
     cJSON *tree = toml_parse(input, &line);
+    AUTO_BUF struct buf picked = {0};
 
-    CHECK(tree || line > 0);
+    mise_settings_pick(&picked, "config.toml", input);
+    CHECK(tree || (line > 0 && buf_len(&picked)));
     if (!tree)
         return;
     toml_write(&first, tree);
