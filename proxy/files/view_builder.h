@@ -14,8 +14,9 @@ struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
-    const char *git_folder; /* of the worktree that holds it; or NULL */
-    char *home;             /* the user's real one, with no link in it; or NULL */
+    const char *git_folder;    /* of the worktree that holds it; or NULL */
+    const char *policy_folder; /* that of the project's policy, if it is loaded; borrowed */
+    char *home;                /* the user's real one, with no link in it; or NULL */
     VEC(struct omission) omissions;
 };
 
