@@ -215,9 +215,8 @@
 #define SCORE_VARIABLES_MAX 256
 
 /* The workload's files */
-#define LINKS_PER_PATH_MAX    40   /* as in the kernel */
-#define INTERPRETERS_MAX      4    /* a chain of #! lines, after the command */
-#define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
+#define LINKS_PER_PATH_MAX    40 /* as in the kernel */
+#define INTERPRETERS_MAX      4  /* a chain of #! lines, after the command */
 #define GIT_FILE_MAX          MIB
 #define GIT_INDEX_MAX         (256 * MIB)
 #define GIT_ANSWER_S          5
@@ -454,7 +453,8 @@
 #define CLAIM_CHECK_MS        2    /* between two looks at whether such a call has returned */
 #define CALL_STAMP_MS         1    /* how exactly the time of the latest call is known */
 #define CLAIMS_MAX            16384
-#define REFUSED_CALLS_MAX     256 /* paths for which a failed call is explained */
+#define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
+#define REFUSED_CALLS_MAX     256  /* paths for which a failed call is explained */
 
 /* The sandbox */
 #define SANDBOX_MESSAGE_MAX          (256 * MIB)

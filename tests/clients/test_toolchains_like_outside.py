@@ -1,4 +1,6 @@
 """Real version managers and tools in a lived-in home. lab/differential.py explains the rows."""
+import shutil
+
 import pytest
 
 from lab import namespaces
@@ -72,7 +74,7 @@ def test_mise(lab, user, places):
 TOOLS_TABLE = r"""
 node -p 'os.userInfo().username + os.homedir() + new Date(0) + os.cpus().length'
 npm config get registry; npm pkg get name; npm run -s test  #= tested
-node -e 'fs.watch(".", (_, n) => process.exit(console.log(n))); fs.writeFileSync("seen", "")'  #= seen
+node -e 'fs.watch(".", (_, n) => process.exit(console.log(n))); fs.writeFileSync("a", "")'  #= a
 node serve.js  #= up
 eval "$(fnm env --shell bash)"; fnm use --silent-if-unchanged > /dev/null; node  #= fnm node 18
 uv python find --no-project 3.13  #= .local/share/uv/python
@@ -100,3 +102,15 @@ def test_tools(lab, user):
                            ".node-version": "18\n", "serve.js": SERVE})
     compare(lab, TOOLS_TABLE, {"PATH": user.path, "TMPDIR": str(lab.folder("scratch")),
                                "UV_OFFLINE": "1", "npm_config_update_notifier": "false"}, project)
+
+
+def test_uv_passes_over_a_python_that_was_removed_outside(lab, user):
+    """Its mount has left an empty folder in the private home."""
+    older, newer = (lab.home / f".local/share/uv/python/cpython-3.13.{patch}-linux-x86_64-gnu"
+                    for patch in (1, 2))
+    for folder in older, newer:
+        furnish(lab, folder, {"bin/python3.13": f"-> {user.tools}/conda/bin/python3.13"})
+    find = "uv python find --offline --managed-python 3.13"
+    assert str(newer) in user.run(find)
+    shutil.rmtree(newer)
+    assert str(older) in user.run(find)

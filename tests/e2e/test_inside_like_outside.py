@@ -171,7 +171,8 @@ HOME = {
     ".local/share/fnm/node-versions/v1/installation/bin/deno": says("fnm deno"),
     ".local/share/fnm/node-versions/v1/installation/etc/npmrc": DECOY,
     ".volta/bin/yarn": "-> volta-shim",
-    ".volta/bin/volta-shim": "#!/bin/sh\n~/.volta/tools/image/$(cat ~/.volta/tools/user/*)/bin/yarn",
+    ".volta/bin/volta-shim":
+        "#!/bin/sh\n~/.volta/tools/image/$(cat ~/.volta/tools/user/*)/bin/yarn",
     ".volta/tools/user/platform.json": "yarn/1",
     ".volta/tools/image/yarn/1/bin/yarn": says("volta yarn"),
     ".cargo/bin/rustc": "#!/bin/sh\n~/.rustup/toolchains/$(cat ../rust-toolchain)/bin/rustc",
@@ -239,9 +240,9 @@ SET_UP = r"""
     mkdir -p build ~/.own/lib
     echo 'int answer(void) { return 42; }' | cc -shared -xc - -o build/libown.so
     cp build/libown.so ~/.own/lib/libinstalled.so
-    echo 'int answer(), printf(); int main() { printf("%d\n", answer()); }' | cc -w -c -xc - -o build/a.o
-    cc build/a.o -Lbuild -lown -o build/uses-own-library
-    cc build/a.o -L ~/.own/lib -linstalled -o build/uses-installed-library
+    echo 'int answer(), printf(); int main() { printf("%d\n", answer()); }' > build/a.c
+    cc -w build/a.c -Lbuild -lown -o build/uses-own-library
+    cc -w build/a.c -L ~/.own/lib -linstalled -o build/uses-installed-library
 """
 
 ON_PATH = [".local/bin", ".nvm/versions/node/v22/bin", ".pyenv/shims", ".rbenv/shims",

@@ -313,7 +313,8 @@ def test_commands_own_settings_are_named_at_the_start(lab):
         lab.write(lab.home / name, "# settings\n")
     assert "--read ~/.curlrc" in lab.run(["curl", "--version"]).err
     assert "--read ~/.bashrc" in lab.run(["bash"]).err
-    assert lab.run("false").err == lab.run(["bash"], args=["--read", lab.home / ".bashrc"]).err == ""
+    assert lab.run("false").err == ""
+    assert lab.run(["bash"], args=["--read", lab.home / ".bashrc"]).err == ""
 
 
 # Package stores
@@ -357,3 +358,10 @@ def test_pnpms_store_is_the_runs_own_at_the_same_path(lab):
                      env=on_path(lab, own))
     assert result.out == f'works\nnew\nstore-dir="{own}/store"\n'
     assert os.listdir(own / "store") == ["v10"]
+
+
+def test_write_in_what_is_shown_read_only_is_explained_after_a_failure(lab):
+    data = lab.folder("data")
+    assert lab.run(f"! touch {data}/a 2>&-", args=["--read", data]).err == ""
+    assert f"add --write {data}" in lab.run(f"touch {data}/a", args=["--read", data]).err
+    assert "keymoat:" not in lab.run("touch /usr/a").err
