@@ -98,12 +98,12 @@ static bool search_folder(struct search *search, int parent, const char *name, u
     if (!host_folder_open(&folder, parent, name, S_IRWXU))
         return errno == ENOENT;
 
-    AUTO_CLOSE int fd = fcntl(folder.fd, F_DUPFD_CLOEXEC, 0);
+    int fd = fcntl(folder.fd, F_DUPFD_CLOEXEC, 0);
     DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
     bool is_done = listing != NULL;
 
-    if (listing)
-        fd = -1;
+    if (!listing)
+        fd_close(&fd);
     for (const struct dirent *entry; is_done && (entry = readdir(listing));)
         if (entry->d_type != DT_LNK && strcmp(entry->d_name, ".") != 0 &&
             strcmp(entry->d_name, "..") != 0)

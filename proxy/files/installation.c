@@ -1,6 +1,7 @@
 #include "files/installation.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/dir_walk.h"
@@ -94,6 +95,13 @@ const char *installation_doubtful_link(const struct resolved_path *resolved, con
             return step->path;
     }
     return NULL;
+}
+
+bool installation_is_program(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
 }
 
 static bool is_compiled(const char *program)

@@ -8,6 +8,7 @@
 bool installation_is_whole(const char *folder);
 
 bool installation_is_homebrew(const char *prefix);
+bool installation_is_program(const char *path);
 
 /* A link on the way that leads out of a project, so that a run there may have made it; or NULL. */
 const char *installation_doubtful_link(const struct resolved_path *resolved, const char *home);

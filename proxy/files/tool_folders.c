@@ -121,23 +121,29 @@ void tool_folders_list(const char *home, struct strings *parts, struct strings *
     }
 }
 
-static bool is_below(const char *path, const char *folder, const char *name)
+/* A variable may name a folder in the project, which a run could have replaced with a link. */
+static bool is_below(const struct view_builder *builder, const char *path, const char *folder,
+                     const char *name)
 {
-    AUTO_FREE char *named = mem_format("%s/%s", folder, name), *real = path_real(named);
+    AUTO_FREE char *named = mem_format("%s/%s", folder, name);
+    AUTO_RESOLVED_PATH struct resolved_path resolved;
 
-    return real && path_is_within(path, real);
+    return path_resolve(&resolved, named) && !view_builder_doubtful_link(builder, &resolved) &&
+           path_is_within(path, resolved.end);
 }
 
-bool tool_folders_have_interpreter(const char *home, const char *path)
+bool tool_folders_have_interpreter(const struct view_builder *builder, const char *path)
 {
+    const char *home = builder->home;
+
     for (const struct tool_folder *row = folders; row < folders + COUNT_OF(folders); row++) {
         AUTO_FREE char *folder = tool_folder_find(home, row->variable, row->usual);
 
-        if (row->interpreters && is_below(path, folder, row->interpreters))
+        if (row->interpreters && is_below(builder, path, folder, row->interpreters))
             return true;
     }
     for (size_t i = 0; i < COUNT_OF(other_interpreters); i++)
-        if (is_below(path, home, other_interpreters[i]))
+        if (is_below(builder, path, home, other_interpreters[i]))
             return true;
     return false;
 }

@@ -202,13 +202,13 @@ static void copy_settings(const struct version_pins *pins, struct strings *seen,
 {
     const char *home = pins->builder->home;
     AUTO_FREE char *named = tool_folder_find(home, variable, usual);
-    AUTO_FREE char *folder = tidy_path(pins, named);
-    bool stays = variable || path_is_within(folder, home) ||
-                 view_is_writable(view_at(&pins->builder->view, folder));
-    AUTO_FREE char *inside = stays ? mem_strdup(folder) : mem_format("%s/%s", home, usual);
+    AUTO_FREE char *path = tidy_path(pins, named);
+    bool stays = variable || path_is_within(path, home) ||
+                 view_is_writable(view_at(&pins->builder->view, path));
+    AUTO_FREE char *inside = stays ? mem_strdup(path) : mem_format("%s/%s", home, usual);
     size_t count = seen->count;
 
-    copy_pins(pins, seen, folder, inside, pattern, filter);
+    copy_pins(pins, seen, path, inside, pattern, filter);
     if (seen->count > count)
         tool_folder_export(home, variable, usual, pins->variables);
 }

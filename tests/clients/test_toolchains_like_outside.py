@@ -110,7 +110,7 @@ def test_uv_passes_over_a_python_that_was_removed_outside(lab, user):
                     for patch in (1, 2))
     for folder in older, newer:
         furnish(lab, folder, {"bin/python3.13": f"-> {user.tools}/conda/bin/python3.13"})
-    find = "uv python find --offline --managed-python 3.13"
+    find = "uv python find --offline 3.13"
     assert str(newer) in user.run(find)
     shutil.rmtree(newer)
     assert str(older) in user.run(find)

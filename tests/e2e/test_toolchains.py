@@ -254,7 +254,11 @@ def test_link_from_a_project_reaches_only_a_managers_interpreters(lab):
     install(lab, "miniconda3/notes/deploy", "echo decoy-content")
     link(lab, lab.work / ".venv/bin/python", lab.home / "miniconda3/notes/deploy")
     link(lab, lab.work / "bin", lab.home / "miniconda3/notes")
-    assert lab.run("grep -rs decoy-content ~", env=on_path(lab, lab.work / "bin")).out == ""
+    install(lab, ".other/bin/python", "echo decoy-content")
+    link(lab, lab.work / "pythons", lab.home / ".other")
+    link(lab, lab.work / "venv/bin/python", lab.home / ".other/bin/python")
+    env = on_path(lab, lab.work / "bin") | {"UV_PYTHON_INSTALL_DIR": f"{lab.work}/pythons"}
+    assert lab.run("grep -rs decoy-content ~", env=env).out == ""
 
 
 def test_link_to_a_keg_brings_homebrew(lab):

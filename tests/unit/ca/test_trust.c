@@ -189,7 +189,7 @@ static size_t browser_policies(void)
     size_t count = 0;
 
     FOR_EACH (file, trust.files)
-        count += slice_ends(slice_of(file->path), S(".json"));
+        count += slice_ends(slice_of(file->path), S("zz-keymoat.json"));
     return count;
 }
 
