@@ -4,6 +4,7 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/project_policy.h"
+#include "home/user_secrets.h"
 #include "project/baseline.h"
 
 static bool is_usable(const struct arguments *arguments)
@@ -31,14 +32,13 @@ static bool is_usable(const struct arguments *arguments)
 
 /* A policy serves every run of a project, and only one of them at a time can have a port. */
 static bool open_ports(const struct arguments *arguments, const struct config *config,
-                       struct published_ports *ports, struct error *error)
+                       struct forwarded_ports *ports, struct error *error)
 {
     FOR_EACH (text, arguments->publish)
-        if (!published_ports_publish(ports, *text, error))
+        if (!published_ports_publish(ports, "--publish", *text, error))
             return false;
     FOR_EACH (text, config->sandbox.published)
-        if (!strings_contain(&arguments->publish, *text) &&
-            !published_ports_publish(ports, *text, error))
+        if (!published_ports_publish(ports, "publish", *text, error))
             print_line(PRINT_NOTICE, "going on without the policy's port %s: %s", *text,
                        error->text);
     return true;
@@ -112,7 +112,7 @@ static int run(const struct arguments *arguments)
     unsigned ask_timeout_ms = 0;
     const char *advice = how_to_permit(arguments, config);
     AUTO_FREE char *state = state_folder(arguments, &error);
-    CLEANUP(published_ports_close) struct published_ports ports = {0};
+    CLEANUP(forwarded_ports_close) struct forwarded_ports ports = {0};
     CLEANUP(remote_free) struct remote remote = {0};
     AUTO_TENANT struct tenant *tenant = NULL;
     CLEANUP(learning_free) struct learning learning = {0};
@@ -128,6 +128,7 @@ static int run(const struct arguments *arguments)
          !learning_prepare(&learning, learn, &config->sandbox, arguments->audit, &error)) ||
         !remote_prepare(&remote, &arguments->remote, &error) ||
         !remote_permits(&remote, config->policy, &error) ||
+        !user_secrets_supply(config, state, &error) ||
         !(tenant = tenant_resolve(STEAL(config), identity, NULL, &error)) ||
         !remote_fetch_config(&remote, &arguments->remote, tenant, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);

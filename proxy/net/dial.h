@@ -18,6 +18,9 @@ struct dialer {
     struct tls_client *tls;
     const struct parents *parents;
     struct own_addresses own;
+
+    /* Whether localhost needs no `allow_addresses`. Only a rule that names it can allow it. */
+    bool reaches_localhost;
 };
 
 struct destination {

@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/bounds.h"
+#include "base/exit_status.h"
+#include "base/print.h"
 #include "project/host_file.h"
 
 #define OUTSIDE   "%s could not be written, because it is outside the project; "
@@ -78,4 +81,15 @@ char *file_hint_mount_point(const struct file_plan *files, const char *path)
     if (grant && strcmp(grant->path, path) == 0 && !project_holds_home(folder))
         return mem_format(BUSY "it is granted without its folder; add --write %s", path, folder);
     return NULL;
+}
+
+void file_hints_report(const struct file_plan *files, int status)
+{
+    size_t count = 0;
+
+    if (status == 0 || status == STATUS_RUN_FAILED || status > STATUS_SIGNAL_BASE)
+        return;
+    FOR_EACH (omission, files->builder.omissions)
+        if (omission->may_cause_failure && count++ < REPORT_LINES_MAX)
+            print_line(PRINT_NOTICE, "%s", omission->text);
 }

@@ -8,3 +8,6 @@
 MUST_USE char *file_hint_beside_project(const struct file_plan *files, const char *path);
 MUST_USE char *file_hint_read_only(const struct file_plan *files, const char *path);
 MUST_USE char *file_hint_mount_point(const struct file_plan *files, const char *path);
+
+/* Name what the command went without, if that may be why it ended with `status`. */
+void file_hints_report(const struct file_plan *files, int status);

@@ -11,7 +11,6 @@
 #include "net/loop.h"
 #include "request/denials_file.h"
 #include "run/file_hints.h"
-#include "run/omissions.h"
 #include "run/parent_folder.h"
 
 static bool poll_for(const struct file_upkeep *upkeep, int fd)
@@ -64,6 +63,14 @@ static char *explain(const struct file_plan *files, const struct refused_call *c
     }
 }
 
+static void post(const struct file_upkeep *upkeep, const char *text)
+{
+    AUTO_BUF struct buf printable = {0};
+
+    escape_printable(&printable, slice_of(text));
+    denials_file_post(upkeep->denials, buf_slice(&printable));
+}
+
 static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
 {
     const struct own_files *own = &upkeep->view_update.own;
@@ -71,7 +78,6 @@ static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
     while (upkeep->refusals_explained < own->refused.count) {
         const struct refused_call *call = &own->refused.items[upkeep->refusals_explained++];
         AUTO_FREE char *text = explain(upkeep->files, call);
-        AUTO_BUF struct buf printable = {0};
 
         if (!text)
             continue;
@@ -81,9 +87,8 @@ static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
             view_builder_omit(&upkeep->files->builder, mem_strdup(text), true);
         else
             strings_add(&upkeep->explanations, text);
-        escape_printable(&printable, slice_of(text));
         if (is_running)
-            denials_file_post(upkeep->denials, buf_slice(&printable));
+            post(upkeep, text);
     }
 }
 
@@ -166,8 +171,11 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_nested = files->nested,
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
-    omissions_post(&files->builder, upkeep->denials);
     keep_checkout_up(files);
+    FOR_EACH (omission, files->builder.omissions)
+        post(upkeep, omission->text);
+    FOR_EACH (notice, files->home_setup.user.notices)
+        post(upkeep, *notice);
     upkeep->start_time = time(NULL);
     upkeep->job = (struct disk_job){.work = work, .done = on_done};
     upkeep->events = (struct watcher){epoll_create1(EPOLL_CLOEXEC), POLLIN, on_events, upkeep};

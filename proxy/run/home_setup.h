@@ -1,9 +1,11 @@
-/* What a run's private home is given: the policy's home files, the user's safety settings, and the
- * files of a login that serves every project. */
+/* What a run's private home is given: the policy's home files, the user's own files and
+ * safety settings, and the files of a login that serves every project. */
 #pragma once
 
 #include "files/denials.h"
 #include "home/git_user.h"
+#include "home/seed_changes.h"
+#include "home/user_setup.h"
 #include "supervisor/state.h"
 
 struct home_setup {
@@ -11,8 +13,18 @@ struct home_setup {
     const struct strings *granted;
     struct initial_files home_files;
     struct git_user git;
+    struct user_setup user;
+    struct seed_changes seed_changes;
     struct strings variables;
     char *pnpm_store; /* from pnpm_store_provide() */
+    bool has_browser;
+};
+
+/* What the plan has decided so far. */
+struct home_setup_context {
+    const struct strings *secrets; /* paths that the workload must not see */
+    const struct denials *denials;
+    bool is_login;
 };
 
 /* Add what makes the user's tools behave as they do outside. Call it just before the next.
@@ -24,10 +36,12 @@ void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder
 /* Call when the view has all its grants and masks, just before view_finish(). */
 MUST_USE bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                                  struct view_builder *builder, const struct supervisor *supervisor,
-                                 struct error *error);
+                                 const struct home_setup_context *context, struct error *error);
 
 /* Have browsers trust the CA. Call it between the one above and the one below. */
 void home_setup_add_roots(struct home_setup *setup, struct slice nss_database);
 
 void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan *plan);
-void home_setup_free(struct home_setup *setup);
+
+/* Call once the workload has ended, and before `home` is freed. */
+void home_setup_free(struct home_setup *setup, const struct home *home);
