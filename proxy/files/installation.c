@@ -85,11 +85,22 @@ bool installation_is_homebrew(const char *prefix)
     return has(prefix, "Cellar") && has(prefix, "opt");
 }
 
+/* Any of the home's visible folders may have been a run's working folder, with no sign of it. */
+static char *find_work_folder(const char *folder, const char *home)
+{
+    char *project = installation_find_project(folder, home);
+
+    if (project || !home || !path_is_within(folder, home) || strcmp(folder, home) == 0 ||
+        is_in_hidden_folder(folder, home))
+        return project;
+    return mem_strdup(folder);
+}
+
 const char *installation_doubtful_link(const struct resolved_path *resolved, const char *home)
 {
     FOR_EACH (step, resolved->steps) {
         AUTO_FREE char *folder = step->target ? path_parent(step->path) : NULL;
-        AUTO_FREE char *project = folder ? installation_find_project(folder, home) : NULL;
+        AUTO_FREE char *project = folder ? find_work_folder(folder, home) : NULL;
 
         if (project && !path_is_within(resolved->end, project))
             return step->path;

@@ -10,7 +10,8 @@ bool installation_is_whole(const char *folder);
 bool installation_is_homebrew(const char *prefix);
 bool installation_is_program(const char *path);
 
-/* A link on the way that leads out of a project, so that a run there may have made it; or NULL. */
+/* A link on the way that leads out of where the user works, so that a run may have made it; or
+ * NULL. */
 const char *installation_doubtful_link(const struct resolved_path *resolved, const char *home);
 
 /* The project that `folder` is part of, for free(); or NULL. */

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from lab import namespaces
+from lab import namespaces, origin, parent
 from lab.differential import DECOY, compare, furnish, says
 
 TABLE = r"""
@@ -95,6 +95,13 @@ python3 checks.py watch  #= created
 
 # Local servers
 python3 checks.py tcp; python3 checks.py unix  #= served
+
+# The host's localhost, names and proxies
+python3 checks.py dial localhost 6001; python3 checks.py dial 127.0.0.1 6001  #= connected
+python3 checks.py dial localhost 6002  #! tcp://localhost:6002
+curl -fsS http://filed/; curl -fsS https://cdn.example.test/  #= ok
+curl -fsS -x "$COMPANY_PROXY" https://cdn.example.test/  #= ok
+curl -sS https://denied.example.test/  #! --allow
 """
 
 CHECKS = """
@@ -110,6 +117,9 @@ elif sys.argv[1] == "tcp":
     server.RequestHandlerClass.log_message = lambda *_: None
     threading.Thread(target=server.handle_request).start()
     print(urllib.request.urlopen(f"http://localhost:{server.server_port}/file").read())
+elif sys.argv[1] == "dial":
+    socket.create_connection((sys.argv[2], int(sys.argv[3])))
+    print("connected")
 else:
     path = tempfile.mkdtemp() + "/socket"
     with socket.create_server(path, family=socket.AF_UNIX), socket.socket(socket.AF_UNIX) as client:
@@ -256,6 +266,7 @@ def furnish_etc(etc):
     for name, text in {
         "profile": 'PATH=/usr/bin:/bin\nfor each in /etc/profile.d/*.sh; do . "$each"; done\n',
         "profile.d/site.sh": "",
+        "hosts": f"127.0.0.1 localhost\n{origin.ADDRESS} filed\n",
         "machine-id": "0" * 32,
         "manpath.config": "MANDATORY_MANPATH /usr/share/man\nSECTION 1\n",
         "ssh/ssh_config": "Include /etc/ssh/ssh_config.d/*.conf\nHost *\n  SendEnv LANG\n",
@@ -286,11 +297,15 @@ def test_everyday_commands(lab):
         "LD_LIBRARY_PATH": f"{project}/build:{home}/.own/lib", "GOROOT": f"{home}/golang",
         "PYTHONPATH": f"modules:{home}/src/sibling", "PYTHONDONTWRITEBYTECODE": "1",
         "NODE_OPTIONS": "--no-warnings", "TOOL_CONFIG": f"{home}/.config/tool.conf",
-        "DEPLOY_TOKEN": DECOY,
+        "DEPLOY_TOKEN": DECOY, "COMPANY_PROXY": f"{parent.ADDRESS}:{parent.PORT}",
     }
     set_up = lab.spawn("bash", "-euc", SET_UP, env=env, cwd=project).wait()
     assert set_up.status == 0, set_up.err
-    run = compare(lab, TABLE, env, project)
+    lab.enter_context(parent.Parent())
+    for port in 6001, 6002:
+        lab.enter_context(origin.listen("127.0.0.1", port))
+    run = compare(lab, TABLE, env, project,
+                  args=["--allow", "tcp://localhost:6001", "--allow", "http://filed"])
     assert "--env-allow NODE_OPTIONS" in run.err and "PYTHONPATH names" in run.err
 
 

@@ -271,7 +271,7 @@ def test_link_to_a_keg_brings_homebrew(lab):
 def test_one_run_cannot_choose_what_is_copied_as_a_pin(lab):
     notes, inner = lab.write(lab.home / "notes", "decoy-content"), lab.home / "src/app"
     lab.write(inner / "file", "")
-    lab.write(lab.home / "dotfiles/.git/HEAD", "")
+    lab.write(lab.home / "dotfiles/file", "")
     link(lab, ".nvmrc", lab.home / "dotfiles/nvmrc")
     link(lab, ".terminfo", lab.home / "dotfiles/terminfo")
     lab.write(lab.home / "private/x/notes", "decoy-content")
