@@ -86,14 +86,14 @@ bool installation_is_homebrew(const char *prefix)
 }
 
 /* Any of the home's visible folders may have been a run's working folder, with no sign of it. */
-static char *find_work_folder(const char *folder, const char *home)
+static char *find_work_folder(const char *path, const char *home)
 {
-    char *project = installation_find_project(folder, home);
+    char *project = installation_find_project(path, home);
 
-    if (project || !home || !path_is_within(folder, home) || strcmp(folder, home) == 0 ||
-        is_in_hidden_folder(folder, home))
+    if (project || !home || !path_is_within(path, home) || strcmp(path, home) == 0 ||
+        is_in_hidden_folder(path, home))
         return project;
-    return mem_strdup(folder);
+    return mem_strdup(path);
 }
 
 const char *installation_doubtful_link(const struct resolved_path *resolved, const char *home)

@@ -68,7 +68,7 @@ def test_files_are_current_and_changes_stay_inside(lab):
     off = "{include: claude-code, user_files: off}"
     assert inside(lab, "cd ~/.claude; head -1 CLAUDE.md; ls . skills", policy=off).out == (
         "# The sandbox\n.:\nCLAUDE.md\ncommands\nskills\n\nskills:\nnew.md\n")
-    assert inside(lab, "ls -A ~").out == ".gitconfig\n"
+    assert inside(lab, "ls -A ~").out == ".gitconfig\n.pki\n"
 
 
 def test_imports_and_files_above_the_project_come_along(lab):
