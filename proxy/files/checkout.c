@@ -36,9 +36,9 @@ static bool update_copy(struct checkout *checkout, const struct view *view, stru
     return checkout_copy_update(&checkout->copy, &checkout->index, view, &checkout->unlike, error);
 }
 
-bool checkout_open(struct checkout *checkout, struct view_builder *builder,
-                   const struct project *project, struct error *error)
+bool checkout_open(struct checkout *checkout, struct view_builder *builder, struct error *error)
 {
+    const struct project *project = builder->project;
     struct error cause;
 
     if (!project->repository || !view_is_hosts(view_at(&builder->view, project->git_folder)) ||
@@ -119,11 +119,35 @@ static void name_missing(const struct checkout *checkout, const struct view *vie
         name_if_missing(checkout, view, hooks);
 }
 
+/* Files that the user's instructions for an agent import have copies of their own. Where git
+ * tracks one, it would take that copy for a change. */
+static void drop_tracked_substitutes(const struct checkout *checkout, struct view *view)
+{
+    const char *top = checkout->project->top;
+    size_t kept = 0;
+
+    FOR_EACH (entry, *view) {
+        if (view_is_substitute(entry) && path_is_within(entry->path, top) &&
+            git_index_has(&checkout->index, entry->path + strlen(top) + 1)) {
+            free(entry->path);
+            free(entry->source);
+        } else {
+            view->items[kept++] = *entry;
+        }
+    }
+    view->count = kept;
+}
+
 void checkout_show(struct checkout *checkout, struct view_builder *builder,
                    const struct denials *denials)
 {
-    if (!checkout_is_copied(checkout))
+    if (!checkout->project || !checkout_is_copied(checkout))
         return;
+    if (!view_is_hosts(view_at(&builder->view, checkout->project->git_folder))) {
+        checkout_close(checkout); /* the user has denied the repository */
+        return;
+    }
+    drop_tracked_substitutes(checkout, &builder->view);
     view_add(&builder->view, VIEW_READ, checkout->project->top, checkout->copy.files);
     hide_denied(checkout, &builder->view, denials);
     name_missing(checkout, &builder->view);

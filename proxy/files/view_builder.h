@@ -2,6 +2,7 @@
 #pragma once
 
 #include "files/mask_watch.h"
+#include "project/project.h"
 #include "sandbox/view.h"
 
 /* Something of the user's that the workload goes without, in a line that names the fix. */
@@ -14,7 +15,7 @@ struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
-    const char *git_folder;    /* of the worktree that holds it; or NULL */
+    const struct project *project;
     const char *policy_folder; /* that of the project's policy, if it is loaded; borrowed */
     char *home;                /* the user's real one, with no link in it; or NULL */
     VEC(struct omission) omissions;

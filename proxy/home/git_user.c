@@ -39,7 +39,7 @@ static void carry_settings(struct git_user *user, const struct git_global *globa
     free(git_carry_file(&user->ignore, builder, ignore, "git/ignore"));
     if (attributes || buf_len(&user->attributes))
         git_config_add(&user->config, "core.attributesFile", attributes ? attributes : ATTRIBUTES);
-    git_carry_settings(&(struct git_carry){global, request->keyring,
+    git_carry_settings(&(struct git_carry){global, request->keyring, request->denials,
                                            presets ? buf_slice(presets) : S(""), builder,
                                            &user->config, &user->copies});
 }
@@ -57,12 +57,12 @@ bool git_user_read(struct git_user *user, struct view_builder *builder,
     git_config_add(&user->config, "core.excludesFile", IGNORE);
     if (!builder->home)
         return true;
-    git_global_read(&global, builder, request->project);
+    git_global_read(&global, builder);
     user->name = value_of(&global, "user.name");
     user->email = value_of(&global, "user.email");
     carry_settings(user, &global, builder, request);
     return git_signing_read(&user->signing, &user->config, builder,
-                            &(struct git_signing_request){&global, request->project,
+                            &(struct git_signing_request){&global, builder->project,
                                                           request->granted, request->is_for_agent},
                             error);
 }
@@ -83,7 +83,7 @@ bool git_user_update_home(const struct git_user *user, const struct home *home, 
            home_access_write(home, name, buf_slice(&fresh), error);
 }
 
-/* The top of the repository that `path` is in, or else the working folder. For free(). */
+/* The top of the repository that `path` is in, or else that of the project. For free(). */
 static char *project_of(const struct view_builder *builder, const char *path)
 {
     char *folder = path_parent(path);
@@ -97,7 +97,7 @@ static char *project_of(const struct view_builder *builder, const char *path)
         folder = path_parent(tried);
     }
     free(folder);
-    return mem_strdup(builder->cwd);
+    return mem_strdup(builder->project->repository ? builder->project->top : builder->cwd);
 }
 
 static void ignore_path(struct buf *out, const struct view_builder *builder, const char *path)
@@ -120,7 +120,8 @@ void git_user_ignore_masks(struct git_user *user, const struct view_builder *bui
     if (buf_len(&user->ignore))
         buf_add_byte(&user->ignore, '\n');
     FOR_EACH (entry, builder->view)
-        if (entry->kind == VIEW_MASK)
+        if (entry->kind == VIEW_MASK ||
+            (view_is_substitute(entry) && !path_is_within(builder->cwd, entry->path)))
             ignore_path(&user->ignore, builder, entry->path);
     FOR_EACH (path, *masked_copies)
         ignore_path(&user->ignore, builder, *path);

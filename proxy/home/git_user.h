@@ -14,8 +14,8 @@ struct git_user {
 };
 
 struct git_user_request {
-    const struct project *project;
     const struct strings *granted;
+    const struct denials *denials;
     const struct keyring *keyring;
     struct initial_files *home_files; /* a .gitconfig among them is made to include the copy too */
     bool is_for_agent;

@@ -32,7 +32,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
     if (!project_find(&files->project, state_folder, error))
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
-    builder->git_folder = files->project.git_folder;
+    builder->project = &files->project;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -246,6 +246,18 @@ static void list_reported_names(struct file_plan *files, const struct fs_rules *
         add_reported_name(files, *path);
 }
 
+/* The user's settings can bring more into view, such as their hooks. */
+static bool prepare_home(struct file_plan *files, const struct supervisor *supervisor,
+                         const struct home_setup_context *context, struct error *error)
+{
+    struct view_builder *builder = &files->builder;
+    size_t count_before = builder->view.count;
+
+    return home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, context,
+                              error) &&
+           (builder->view.count == count_before || hide(builder, context->secrets, error));
+}
+
 bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                     const struct supervisor_options *options,
                     const struct file_plan_request *request, struct error *error)
@@ -258,15 +270,12 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     private_files_search(&private);
     files->nested = fs->nested;
     builder->policy_folder = supervisor->config->project_folder;
-    files->home_setup.project = &files->project;
-    files->home_setup.granted = &files->granted;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &files->project, options->state_folder, &files->granted,
-                    error) ||
+        !grants_add(builder, &fs->allow, options->state_folder, &files->granted, error) ||
         !repositories_note_writable(builder, options->state_folder, error) ||
-        !checkout_open(&files->checkout, builder, &files->project, error))
+        !checkout_open(&files->checkout, builder, error))
         return false;
     toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
@@ -282,9 +291,10 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         view_builder_hide_sockets(builder, &files->granted);
     home_setup_add_tools(&files->home_setup, builder, &files->denials, files->checkout.copy.files,
                          supervisor, request->command);
-    if (!home_setup_prepare(
-            &files->home_setup, &files->home, builder, supervisor,
-            &(struct home_setup_context){&secrets, &files->denials, options->is_login}, error) ||
+    if (!prepare_home(files, supervisor,
+                      &(struct home_setup_context){&files->granted, &secrets, &files->denials,
+                                                   options->is_login},
+                      error) ||
         !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 

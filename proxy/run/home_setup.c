@@ -64,7 +64,7 @@ void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder
     struct initial_files *files = &setup->home_files;
     char **path = variables_find(&supervisor->config->sandbox.variables.set, S("PATH"));
 
-    version_pins_add(&(struct version_pins){builder, denials, setup->project, checkout, files,
+    version_pins_add(&(struct version_pins){builder, denials, builder->project, checkout, files,
                                             &setup->variables});
     rc_files_add(files, builder, command, path ? *path + strlen("PATH=") : getenv("PATH"));
     ssh_config_add_copies(files, builder);
@@ -91,12 +91,12 @@ static bool add_user_files(struct home_setup *setup, const struct home *home,
 {
     const struct user_setup_request request = {
         .home = home,
-        .project = setup->project,
+        .project = builder->project,
         .state_folder = supervisor->state_folder,
         .sandbox = &supervisor->config->sandbox,
         .keyring = supervisor->keyring,
         .home_files = &setup->home_files,
-        .granted = setup->granted,
+        .granted = context->granted,
         .secrets = context->secrets,
         .denials = context->denials,
     };
@@ -109,9 +109,9 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
                         const struct home_setup_context *context, struct error *error)
 {
-    const struct git_user_request git = {setup->project, setup->granted, supervisor->keyring,
-                                         &setup->home_files,
-                                         supervisor->config->sandbox.agents.names.count > 0};
+    const struct git_user_request git = {
+        context->granted, context->denials, supervisor->keyring, &setup->home_files,
+        supervisor->config->sandbox.agents.names.count && !context->is_login};
 
     setup->has_browser = supervisor->config->sandbox.agents.names.count || isatty(STDIN_FILENO);
     seed_changes_recover(home);

@@ -105,10 +105,12 @@ static bool is_ordinary(const struct observation *seen)
            strcmp(entry->path, path) != 0;
 }
 
-/* As the rest of a checkout is, from a subfolder. */
-static bool is_in_substitute(const struct plan *plan, const struct call_path *found)
+/* Whether it is in the rest of the checkout, for a run in a subfolder. */
+static bool is_in_checkout_copy(const struct plan *plan, const struct call_path *found)
 {
-    return view_is_substitute(view_at(&plan->view, found->path));
+    const struct view_entry *entry = view_at(&plan->view, found->path);
+
+    return view_is_substitute(entry) && plan->folder && path_is_within(plan->folder, entry->path);
 }
 
 /* Whether a new name would be in one of the read-only folders that lead to the project. */
@@ -116,7 +118,7 @@ static bool is_beside_project(const struct plan *plan, const struct call_path *f
 {
     size_t folder_len = (size_t)(path_name(found->path) - found->path);
 
-    if (is_in_substitute(plan, found))
+    if (is_in_checkout_copy(plan, found))
         return true;
     if (found->file.mode || !plan->folder || strncmp(found->path, plan->folder, folder_len) != 0)
         return false;
@@ -189,7 +191,7 @@ static bool lose_name(const struct observation *seen, const struct call_path *fo
 
     if (!found->file.mode || found->is_cut)
         return true;
-    if (is_in_substitute(plan, found)) {
+    if (is_in_checkout_copy(plan, found)) {
         report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
         return false;
     }

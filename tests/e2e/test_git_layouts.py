@@ -21,7 +21,7 @@ LAYOUTS = {
                  "git -C ${T%/*} -c protocol.file.allow=always submodule -q add $PWD top",
     "separate": "ln -s $S $S/link; git clone -q --separate-git-dir $S/git . $T;"
                 "echo gitdir: $S/link/git > $T/.git",
-    "link": "git clone -q . $T; mv $T/.git $S/git; ln -s $S/git $T/.git",
+    "link": "git clone -q . $T; mv $T/.git $S; ln -s $S/.git $T/.git",
     "alternates": "git clone -q --shared . $S/middle; git clone -q --shared $S/middle $T",
     "variables": "git clone -q . $T; mv $T/.git $S/git",
     "sparse": "git clone -q . $T; git -C $T sparse-checkout set --sparse-index app",
@@ -48,14 +48,18 @@ def test_git_works_and_protections_hold(lab, user, layout, start):
     user.outside("git config http.extraHeader 'X: decoy'", **here)
     before = user.outside("git rev-parse HEAD; git ls-files -t", **here)
     hook = user.outside("git rev-parse --path-format=absolute --git-path hooks/x", **here).strip()
+    # In a sparse checkout these write all the files that the patterns take in.
+    resets = "true" if layout == "sparse" else "git stash -q; git reset -q --hard"
 
     run = lab.run(f"""git status -s; git diff; git log -1 --format=%s; ! cat {top}/app/key || exit
-        echo more >> {top}/app/main; git stash -q; git stash pop -q; git add -A; git commit -qam own
-        git reset -q --hard; git status -s; git show --format= --name-status; touch {hook}
-        ! grep -q decoy {top}/app/.env <(git config -l)""", args=["--deny", top / "app/key"], **here)
+        echo more >> {top}/app/main; git add -A; git commit -qam own
+        echo x >> {top}/app/main; {resets}; git checkout -q :/app/main
+        git status -s; git show --format= --name-status; touch {hook}
+        ! grep -q decoy {top}/app/.env <(git config -l)""",
+                  args=["--deny", top / "app/key"], **here)
     assert (run.status, run.out) == (0, "more\nM\tapp/main\n"), run.err
     assert "hooks/x" in run.err and not os.path.exists(hook)
-    assert user.outside("git status -s --porcelain; git fsck", **here) == "?? app/.env\n"
+    assert user.outside("git status --porcelain; git fsck --no-dangling", **here) == "?? app/.env\n"
     user.keymoat("undo", **here)
     assert user.outside("git rev-parse HEAD; git ls-files -t", **here) == before
     assert (top / "app/main").read_text() == "main\n"
@@ -70,9 +74,9 @@ def test_rest_of_the_checkout_is_read_only_and_shows_only_what_git_holds(lab, us
         lab.write(name, "decoy")
     before = user.outside("git status --porcelain")
     box = lab.start(cwd=lab.work / "app")
-    lab.write("lib/later", "decoy")
-    assert box.sh("grep -r decoy ..; cat ../link ../file; git status -s").out == "code\ntext\n"
-    for attempt in "touch ../new", "echo x >> ../lib/code", "rm ../file", "touch ../../beside":
+    lab.write(".env", "API_KEY=decoy-4f0c9d6e1b7a2385")
+    assert box.sh("grep -r decoy .. || cat ../link ../file; git status -s").out == "code\ntext\n"
+    for attempt in "touch ../new", "echo x >> ../lib/code", "cd ..; rm file", "touch ../../beside":
         assert "Read-only file system" in box.sh(attempt).err, attempt
     pushed = box.sh("""echo more >> main; git add -A :/; git commit -qam own
         git -c credential.helper='!f() { echo username=x; echo password=$EXAMPLE_TOKEN; }; f' \
@@ -82,7 +86,7 @@ def test_rest_of_the_checkout_is_read_only_and_shows_only_what_git_holds(lab, us
     err = box.stop().err
     assert f"add --read {lab.work}/node_modules" in err
     assert err.count(f"outside the working folder; start in {lab.work},") == 3
-    (lab.work / "lib/later").unlink()
+    (lab.work / ".env").unlink()
     assert user.outside("git status --porcelain") == before
 
 
@@ -98,12 +102,26 @@ def test_grants_and_denials_apply_in_the_rest(lab, user):
     run = lab.run("cat ../lib/code; git commit -q --allow-empty -m own", cwd=lab.work / "app",
                   args=["--read", ".."])
     assert (run.status, run.out) == (0, "real\n")
+    assert lab.run("cat ../file", cwd=lab.work / "app", args=["--deny", "../.git"]).status == 1
+
+
+def test_agents_instructions_in_the_rest_are_no_change_to_git(lab, user):
+    user.commit({"CLAUDE.md": "committed\n"})
+    lab.write("CLAUDE.md", "edited\n")
+    lab.write("CLAUDE.local.md", "own\n")
+    lab.write(lab.home / ".claude/CLAUDE.md", f"@{lab.work}/CLAUDE.md @{lab.work}/CLAUDE.local.md")
+    run = lab.run("cat ../CLAUDE.md; head -n 1 ../CLAUDE.local.md; git status -s",
+                  cwd=lab.work / "app", policy="include: claude-code")
+    assert run.out == "committed\nown\n", run.err
 
 
 def test_rest_follows_the_index_during_a_run_and_between_runs(lab, user):
-    first, second = (lab.start(cwd=lab.work / name) for name in ("app", "lib"))
+    first, second = (lab.start(cwd=lab.work / name, args=["--write", "../file"])
+                     for name in ("app", "lib"))
+    assert first.sh("echo more >> ../file; git commit -qam granted").status == 0
     assert second.sh("git rm -qr deep; echo new > new; git add .; git commit -qm own").status == 0
     eventually(lambda: first.sh("cat ../lib/new; git --no-optional-locks status -s").out == "new\n")
+    assert first.sh("echo more >> ../file; git commit -qam still").status == 0
     first.stop()
     second.stop()
     user.outside("git rm -q file; mkdir file; echo in > file/x; chmod +x lib/code")
@@ -119,7 +137,7 @@ def test_files_that_have_no_true_copy_are_not_committed_as_changed(lab, user):
         rm -f .git/objects/$(git rev-parse :lib/lost | sed 's|..|&/|')""")
     before = user.outside("git ls-files -st")
     box = lab.start(cwd=lab.work / "app")
-    assert box.sh("grep -r decoy ..; git add -A :/; git diff --cached --name-only").out == ""
+    assert box.sh("grep -r decoy .. || git add -A :/; git diff --cached; echo done").out == "done\n"
     kill(box)
     user.keymoat("changes")
     assert user.outside("git ls-files -st") == before
