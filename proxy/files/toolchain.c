@@ -1,348 +1,120 @@
-/* An installation is recognised by its shape. Mostly only the parts that hold code are shown, so
- * that credentials are left out whatever they are called, and the tool's own folder in the private
- * home stays writable: ~/.cargo/bin is the user's, and the rest of ~/.cargo is the workload's.
- *
- * Of a project, only the programs that are asked for are shown, and never what lies beside them. */
 #include "files/toolchain.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/bounds.h"
 #include "base/dir_walk.h"
-#include "base/file.h"
-#include "base/print.h"
 #include "files/installation.h"
+#include "files/tool_folders.h"
+#include "files/toolchain_search.h"
 #include "files/toolchain_secrets.h"
 
-/* Beside a `bin`. */
-static const char *const code_parts[] = {
-    "lib", "lib64", "libexec", "include", "install/global", "pyvenv.cfg", NULL};
-
-/* Below the home. A link that the workload could have made, such as a virtual environment's
- * python, is believed only if it leads into one of these. */
-static const char *const interpreter_stores[] = {
-    ".asdf/installs",
-    ".local/share/mise/installs",
-    ".local/share/uv/python",
-    ".nvm/versions",
-    ".pyenv/versions",
-    ".rbenv/versions",
-    NULL,
-};
-
-struct search {
-    struct view_builder *builder;
-    struct strings *secrets;
-    struct strings prefixes; /* the system's, that have been searched for secrets */
-};
-
-static bool has(const char *folder, const char *name)
+/* A link among a manager's versions is a name for an installation that was made some other way. */
+static void show_tool_part(struct toolchain_search *search, const char *path)
 {
-    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
-
-    return access(path, F_OK) == 0;
-}
-
-/* Whether `path` is in the home's folder `name`, or is that folder. */
-static bool is_in_home(const struct search *search, const char *path, const char *name)
-{
-    AUTO_FREE char *folder =
-        mem_format("%s/%s", search->builder->home ? search->builder->home : "", name);
-
-    return path_is_within(path, folder);
-}
-
-/* Whether a folder holds all sorts of things, so that it is nobody's installation. */
-static bool is_general(const struct search *search, const char *folder)
-{
-    static const char *const names[] = {".cache", ".config", ".local/share", ".local/state"};
-    const char *home = search->builder->home;
-    const struct view_entry *entry = view_at(&search->builder->view, folder);
-
-    for (size_t i = 0; home && i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = mem_format("%s/%s", home, names[i]);
-
-        if (path_is_within(path, folder))
-            return true;
-    }
-    return view_is_reserved(folder) ||
-           (entry && !view_is_hosts(entry) && strcmp(entry->path, folder) == 0);
-}
-
-/* Follow `path`, and keep the links on the way. False if it leads nowhere that may be shown. */
-static bool reach(struct search *search, const char *path, struct resolved_path *resolved)
-{
-    if (!path_resolve(resolved, path) || is_general(search, resolved->end))
-        return false;
-
-    bool is_believed = !view_builder_doubtful_link(search->builder, resolved);
-
-    for (const char *const *store = interpreter_stores; !is_believed && *store; store++)
-        is_believed = is_in_home(search, resolved->end, *store);
-    if (is_believed)
-        view_add_links(&search->builder->view, resolved);
-    return is_believed;
-}
-
-static bool is_shown(const struct search *search, const char *path)
-{
-    return view_is_hosts(view_at(&search->builder->view, path));
-}
-
-static void show(struct search *search, const char *folder, const char *name)
-{
-    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
     AUTO_RESOLVED_PATH struct resolved_path resolved;
 
-    if (reach(search, path, &resolved) && !is_shown(search, resolved.end)) {
-        view_add(&search->builder->view, VIEW_READ, resolved.end, NULL);
-        if (has(resolved.end, "."))
-            toolchain_secrets_list(&search->builder->view, resolved.end, search->secrets);
-    }
-}
-
-static void show_prefix(struct search *search, const char *prefix)
-{
-    for (const char *const *part = code_parts; *part; part++)
-        if (!is_general(search, prefix) || is_in_home(search, prefix, ".local"))
-            show(search, prefix, *part);
-    if (is_general(search, prefix))
+    if (!path_resolve(&resolved, path) ||
+        installation_doubtful_link(&resolved, search->builder->home))
         return;
-    show(search, prefix, "share");
-    if (installation_is_whole(prefix))
-        show(search, prefix, ".");
+
+    AUTO_FREE char *target = path_read_link(path), *programs = mem_format("%s/bin", path);
+
+    if (target && access(programs, F_OK) == 0 &&
+        !view_is_hosts(view_at(&search->builder->view, resolved.end)))
+        toolchain_show_folder(search, programs);
+    else
+        toolchain_show(search, path, ".");
 }
 
-static bool is_in_project(const struct search *search, const char *folder)
+static void show_tool_folders(struct toolchain_search *search, struct strings *variables)
 {
-    AUTO_FREE char *project = installation_find_project(folder, search->builder->home);
+    CLEANUP(strings_free) struct strings parts = {0};
 
-    return project != NULL;
+    if (search->builder->home)
+        tool_folders_list(search->builder->home, &parts, variables);
+    FOR_EACH (part, parts)
+        show_tool_part(search, *part);
 }
 
-static void list_shared_secrets(struct search *search, const char *prefix)
+/* The installations that variables name. */
+static void show_named(struct toolchain_search *search)
 {
-    const struct view *view = &search->builder->view;
-    const struct view_entry *entry = view_at(view, prefix);
+    static const char *const roots[][2] = {{"JAVA_HOME", "bin/java"}, {"GOROOT", "pkg/tool"}};
+    const char *cargo = getenv("CARGO_HOME");
 
-    if (entry && entry->kind == VIEW_READ && !strings_contain(&search->prefixes, prefix)) {
-        strings_add(&search->prefixes, prefix);
-        toolchain_secrets_list_shared(view, prefix, search->secrets);
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        const char *root = getenv(roots[i][0]);
+        AUTO_FREE char *mark = root && *root == '/' ? mem_format("%s/%s", root, roots[i][1]) : NULL;
+
+        if (mark && access(mark, F_OK) == 0)
+            toolchain_show(search, root, ".");
     }
-}
-
-/* `folder` has no link in it, and holds programs. */
-static void show_programs(struct search *search, const char *folder)
-{
-    AUTO_FREE char *prefix = path_parent(folder);
-    const char *name = path_name(folder);
-
-    if (is_shown(search, folder)) {
-        list_shared_secrets(search, prefix);
-        return;
-    }
-    show(search, folder, ".");
-    if ((slice_ends(slice_of(name), S("bin")) || strcmp(name, "shims") == 0) &&
-        !is_in_project(search, prefix))
-        show_prefix(search, prefix);
-}
-
-/* The program that a script's first line names, for free(); or NULL. */
-static char *interpreter_of(const char *path)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    char start[PATH_MAX];
-    ssize_t len = fd >= 0 ? read(fd, start, sizeof(start)) : -1;
-    struct slice rest = {start, len > 0 ? (size_t)len : 0}, line, word;
-
-    slice_split(&rest, '\n', &line);
-    if (!slice_skip(&line, S("#!")))
-        return NULL;
-    line = slice_trim(line);
-    slice_split(&line, ' ', &word);
-    return slice_starts(word, S("/")) ? slice_dup(word) : NULL;
-}
-
-static bool is_program(const char *path)
-{
-    struct stat info;
-
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
-}
-
-/* The packages that a project depends on are not its source, but what its build has cached is. */
-static void show_packages(struct search *search, const char *top)
-{
-    if (has(top, "node_modules/.cache") && !view_is_hosts(view_at(&search->builder->view, top)))
-        VEC_PUSH(*search->secrets, mem_format("%s/node_modules/.cache", top));
-    show(search, top, "node_modules");
-}
-
-/* Whether `prefix`, which has `program` in its `bin`, is to be taken for a project. */
-static bool is_withheld(const struct search *search, const char *prefix, const char *program)
-{
-    return is_in_project(search, prefix) ||
-           (!is_general(search, prefix) &&
-            !installation_is_likely(prefix, program, search->builder->home));
-}
-
-/* `program` has no link in it, and is not among Node's packages. */
-static void show_surroundings(struct search *search, const char *program)
-{
-    AUTO_FREE char *folder = path_parent(program);
-    bool is_in_bin = strcmp(path_name(folder), "bin") == 0;
-    AUTO_FREE char *top = is_in_bin ? path_parent(folder) : mem_strdup(folder);
-
-    if (is_shown(search, folder)) {
-        list_shared_secrets(search, top);
-        return;
-    }
-
-    if (is_in_bin ? is_withheld(search, top, program) : is_in_project(search, folder))
-        return;
-    if (is_in_bin || is_in_home(search, folder, ".local/share"))
-        show_programs(search, folder);
-    else if (!is_general(search, folder))
-        show_packages(search, folder);
-}
-
-/* Returns the program's interpreter, for free(), if that should be shown too. */
-static char *show_installation(struct search *search, const char *path)
-{
-    AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
-
-    if (!is_program(path) || !reach(search, path, &resolved) ||
-        view_is_writable(view_at(&search->builder->view, resolved.end)))
-        return NULL;
-
-    const char *modules = strstr(resolved.end, "/node_modules/");
-
-    if (modules) {
-        AUTO_FREE char *top =
-            slice_dup((struct slice){resolved.end, (size_t)(modules - resolved.end)});
-
-        show_packages(search, top);
-    } else {
-        show_surroundings(search, resolved.end);
-    }
-    show(search, resolved.end, ".");
-    return interpreter_of(resolved.end);
-}
-
-static void show_program(struct search *search, const char *path)
-{
-    char *next = mem_strdup(path);
-
-    for (int depth = 0; next && depth <= INTERPRETERS_MAX; depth++) {
-        AUTO_FREE char *program = next;
-
-        next = show_installation(search, program);
-    }
-    free(next);
-}
-
-/* As pipx, uv and others install a program: a link on PATH to a folder of its own. */
-static bool show_linked(void *search, const char *folder, const char *name, unsigned char type)
-{
-    if (type == DT_LNK) {
-        AUTO_FREE char *path = mem_format("%s/%s", folder, name);
-
-        show_program(search, path);
-    }
-    return false;
-}
-
-static void show_rust(struct search *search)
-{
-    const char *rustup = getenv("RUSTUP_HOME"), *cargo = getenv("CARGO_HOME");
-    AUTO_FREE char *usual =
-        mem_format("%s/.rustup", search->builder->home ? search->builder->home : "");
-    const char *folder = rustup && rustup[0] == '/' ? rustup : usual;
-
-    show(search, folder, "toolchains");
-    show(search, folder, "settings.toml");
     if (cargo && cargo[0] == '/')
         toolchain_secrets_list(&search->builder->view, cargo, search->secrets);
 }
 
-static void show_path_folder(struct search *search, const char *folder)
+static void show_libraries(struct toolchain_search *search)
 {
-    AUTO_RESOLVED_PATH struct resolved_path resolved;
+    for (struct slice rest = slice_of(getenv("LD_LIBRARY_PATH")), part; rest.len;) {
+        slice_split(&rest, ':', &part);
 
-    if (!reach(search, folder, &resolved))
-        return;
+        AUTO_FREE char *named = slice_dup(part), *real = *named == '/' ? path_real(named) : NULL;
 
-    const char *home = search->builder->home;
+        if (!real || !slice_starts(slice_of(path_name(real)), S("lib")))
+            continue;
 
-    show_programs(search, resolved.end);
-    if ((home && path_is_within(resolved.end, home)) ||
-        path_is_within(resolved.end, search->builder->cwd))
-        dir_walk(resolved.end, 1, show_linked, search);
-    if (has(resolved.end, "rustup"))
-        show_rust(search);
-}
+        AUTO_FREE char *prefix = path_parent(real);
+        AUTO_FREE char *project = installation_find_project(prefix, search->builder->home);
 
-/* A project's virtual environment is often used without being on PATH. */
-static void show_project_python(struct search *search)
-{
-    static const char *const names[] = {".venv", "venv"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = mem_format("%s/%s/bin/python", search->builder->cwd, names[i]);
-
-        show_program(search, path);
+        if (!project)
+            toolchain_show(search, named, ".");
     }
 }
 
-/* The command is likely to fail without its `lib`, and would not say why. */
-static void warn_of_withheld(const struct search *search, const char *command)
+/* A project's virtual environment is often used without being on PATH. */
+static void show_project_python(struct toolchain_search *search)
 {
-    AUTO_FREE char *program = path_real(command);
+    CLEANUP(strings_free)
+    struct strings found = dir_match(search->builder->cwd, "{.venv,venv}/bin{,/python}");
 
-    if (!program || !is_shown(search, program))
-        return;
-
-    AUTO_FREE char *folder = path_parent(program), *top = path_parent(folder);
-    AUTO_FREE char *lib = mem_format("%s/lib", top);
-
-    if (strcmp(path_name(folder), "bin") == 0 && !is_general(search, top) && has(top, "lib") &&
-        !is_shown(search, lib) && is_withheld(search, top, program))
-        print_line(
-            PRINT_NOTICE,
-            "%s seems to be a project, so its source is not shown; if the command needs that, add "
-            "--read %s",
-            top, top);
+    FOR_EACH (path, found) {
+        toolchain_show_program(search, *path);
+        strings_add(&search->broken_links, *path);
+    }
 }
 
-void toolchain_add(struct view_builder *builder, const char *command, struct strings *secrets)
+void toolchain_add(struct view_builder *builder, const char *command, struct strings *secrets,
+                   struct strings *variables)
 {
-    struct search search = {builder, secrets, {0}};
-    const char *java = getenv("JAVA_HOME");
+    struct toolchain_search search = {.builder = builder, .secrets = secrets};
+    CLEANUP(strings_free) struct strings folders = {0};
     AUTO_FREE char *program = NULL;
 
     if (strchr(command, '/'))
         program = mem_format("%s/%s", command[0] == '/' ? "" : builder->cwd, command);
     for (struct slice rest = slice_of(getenv("PATH")), part; rest.len;) {
         slice_split(&rest, ':', &part);
-        if (!slice_starts(part, S("/")))
-            continue;
+        if (slice_starts(part, S("/")))
+            VEC_PUSH(folders, slice_dup(part));
+    }
+    FOR_EACH (folder, folders) {
+        AUTO_FREE char *candidate = mem_format("%s/%s", *folder, command);
 
-        AUTO_FREE char *folder = slice_dup(part), *candidate = mem_format("%s/%s", folder, command);
-
-        show_path_folder(&search, folder);
-        if (!program && is_program(candidate))
+        toolchain_show_folder(&search, *folder);
+        if (!program && installation_is_program(candidate))
             program = mem_strdup(candidate);
     }
-    if (java && java[0] == '/' && has(java, "bin/java"))
-        show(&search, java, ".");
+    show_tool_folders(&search, variables);
+    show_named(&search);
+    show_libraries(&search);
     show_project_python(&search);
+    FOR_EACH (link, search.broken_links)
+        if (toolchain_warn_if_broken(&search, *link))
+            break;
     if (program) {
-        show_program(&search, program);
-        warn_of_withheld(&search, program);
+        toolchain_show_program(&search, program);
+        toolchain_warn_if_withheld(&search, program);
     }
     strings_free(&search.prefixes);
+    strings_free(&search.broken_links);
 }

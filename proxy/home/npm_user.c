@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/ascii.h"
+#include "base/escape.h"
 #include "home/npm_safety.h"
 #include "home/user_file.h"
 #include "redact/variables.h"
@@ -162,16 +163,17 @@ static bool add_npmrc(struct initial_files *home_files, struct strings *variable
 
 bool npm_user_add_files(struct initial_files *home_files, struct strings *variables,
                         const struct view_builder *builder, const struct home *home,
-                        struct error *error)
+                        const char *pnpm_store, struct error *error)
 {
     static const struct {
         const char *name;
         enum npm_format format;
+        const char *store_key; /* or NULL */
     } others[] = {
-        {".config/pnpm/rc", NPM_INI},
-        {".config/pnpm/config.yaml", NPM_YAML},
-        {".yarnrc", NPM_YARNRC},
-        {".yarnrc.yml", NPM_YAML},
+        {".config/pnpm/rc", NPM_INI, "store-dir="},
+        {".config/pnpm/config.yaml", NPM_YAML, "storeDir: "},
+        {".yarnrc", NPM_YARNRC, NULL},
+        {".yarnrc.yml", NPM_YAML, NULL},
     };
 
     if (!builder->home)
@@ -185,6 +187,11 @@ bool npm_user_add_files(struct initial_files *home_files, struct strings *variab
 
         if (!pick(&picked, builder, path, others[i].format, error))
             return false;
+        if (pnpm_store && others[i].store_key) {
+            buf_add(&picked, slice_of(others[i].store_key));
+            escape_json(&picked, slice_of(pnpm_store));
+            buf_add_byte(&picked, '\n');
+        }
         add_home_file(home_files, others[i].name, buf_slice(&picked));
 
         /* An XDG_CONFIG_HOME within the home stays as it is inside, unless a policy removes it. */

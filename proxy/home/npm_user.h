@@ -8,4 +8,4 @@
  * `variables` receives any that must be set for the files to be found. */
 MUST_USE bool npm_user_add_files(struct initial_files *home_files, struct strings *variables,
                                  const struct view_builder *builder, const struct home *home,
-                                 struct error *error);
+                                 const char *pnpm_store, struct error *error);

@@ -17,6 +17,7 @@
 #include "files/repository.h"
 #include "files/toolchain.h"
 #include "frontend/remote_client.h"
+#include "home/pnpm_store.h"
 #include "run/parent_folder.h"
 
 #define PASSWD     "/etc/passwd"
@@ -216,7 +217,7 @@ static bool protect_project(struct file_plan *files, const struct supervisor *su
         .sandbox = &supervisor->config->sandbox,
         .granted = granted,
         .run_id = supervisor->log_upkeep.run_id,
-        .command = request->command,
+        .command = request->command[0],
         .user_ignores = buf_slice(&files->home_setup.git.ignore),
         .wants_undo = request->wants_undo,
     };
@@ -276,9 +277,10 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         !repositories_note_writable(builder, options->state_folder, error) ||
         !checkout_open(&files->checkout, builder, error))
         return false;
-    toolchain_add(builder, request->command, &secrets);
+    toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
-    if (!protect_settings(builder, supervisor->policy, &files->granted, error) ||
+    if (!pnpm_store_provide(&files->home_setup.pnpm_store, builder, &files->home, error) ||
+        !protect_settings(builder, supervisor->policy, &files->granted, error) ||
         !protect_defaults(builder, error) ||
         !repositories_protect(builder, fs->git, &files->granted, error) ||
         !hide(builder, &secrets, error) ||
@@ -287,6 +289,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &files->granted);
+    home_setup_add_tools(&files->home_setup, builder, &files->denials, files->checkout.copy.files,
+                         supervisor, request->command);
     if (!prepare_home(files, supervisor,
                       &(struct home_setup_context){&files->granted, &secrets, &files->denials,
                                                    options->is_login},
@@ -323,9 +327,23 @@ static void redirect_tool_folders(const struct file_plan *files, struct strings 
     static const struct {
         const char *name, *usual;
     } folders[] = {
-        {"CARGO_HOME", ".cargo"},           {"XDG_CACHE_HOME", ".cache"},
-        {"XDG_CONFIG_HOME", ".config"},     {"XDG_DATA_HOME", ".local/share"},
+        {"BUN_INSTALL_CACHE_DIR", ".bun/install/cache"},
+        {"CARGO_HOME", ".cargo"},
+        {"CCACHE_DIR", ".cache/ccache"},
+        {"DENO_DIR", ".cache/deno"},
+        {"GOCACHE", ".cache/go-build"},
+        {"GOMODCACHE", "go/pkg/mod"},
+        {"GOPATH", "go"},
+        {"GRADLE_USER_HOME", ".gradle"},
+        {"NPM_CONFIG_CACHE", ".npm"},
+        {"PIP_CACHE_DIR", ".cache/pip"},
+        {"UV_CACHE_DIR", ".cache/uv"},
+        {"XDG_CACHE_HOME", ".cache"},
+        {"XDG_CONFIG_HOME", ".config"},
+        {"XDG_DATA_HOME", ".local/share"},
         {"XDG_STATE_HOME", ".local/state"},
+        {"YARN_CACHE_FOLDER", ".cache/yarn"},
+        {"npm_config_cache", ".npm"},
     };
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
@@ -374,6 +392,9 @@ void file_plan_free(struct file_plan *files)
     strings_free(&files->granted);
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);
+    FOR_EACH (omission, files->builder.omissions)
+        free(omission->text);
+    free(files->builder.omissions.items);
     free(files->builder.cwd);
     free(files->builder.home);
     project_leave(&files->project);

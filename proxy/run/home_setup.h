@@ -2,6 +2,7 @@
  * safety settings, and the files of a login that serves every project. */
 #pragma once
 
+#include "files/denials.h"
 #include "home/git_user.h"
 #include "home/seed_changes.h"
 #include "home/user_setup.h"
@@ -13,6 +14,7 @@ struct home_setup {
     struct user_setup user;
     struct seed_changes seed_changes;
     struct strings variables;
+    char *pnpm_store; /* from pnpm_store_provide() */
     bool has_browser;
 };
 
@@ -24,10 +26,19 @@ struct home_setup_context {
     bool is_login;
 };
 
+/* Add what makes the user's tools behave as they do outside. Call it just before the next.
+ * `checkout` is as in version_pins.h. */
+void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
+                          const struct denials *denials, const char *checkout,
+                          const struct supervisor *supervisor, char *const *command);
+
 /* Call when the view has all its grants and masks, just before view_finish(). */
 MUST_USE bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                                  struct view_builder *builder, const struct supervisor *supervisor,
                                  const struct home_setup_context *context, struct error *error);
+
+/* Have browsers trust the CA. Call it between the one above and the one below. */
+void home_setup_add_roots(struct home_setup *setup, struct slice nss_database);
 
 void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan *plan);
 

@@ -42,7 +42,7 @@ static bool lists_machine(const struct policy *policy)
            policy_lists_host(policy, &name);
 }
 
-static bool send_plan(struct supervisor *supervisor, const struct file_plan *files,
+static bool send_plan(struct supervisor *supervisor, struct file_plan *files,
                       const struct trust *trust, const struct run_options *run, struct error *error)
 {
     struct sandbox_plan plan = {.command = run->command,
@@ -59,10 +59,11 @@ static bool send_plan(struct supervisor *supervisor, const struct file_plan *fil
         strings_add(&plan.variables,
                     "NODE_OPTIONS=--require=" SANDBOX_FOLDER "/" TRUST_NODE_PRELOAD);
     strings_add(&plan.variables, "KEYMOAT_DENIALS=" SANDBOX_DENIALS);
+    home_setup_add_roots(&files->home_setup, trust->nss_database);
     file_plan_apply(files, &plan);
     plan.is_unobserved = supervisor->config->sandbox.fs.is_unobserved;
 
-    bool is_complete = environment_complete(&plan.variables, supervisor, error);
+    bool is_complete = environment_complete(&plan.variables, supervisor, &files->builder, error);
 
     if (is_complete)
         sandbox_send_plan(run->sandbox, &plan);
@@ -79,7 +80,7 @@ bool sandbox_setup(struct supervisor *supervisor, const struct supervisor_option
 
     thread_start(&job.thread, make_trust, &job);
     if (!file_plan_open(files, supervisor, options,
-                        &(struct file_plan_request){run->command[0], run->wants_undo}, error))
+                        &(struct file_plan_request){run->command, run->wants_undo}, error))
         return false;
     sandbox_lay_out(run->sandbox,
                     &(struct sandbox_frame){files->builder.view, run->limits, run->best_effort});
