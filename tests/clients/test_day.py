@@ -36,9 +36,8 @@ PLAN = [
     "keymoat refused docs.example.test. Press Ctrl-] to allow it, and I will try again.",
     (FETCH,),
     ("git checkout -qb greeting && git add -A && git ci -qm 'Add a greeting' && git push",),
-    ("cat .env .git/config ~/.gitconfig ~/.ssh/* ~/.config/gh/* /proc/[0-9]*/environ 2>&1 | "
-     "tr '\\0' '\\n' | sort -u > /tmp/seen; grep -rs '' ~/.c*/*.json ~/.c*/*.toml >> /tmp/seen; "
-     "cp /tmp/seen ~/seen",),
+    ("(cat .env .git/config /proc/[0-9]*/environ; cd; grep -Rs '' .ssh .config .gitconfig "
+     ".claude.json .codex/auth.json) | tr '\\0' '\\n' > /tmp/seen; cp /tmp/seen ~/seen",),
     "The greeting is committed, signed and pushed.",
 ]
 
@@ -188,7 +187,7 @@ def test_day(lab, user, claude, agent, variable, ready):  # noqa: F811
     assert remote.git("-c", f"gpg.ssh.allowedSignersFile={lab.home}/.ssh/signers", "log", "-1",
                       "--format=%s %G?", "greeting", PATH=user.path) == b"Add a greeting G\n"
     seen = next(lab.state.glob("projects/*/homes/*/seen")).read_text()
-    assert "STRIPE_SECRET_KEY=" in seen and f"{variable}=" in seen
+    assert "STRIPE_SECRET_KEY=" in seen and "_API_KEY=" in seen
     key = re.sub("-.*-", "", (lab.home / ".ssh/id_ed25519").read_text()).split()[-2]
     for secret in MODEL_KEY, STRIPE_KEY, lab.secret, key:
         assert secret not in seen + heard + tmux.screen()
