@@ -254,33 +254,40 @@ static void note_url(struct config_secrets *found, size_t first, const cJSON *se
                     found->items[i].url = mem_strdup(member->valuestring);
 }
 
+/* Whether `option` is one, and `next` seems to be its value. */
+static bool takes_value(const cJSON *option, const cJSON *next)
+{
+    struct slice name = slice_of(cJSON_GetStringValue(option));
+
+    return slice_starts(name, S("-")) && !slice_starts(name, S("--no-")) &&
+           slice_find(name, '=') == name.len &&
+           !slice_starts(slice_of(cJSON_GetStringValue(next)), S("--"));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): the parsers bound the depth. */
 static void mask_children(const struct masking *masking, const struct position *at, cJSON *parent)
 {
-    const char *option = NULL;
+    const cJSON *previous = NULL;
 
-    for (cJSON *child = parent->child; child; child = child->next) {
+    for (cJSON *child = parent->child; child; previous = child, child = child->next) {
         struct position inner = *at;
         size_t first = masking->found->count;
 
         mask_key(child);
         if (child->string)
             enter_member(&inner, parent, child);
-        else if (option)
-            inner.key = option;
+        else if (takes_value(previous, child))
+            inner.key = previous->valuestring;
 
         AUTO_FREE char *path = mem_format("%s%s%s", at->path, *at->path ? "_" : "", inner.key);
-        const char *text = cJSON_GetStringValue(child);
 
-        inner.path = path;
-        if (text)
+        inner.path = inner.key == at->key ? at->path : path;
+        if (cJSON_IsString(child))
             mask_string(masking, &inner, child);
         else
             mask_children(masking, &inner, child);
         if (inner.server == child)
             note_url(masking->found, first, child);
-        text = cJSON_GetStringValue(child);
-        option = text && text[0] == '-' && !strchr(text, '=') ? text : NULL;
     }
 }
 

@@ -110,7 +110,7 @@ bool mirror_open(struct mirror *mirror, const struct home *home, struct error *e
 /* The folder that holds the copy, and in `name` its name there. */
 static const struct home *place_of(const struct mirror *mirror, const char **name)
 {
-    if (!slice_starts(slice_of(*name), S("/")))
+    if (strspn(*name, "/") == 0)
         return mirror->home;
     ++*name;
     return &mirror->mounted;

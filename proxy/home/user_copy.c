@@ -134,8 +134,10 @@ static bool copy_file(struct user_copy *copy, const char *real, const char *name
                           : is_noted && utf16_decode(&decoded, buf_slice(&text)) ? &decoded
                                                                                  : &text;
 
+    /* A program will fail for want of its secret, whereas prose does no harm. */
     if (has_secrets)
-        print_line(PRINT_DETAIL, "%s is masked; --read with its name shows it", real);
+        print_line(info->st_mode & S_IXUSR ? PRINT_NOTICE : PRINT_DETAIL,
+                   "a secret in %s is masked; --read with its name shows it", real);
     if (is_noted)
         buf_format(content, "\n\n%s", user_copy_note);
     return mirror_write(&copy->mirror, name, stamp, info->st_mode, buf_slice(content), copy->error);

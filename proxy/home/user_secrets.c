@@ -205,6 +205,9 @@ void user_secrets_explain(const struct config_secrets *unbound, const char *file
         const char *outer = getenv(secret->variable);
         AUTO_BUF struct buf step = {0};
 
+        /* A permission rule that quotes a secret has no need of it. */
+        if (name_is_in("allow ask deny allowedTools", slice_of(secret->key)))
+            continue;
         if (!secret->value &&
             (!outer || !variables_refusal(rules, slice_of(secret->variable), slice_of(outer))))
             continue;

@@ -5,6 +5,7 @@
 #include <openssl/sha.h>
 #include <unistd.h>
 
+#include "base/date.h"
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -45,11 +46,6 @@ bool write_history_add(const char *state_folder, const char *path, struct error 
     return fd >= 0 || errno == EEXIST || error_errno(error, "cannot write in %s", folder);
 }
 
-static bool is_before(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
-}
-
 static bool is_marked(const struct write_history *history, const char *path, struct timespec *since)
 {
     AUTO_FREE char *mark = mark_of(history->state_folder, path);
@@ -71,7 +67,7 @@ static void look_above(struct write_history *history, const char *folder)
     for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
         if (!is_marked(history, above, &since))
             continue;
-        if (!history->found || is_before(since, history->since))
+        if (!history->found || date_is_before(since, history->since))
             history->since = since;
         if (!history->found)
             history->found = mem_strdup(above);
@@ -85,7 +81,7 @@ static bool has_changed(const struct write_history *history, const char *path)
     struct stat info;
 
     for (; strlen(part) > strlen(history->found); *strrchr(part, '/') = '\0')
-        if (lstat(part, &info) != 0 || !is_before(info.st_ctim, history->since))
+        if (lstat(part, &info) != 0 || !date_is_before(info.st_ctim, history->since))
             return true;
     return false;
 }
@@ -103,7 +99,7 @@ const char *write_history_find(struct write_history *history, const char *path)
     if (history->found && has_changed(history, path))
         return history->found;
     return S_ISREG(info.st_mode) && is_marked(history, path, &since) &&
-                   !is_before(info.st_ctim, since)
+                   !date_is_before(info.st_ctim, since)
                ? path
                : NULL;
 }

@@ -2,17 +2,13 @@
 
 #include <unistd.h>
 
+#include "base/date.h"
 #include "creds/binding.h"
 #include "home/browser.h"
 #include "home/file_access.h"
 #include "home/npm_user.h"
 #include "home/write_history.h"
 #include "mint/login_store.h"
-
-static bool is_before(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
-}
 
 /* What the agent has written since the login is its own. An older file is of an earlier login,
  * though it may hold more than that, and so is kept. */
@@ -24,7 +20,7 @@ static bool give_file(const struct home *home, const cJSON *file, struct timespe
     struct slice text = slice_of(cJSON_GetStringValue(file));
     struct stat info;
 
-    if ((home_access_exists(home, name, &info) && !is_before(info.st_mtim, made_at)) ||
+    if ((home_access_exists(home, name, &info) && !date_is_before(info.st_mtim, made_at)) ||
         (home_access_read(home, name, text.len, &old) && slice_equal(buf_slice(&old), text)))
         return true;
     return home_access_set_aside(home, name, ".old", error) &&

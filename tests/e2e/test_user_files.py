@@ -238,7 +238,8 @@ def test_masked_secret_of_a_server_is_one_step_from_working(lab):
         "web": {"url": "https://a.test/mcp", "headers": {"Authorization": f"Bearer {lab.secret}"}},
         "odd": {"url": "https://b.test/mcp", "headers": {"X-Token": "second", "X-Tools": "a"}},
         "query": {"url": "https://c.test/mcp?tools=a&api_key=third"},
-        "local": {"command": "x", "args": ["--api-key", "fourth", "postgres://u:fifth@d.test/a",
+        "local": {"command": "x", "args": ["--save-session", "--api-key", "fourth",
+                                           "postgres://u:fifth@d.test/a",
                                            "git+https://a.test/b@" + "0f3a9c1d5e" * 4],
                   "env": {"PORT": "1", "API_KEY": "sixth", "B": "${OUTER_TOKEN}"}}}}})
     give(lab, {".claude/settings.json": {"env": {"ANTHROPIC_API_KEY": "seventh-made-up-key"}}})
