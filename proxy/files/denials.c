@@ -82,11 +82,10 @@ static bool hide(struct view_builder *builder, const struct project *project,
     AUTO_FREE char *real = path_real(path);
 
     if (real && !*has_warned && (*has_warned = repository_tracks(project, real)))
-        print_line(
-            PRINT_NOTICE,
-            "%s: git tracks %s, so it can still be read from the repository, and 'git add' will "
-            "fail on it",
-            source_location_format(rule->place).text, real);
+        print_line(PRINT_NOTICE,
+                   "%s: git tracks %s, so it can still be read from the repository; git passes "
+                   "over it until the run ends, outside too",
+                   source_location_format(rule->place).text, real);
     return view_builder_hide(builder, path, error) || source_location_prefix(rule->place, error);
 }
 
@@ -153,6 +152,14 @@ bool denials_match(const struct denials *denials, const char *path)
         if (matches(denial, path))
             return true;
     return false;
+}
+
+bool denials_cover(const struct denials *denials, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+
+    return denials_match(denials, path) ||
+           (strcmp(parent, "/") != 0 && denials_cover(denials, parent));
 }
 
 void denials_free(struct denials *denials)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "files/mask_watch.h"
+#include "project/project.h"
 #include "sandbox/view.h"
 
 struct view_builder {
     struct view view;
     struct mask_watch masks;
     char *cwd;
+    const struct project *project;
     const char *policy_folder; /* that of the project's policy, if it is loaded; borrowed */
     char *home;                /* the user's real one, with no link in it; or NULL */
 };

@@ -112,8 +112,21 @@ static void add_entries(struct git_global *global, const struct view_builder *bu
     free(reading.file);
 }
 
-void git_global_read(struct git_global *global, const struct view_builder *builder,
-                     const struct project *project)
+/* At a checkout's top, git also matches includeIf "gitdir:…" by the links that the shell has come
+ * through. For free(); or NULL. */
+static char *name_git_folder(const struct project *project)
+{
+    const char *shell = getenv("PWD");
+    AUTO_FREE char *named = mem_format("%s/.git", shell && shell[0] == '/' ? shell : project->cwd);
+    AUTO_FREE char *real = path_real(named);
+
+    if (!project->git_folder)
+        return NULL;
+    return real && strcmp(real, project->git_folder) == 0 ? STEAL(named)
+                                                          : mem_strdup(project->git_folder);
+}
+
+void git_global_read(struct git_global *global, const struct view_builder *builder)
 {
     CLEANUP(strings_free) struct strings roots = {0}, variables = {0};
     CLEANUP(buf_wipe) struct buf answer = {0};
@@ -140,10 +153,11 @@ void git_global_read(struct git_global *global, const struct view_builder *build
         VEC_PUSH(variables, mem_format("GIT_CONFIG_GLOBAL=%s", roots.items[0]));
     VEC_PUSH(variables, NULL);
 
+    AUTO_FREE char *git_folder = name_git_folder(builder->project);
+
     /* A repository that the workload has damaged must not cost the user their settings. */
-    global->is_broken =
-        !(project->git_folder && ask_git(git, project->git_folder, variables.items, &answer)) &&
-        !ask_git(git, "/dev/null", variables.items, &answer);
+    global->is_broken = !(git_folder && ask_git(git, git_folder, variables.items, &answer)) &&
+                        !ask_git(git, "/dev/null", variables.items, &answer);
     if (global->is_broken)
         print_line(PRINT_NOTICE, "git cannot read your configuration, and so will fail inside; "
                                  "'git config --list' outside says why");

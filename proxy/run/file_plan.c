@@ -31,6 +31,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
     if (!project_find(&files->project, state_folder, error))
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
+    builder->project = &files->project;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -244,6 +245,18 @@ static void list_reported_names(struct file_plan *files, const struct fs_rules *
         add_reported_name(files, *path);
 }
 
+/* The user's settings can bring more into view, such as their hooks. */
+static bool prepare_home(struct file_plan *files, const struct supervisor *supervisor,
+                         const struct home_setup_context *context, struct error *error)
+{
+    struct view_builder *builder = &files->builder;
+    size_t count_before = builder->view.count;
+
+    return home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, context,
+                              error) &&
+           (builder->view.count == count_before || hide(builder, context->secrets, error));
+}
+
 bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                     const struct supervisor_options *options,
                     const struct file_plan_request *request, struct error *error)
@@ -256,12 +269,12 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     private_files_search(&private);
     files->nested = fs->nested;
     builder->policy_folder = supervisor->config->project_folder;
-    files->home_setup.project = &files->project;
-    files->home_setup.granted = &files->granted;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &files->granted, error))
+        !grants_add(builder, &fs->allow, options->state_folder, &files->granted, error) ||
+        !repositories_note_writable(builder, options->state_folder, error) ||
+        !checkout_open(&files->checkout, builder, error))
         return false;
     toolchain_add(builder, request->command, &secrets);
     list_secrets(&secrets, supervisor, options);
@@ -274,9 +287,10 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
         view_builder_hide_sockets(builder, &files->granted);
-    if (!home_setup_prepare(
-            &files->home_setup, &files->home, builder, supervisor,
-            &(struct home_setup_context){&secrets, &files->denials, options->is_login}, error) ||
+    if (!prepare_home(files, supervisor,
+                      &(struct home_setup_context){&files->granted, &secrets, &files->denials,
+                                                   options->is_login},
+                      error) ||
         !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 
@@ -288,15 +302,19 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                            files->protection.snapshot.folder, &builder->view, error))
         return false;
     empty_settings(&builder->view, supervisor->policy);
+    if (checkout_is_copied(&files->checkout) || files->denials.count)
+        git_user_keep_skip_marks(&files->home_setup.git);
     if (files->project.repository && fs->git == FS_GIT_PROTECT)
         git_user_spare_worktrees(&files->home_setup.git);
     list_reported_names(files, &fs->deny);
-    parent_folder_seal(builder);
+    checkout_show(&files->checkout, builder, &files->denials);
+    parent_folder_seal(builder,
+                       checkout_is_copied(&files->checkout) ? files->project.top : builder->cwd);
     view_finish(&builder->view);
     git_user_ignore_masks(&files->home_setup.git, builder, &files->protection.copies.masked);
     if (view_is_hosts(view_at(&builder->view, PASSWD)))
         list_user(&files->passwd);
-    return true;
+    return checkout_finish(&files->checkout, &builder->view, error);
 }
 
 /* Tools must write in these folders. One that they could not goes back to its usual place. */
@@ -352,6 +370,7 @@ void file_plan_apply(const struct file_plan *files, struct sandbox_plan *plan)
 void file_plan_free(struct file_plan *files)
 {
     agent_socket_close(&files->agent);
+    checkout_close(&files->checkout);
     strings_free(&files->granted);
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);

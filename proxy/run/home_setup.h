@@ -8,8 +8,6 @@
 #include "supervisor/state.h"
 
 struct home_setup {
-    const struct project *project; /* the caller sets these two */
-    const struct strings *granted;
     struct initial_files home_files;
     struct git_user git;
     struct user_setup user;
@@ -20,6 +18,7 @@ struct home_setup {
 
 /* What the plan has decided so far. */
 struct home_setup_context {
+    const struct strings *granted;
     const struct strings *secrets; /* paths that the workload must not see */
     const struct denials *denials;
     bool is_login;

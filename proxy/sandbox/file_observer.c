@@ -96,7 +96,16 @@ static bool is_ordinary(const struct observation *seen)
 
     const struct view_entry *entry = view_at(&plan->view, path);
 
-    return entry && entry->kind != VIEW_EMPTY && strcmp(entry->path, path) != 0;
+    return entry && entry->kind != VIEW_EMPTY && !view_is_substitute(entry) &&
+           strcmp(entry->path, path) != 0;
+}
+
+/* Whether it is in the rest of the checkout, for a run in a subfolder. */
+static bool is_in_checkout_copy(const struct plan *plan, const struct call_path *found)
+{
+    const struct view_entry *entry = view_at(&plan->view, found->path);
+
+    return view_is_substitute(entry) && plan->folder && path_is_within(plan->folder, entry->path);
 }
 
 /* Whether a new name would be in one of the read-only folders that lead to the project. */
@@ -104,6 +113,8 @@ static bool is_beside_project(const struct plan *plan, const struct call_path *f
 {
     size_t folder_len = (size_t)(path_name(found->path) - found->path);
 
+    if (is_in_checkout_copy(plan, found))
+        return true;
     if (found->file.mode || !plan->folder || strncmp(found->path, plan->folder, folder_len) != 0)
         return false;
 
@@ -161,6 +172,10 @@ static bool lose_name(const struct observation *seen, const struct call_path *fo
 
     if (!found->file.mode || found->is_cut)
         return true;
+    if (is_in_checkout_copy(plan, found)) {
+        report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
+        return false;
+    }
     if (found->is_mount_point || (seen->call.kind == NOTIFIED_RENAME && is_pinned(plan, found))) {
         report(seen, FILE_CALL_MOUNT_POINT, found, NULL);
         return false;

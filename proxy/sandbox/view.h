@@ -57,6 +57,12 @@ static inline bool view_is_writable(const struct view_entry *entry)
     return entry && entry->kind == VIEW_WRITE;
 }
 
+/* Whether it shows something else of the host's in the path's place. */
+static inline bool view_is_substitute(const struct view_entry *entry)
+{
+    return view_is_hosts(entry) && entry->source;
+}
+
 /* Whether the sandbox needs `path` for itself, so that the host's cannot be shown there. */
 bool view_is_reserved(const char *path);
 
