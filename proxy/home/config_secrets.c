@@ -276,7 +276,7 @@ static void mask_children(const struct masking *masking, const struct position *
         mask_key(child);
         if (child->string)
             enter_member(&inner, parent, child);
-        else if (takes_value(previous, child))
+        else if (previous && takes_value(previous, child))
             inner.key = previous->valuestring;
 
         AUTO_FREE char *path = mem_format("%s%s%s", at->path, *at->path ? "_" : "", inner.key);

@@ -51,7 +51,8 @@ uint64_t mirror_stamp_of_text(struct slice text)
 
 static struct copy *find(const struct mirror *mirror, const char *name)
 {
-    struct hash_table_entry *entry = hash_table_find(&mirror->copies, slice_of(name));
+    struct hash_table_entry *entry =
+        hash_table_find(&mirror->copies, (struct slice){name, strlen(name)});
 
     return entry ? CONTAINER_OF(entry, struct copy, entry) : NULL;
 }
@@ -110,7 +111,7 @@ bool mirror_open(struct mirror *mirror, const struct home *home, struct error *e
 /* The folder that holds the copy, and in `name` its name there. */
 static const struct home *place_of(const struct mirror *mirror, const char **name)
 {
-    if (strspn(*name, "/") == 0)
+    if (**name != '/')
         return mirror->home;
     ++*name;
     return &mirror->mounted;
@@ -121,7 +122,8 @@ static bool examine(struct mirror *mirror, const char *name, struct stat *info)
     const char *slash = strrchr(name, '/');
     struct slice folder = {name, slash ? (size_t)(slash + 1 - name) : 0};
 
-    if (mirror->folder_fd < 0 || !slice_equal(folder, slice_of(mirror->folder))) {
+    if (mirror->folder_fd < 0 || strlen(mirror->folder) != folder.len ||
+        memcmp(mirror->folder, name, folder.len) != 0) {
         free(mirror->folder);
         fd_close(&mirror->folder_fd);
 

@@ -93,6 +93,16 @@ def test_imports_and_files_above_the_project_come_along(lab):
                        "notes:\n2.md\n3.md\n4.md\n5.md\nmy 1.md\n\nsrc/team:\napp\n")
 
 
+def test_subfolder_of_a_checkout_has_the_instructions_above_it(lab):
+    give(lab, {"src/CLAUDE.md": "above\n", "src/mono/CLAUDE.md": "top\n", "src/mono/app/file": ""})
+    made = lab.spawn("sh", "-ec", "git init -q; git add .; "
+                     "git -c user.name=a -c user.email=a@a.test commit -qm a",
+                     cwd=lab.home / "src/mono").wait()
+    assert made.status == 0, made.err
+    assert inside(lab, "cat ../../CLAUDE.md ../CLAUDE.md; git status -s",
+                  cwd=lab.home / "src/mono/app", **CLAUDE).out == "above\ntop\n"
+
+
 @pytest.mark.parametrize("preset, variable, below, usual", [
     ("claude-code", "CLAUDE_CONFIG_DIR", "", ".claude"), ("codex", "CODEX_HOME", "", ".codex"),
     ("gemini-cli", "GEMINI_CLI_HOME", ".gemini", ".gemini"),
