@@ -466,7 +466,8 @@
 #define CLAIM_CHECK_MS        2    /* between two looks at whether such a call has returned */
 #define CALL_STAMP_MS         1    /* how exactly the time of the latest call is known */
 #define CLAIMS_MAX            16384
-#define REFUSED_CALLS_MAX     256 /* paths for which a failed call is explained */
+#define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
+#define REFUSED_CALLS_MAX     256  /* paths for which a failed call is explained */
 
 /* The sandbox */
 #define SANDBOX_MESSAGE_MAX          (256 * MIB)

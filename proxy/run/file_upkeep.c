@@ -51,6 +51,18 @@ static bool log_exposures(struct file_upkeep *upkeep, bool goes_on, struct error
     return audit_log_flush(upkeep->supervisor->log, goes_on ? error : &unlogged) && goes_on;
 }
 
+static char *explain(const struct file_plan *files, const struct refused_call *call)
+{
+    switch (call->kind) {
+    case FILE_CALL_MOUNT_POINT:
+        return file_hint_mount_point(files, call->path);
+    case FILE_CALL_READ_ONLY:
+        return file_hint_read_only(files, call->path);
+    default:
+        return file_hint_beside_project(files, call->path);
+    }
+}
+
 static void post(const struct file_upkeep *upkeep, const char *text)
 {
     AUTO_BUF struct buf printable = {0};
@@ -65,13 +77,16 @@ static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
 
     while (upkeep->refusals_explained < own->refused.count) {
         const struct refused_call *call = &own->refused.items[upkeep->refusals_explained++];
-        AUTO_FREE char *text = call->kind == FILE_CALL_MOUNT_POINT
-                                   ? file_hint_mount_point(upkeep->files, call->path)
-                                   : file_hint_beside_project(upkeep->files, call->path);
+        AUTO_FREE char *text = explain(upkeep->files, call);
 
         if (!text)
             continue;
-        strings_add(&upkeep->explanations, text);
+
+        /* Many tools try to write beside their programs, and do without. */
+        if (call->kind == FILE_CALL_READ_ONLY)
+            view_builder_omit(&upkeep->files->builder, mem_strdup(text), true);
+        else
+            strings_add(&upkeep->explanations, text);
         if (is_running)
             post(upkeep, text);
     }
@@ -157,6 +172,8 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
     keep_checkout_up(files);
+    FOR_EACH (omission, files->builder.omissions)
+        post(upkeep, omission->text);
     FOR_EACH (notice, files->home_setup.user.notices)
         post(upkeep, *notice);
     upkeep->start_time = time(NULL);

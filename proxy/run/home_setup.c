@@ -7,8 +7,15 @@
 #include "home/browser.h"
 #include "home/file_access.h"
 #include "home/npm_user.h"
+#include "home/rc_files.h"
+#include "home/ssh_config.h"
+#include "home/version_pins.h"
 #include "home/write_history.h"
 #include "mint/login_store.h"
+
+/* Chromium's. NSS signs its trust with a key from the second, so that is new each time too. */
+#define NSS_CERTIFICATES ".pki/nssdb/cert9.db"
+#define NSS_KEYS         ".pki/nssdb/key4.db"
 
 /* What the agent has written since the login is its own. An older file is of an earlier login,
  * though it may hold more than that, and so is kept. */
@@ -44,6 +51,26 @@ static bool give_logins(const struct home *home, const struct supervisor *superv
                 return false;
     }
     return true;
+}
+
+void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
+                          const struct denials *denials, const char *checkout,
+                          const struct supervisor *supervisor, char *const *command)
+{
+    struct initial_files *files = &setup->home_files;
+    char **path = variables_find(&supervisor->config->sandbox.variables.set, S("PATH"));
+
+    version_pins_add(&(struct version_pins){builder, denials, builder->project, checkout, files,
+                                            &setup->variables});
+    rc_files_add(files, builder, command, path ? *path + strlen("PATH=") : getenv("PATH"));
+    ssh_config_add_copies(files, builder);
+    initial_files_start(files, NSS_CERTIFICATES);
+    initial_files_start(files, NSS_KEYS);
+}
+
+void home_setup_add_roots(struct home_setup *setup, struct slice nss_database)
+{
+    buf_add(initial_files_start(&setup->home_files, NSS_CERTIFICATES), nss_database);
 }
 
 static bool note_writable(const struct view *view, const char *state_folder, struct error *error)
@@ -86,7 +113,8 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
     seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
     return git_user_read(&setup->git, builder, &git, error) &&
-           npm_user_add_files(&setup->home_files, &setup->variables, builder, home, error) &&
+           npm_user_add_files(&setup->home_files, &setup->variables, builder, home,
+                              setup->pnpm_store, error) &&
            add_user_files(setup, home, builder, supervisor, context, error) &&
            initial_files_write(&setup->home_files, home, supervisor->store, &builder->view,
                                error) &&
@@ -113,4 +141,5 @@ void home_setup_free(struct home_setup *setup, const struct home *home)
     initial_files_free(&setup->home_files);
     git_user_free(&setup->git);
     strings_free(&setup->variables);
+    free(setup->pnpm_store);
 }

@@ -6,6 +6,7 @@
 #include "base/exit_status.h"
 #include "base/file.h"
 #include "base/print.h"
+#include "run/file_hints.h"
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
 #include "run/live.h"
@@ -206,6 +207,7 @@ int run_sandboxed(struct supervisor *supervisor, struct tenant *tenant,
 
     if (!ran)
         print_line(PRINT_ERROR, "%s", error.text);
+    file_hints_report(&files, status);
     status = conclude(supervisor, run, ran, status);
     /* Last, since the shortage that ended a run can end this search too, and keymoat with it. */
     if (!ran)
