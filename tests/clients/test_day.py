@@ -192,4 +192,5 @@ def test_day(lab, user, claude, agent, variable, ready):  # noqa: F811
     for secret in MODEL_KEY, STRIPE_KEY, lab.secret, key:
         assert secret not in seen + heard + tmux.screen()
     if agent == "claude" and "KEYMOAT_PICTURE" in os.environ:
-        Path(os.environ["KEYMOAT_PICTURE"]).write_text(draw([denied, prompt]))
+        Path(os.environ["KEYMOAT_PICTURE"]).write_text(
+            draw([denied.replace(str(lab.work), "~/shop"), prompt]))

@@ -79,7 +79,9 @@ def test_hosts_file(lab, over):
     lab.dns.answers["api.example.test"] = []
     (lab.etc / "hosts").write_bytes(
         padded(b"192.0.2.10 api.example.test\n", bounds.RESOLVER_FILE_MAX + over))
-    run = lab.run(f"curl -s -o /dev/null -w '%{{http_code}}' {API}")
+    # For a name that the policy spelled out, the host's own resolver would be asked next.
+    run = lab.run(f"curl -s -o /dev/null -w '%{{http_code}}' {API}",
+                  policy="allow: '*.example.test'")
     assert (run.out, too_large(bounds.RESOLVER_FILE_MAX) in run.err) == (["200", "502"][over], over)
 
 
