@@ -53,6 +53,27 @@ env:
   set:
     COPILOT_AUTO_UPDATE: "false"
 
+user_files:
+  - folder: .copilot
+    moved_by: COPILOT_HOME
+    instructions: [instructions, copilot-instructions.md]
+    copy: [agents, extensions, installed-plugins, skills]
+    settings:
+      - hooks/*.json
+      - lsp-config.json
+      - mcp-config.json
+      - permissions-config.json
+      - settings.json
+    omit: [sandbox, proxyUrl] # neither can work inside keymoat's sandbox
+    by_project: [trustedFolders, locations]
+  # This file also has the login.
+  - folder: .copilot
+    moved_by: COPILOT_HOME
+    settings: config.json
+    only: [askedSetupTerminals, banner, installedPlugins, model, theme, trustedFolders, "*Urls"]
+    by_project: trustedFolders
+  - {folder: .agents, copy: skills}
+
 tests:
   allow:
     - GET https://api.github.com/copilot_internal/user

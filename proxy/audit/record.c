@@ -144,6 +144,15 @@ void audit_record_dns(struct audit_log *log, struct slice name)
     finish(&json);
 }
 
+void audit_record_lookup(struct audit_log *log, struct slice name, const char *record_type)
+{
+    struct json_writer json = begin(log, S("lookup"));
+
+    add_text(&json, "name", name);
+    add_text(&json, "query", slice_of(record_type));
+    finish(&json);
+}
+
 void audit_record_end(struct audit_log *log, const struct audit_end *end)
 {
     struct json_writer json = begin(log, S("end"));
@@ -172,11 +181,39 @@ void audit_record_exposure(struct audit_log *log, const char *file)
     finish(&json);
 }
 
+void audit_record_signature(struct audit_log *log, struct slice key, struct slice hash,
+                            const char *cause)
+{
+    struct json_writer json = begin(log, S("signature"));
+
+    add_string(&json, "event", cause ? "refused" : "signed");
+    add_text(&json, "key", key);
+    add_text(&json, "hash", hash);
+    add_string(&json, "cause", cause);
+    finish(&json);
+}
+
 void audit_record_learn(struct audit_log *log, const char *file)
 {
     struct json_writer json = begin(log, S("learn"));
 
     add_string(&json, "file", file);
+    finish(&json);
+}
+
+void audit_record_live(struct audit_log *log)
+{
+    struct json_writer json = begin(log, S("live"));
+
+    finish(&json);
+}
+
+void audit_record_allow(struct audit_log *log, const char *rule, bool is_once)
+{
+    struct json_writer json = begin(log, S("allow"));
+
+    add_string(&json, "rule", rule);
+    add_string(&json, "for", is_once ? "once" : "run");
     finish(&json);
 }
 
@@ -186,6 +223,14 @@ void audit_record_publish(struct audit_log *log, uint16_t host_port, uint16_t po
 
     json_write_number(&json, "host_port", host_port);
     json_write_number(&json, "port", port);
+    finish(&json);
+}
+
+void audit_record_exec(struct audit_log *log, const char *program)
+{
+    struct json_writer json = begin(log, S("exec"));
+
+    add_text(&json, "program", slice_of(program));
     finish(&json);
 }
 

@@ -104,17 +104,19 @@
 #define DNS_POOL_PREFIX_MAX 24
 
 /* Policies */
-#define SERVICES_PER_HOST_MAX   32
-#define METHODS_PER_REQUEST_MAX 4
-#define FORM_PART_HEAD_MAX      (8 * KIB)
-#define POLICY_BYTES_MAX        (16 * MIB) /* all files together, with aliases written out */
-#define POLICY_VALUES_MAX       500000     /* likewise */
-#define POLICY_NESTING_MAX      16
-#define POLICY_FILES_MAX        4096
-#define POLICY_INCLUDES_MAX     16   /* levels of nesting */
-#define HOSTS_PER_NAME_MAX      1024 /* entries that cover one name, under any scheme and port */
-#define SERVICE_CREDENTIALS_MAX 32
-#define SERVICE_NAME_MAX        128
+#define SERVICES_PER_HOST_MAX    32
+#define METHODS_PER_REQUEST_MAX  4
+#define FORM_PART_HEAD_MAX       (8 * KIB)
+#define POLICY_BYTES_MAX         (16 * MIB) /* all files together, with aliases written out */
+#define POLICY_VALUES_MAX        500000     /* likewise */
+#define POLICY_NESTING_MAX       16
+#define POLICY_FILES_MAX         4096
+#define POLICY_INCLUDES_MAX      16        /* levels of nesting */
+#define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
+#define PROJECT_POLICY_FILES_MAX 64
+#define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
+#define SERVICE_CREDENTIALS_MAX  32
+#define SERVICE_NAME_MAX         128
 
 /* Other tools' settings, which package presets read */
 #define SETTINGS_BYTES_MAX  MIB
@@ -228,6 +230,10 @@
 #define GIT_KEYS_CARRIED_MAX  64
 #define WATCHED_FOLDERS_MAX   4096
 
+/* Signing for git */
+#define AGENT_MESSAGE_MAX  MIB
+#define AGENT_MESSAGE_TEXT "1 MiB"
+
 /* Snapshots */
 #define SNAPSHOT_FILE_MAX (512 * MIB)
 #define SNAPSHOT_SIZE_MAX (UINT64_C(4096) * MIB)
@@ -244,6 +250,13 @@
 #define RESOURCE_MILLICPUS_MIN 10
 #define RESOURCE_CPUS_MAX      8192
 #define RESOURCE_TMP_SIZE_MIN  MIB
+
+/* The user's own files, for the private home */
+#define USER_FILE_MAX     (4 * MIB)
+#define USER_FILES_MAX    200000
+#define USER_IMPORTS_MAX  5 /* in a chain */
+#define USER_SETTINGS_MAX (64 * MIB)
+#define SEED_CHANGES_MAX  (64 * KIB) /* a seeded file whose changes are to last */
 
 /* Its limits, where the user sets none */
 #define DEFAULT_PIDS           8192
@@ -302,11 +315,15 @@
 #define LOOKUP_FRESH_MS  (5 * 60 * 1000)
 
 /* The resolver */
-#define RESOLVER_CACHE_MAX 1024
+#define RESOLVER_CACHE_MAX   1024
+#define RESOLVER_HOST_TTL_MS 5000 /* the host's resolver does not say how long an answer holds */
 
 /* The gateway and its supervisor */
 #define TENANT_SWEEP_MS      1000
 #define DNS_QUERIES_PER_TURN 64
+#define DNS_WAITING_MAX      64 /* UDP queries that wait for a lookup outside; more are dropped */
+#define DNS_RELAYED_TTL_MS   60000 /* an SRV or TXT answer is kept for this long, */
+#define DNS_RELAYED_RETRY_MS 5000  /* and a failure for this long */
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
@@ -331,6 +348,16 @@
 #define RULES_UNINDEXED_MAX  16
 #define METHODS_PER_RULE_MAX 64 /* more than there are known methods */
 
+/* How far `keymoat init` looks, and how much it writes. */
+#define SURVEY_DEPTH_MAX      4
+#define SURVEY_FOLDERS_MAX    20000
+#define SURVEY_LOCK_FILE_MAX  (64 * MIB)
+#define SURVEY_SETTINGS_MAX   (1 * MIB)
+#define DRAFT_SETTINGS_MAX    1000 /* of one dotenv file */
+#define DRAFT_LINES_MAX       16   /* under one key */
+#define DRAFT_NAME_MAX        80
+#define DRAFT_SECRET_WORD_MIN 20
+
 /* The start of a form is held, to be searched for `_method` before the server hears of it. */
 #define FORM_HOLD_SIZE   (64 * KIB)
 #define FORM_HOLD_MS     500
@@ -347,11 +374,29 @@
 #define LEASE_RETRY_MAX_MS   8000
 #define LEASE_TRUSTED_MS     30000 /* until when a 401 is not taken to mean that it has expired */
 
+/* git's repositories, hooks and signatures */
+#define GIT_ALTERNATES_LEVELS 6 /* as in git */
+#define GIT_LOCK_WAIT_MS      1000
+#define CHECKOUT_COPY_S       600
+#define CHECKOUT_QUIET_FILES  5000 /* that are copied without a word */
+#define CHECKOUT_IDLE_DAYS    30
+#define GIT_HOOK_FOLDERS_MAX  64
+#define GIT_HOOK_LINKS_MAX    2  /* in a row, each in the folder that the one before leads to */
+#define AGENT_CLIENTS_MAX     4  /* at once; the others wait */
+#define AGENT_REQUESTS_MAX    64 /* on one connection */
+#define AGENT_IDLE_MS         10000
+#define SIGNING_WAIT_MS       120000 /* a person may have to touch the key, or to unlock it */
+
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */
 #define CONTROL_CLIENTS_MAX 16
 #define CONTROL_WAIT_MS     2000 /* for a run that may be stopped */
 #define QUESTION_CHECK_MS   100
+#define OFFERS_MAX          32 /* of denials that a live run's owner can still allow */
+#define OFFERS_PER_HOST_MAX 4
+#define OFFER_MS            900000
+#define PROMPT_QUIET_MS     250 /* for which no input must come before a question is shown */
+#define REDRAW_MS           100 /* for which a terminal is a column short, to have it redrawn */
 
 /* Servers that issue tokens */
 #define CALL_SKEW_S            10 /* clocks that differ by less are taken to agree */
@@ -392,6 +437,8 @@
 
 /* Published ports */
 #define PORT_FORWARD_RETRY_MS 5
+#define REFUSED_PORTS_MAX     64 /* closed ports of localhost that one run explains */
+#define REFUSALS_PER_TURN     256
 
 /* keymoat score */
 #define SCORE_STEP_S      10
@@ -423,7 +470,8 @@
 #define CLAIM_CHECK_MS        2    /* between two looks at whether such a call has returned */
 #define CALL_STAMP_MS         1    /* how exactly the time of the latest call is known */
 #define CLAIMS_MAX            16384
-#define REFUSED_CALLS_MAX     256 /* paths for which a failed call is explained */
+#define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
+#define REFUSED_CALLS_MAX     256  /* paths for which a failed call is explained */
 
 /* The sandbox */
 #define SANDBOX_MESSAGE_MAX          (256 * MIB)

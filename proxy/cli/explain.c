@@ -7,6 +7,7 @@
 #include "base/print.h"
 #include "cli/command.h"
 #include "cli/print_verdict.h"
+#include "cli/project_policy.h"
 
 enum {
     STATUS_DENIED = 1
@@ -71,6 +72,9 @@ static void print_text(const struct test_request *request, struct dry_run *run)
                               source_location_format(credential->place).text);
     if (run->is_tunnelled && request->method)
         print_result_line("  tunnel      no rule sees its method, path or body");
+    if (run->is_on_loopback && (verdict->allow || verdict->asks))
+        print_result_line("  goes to     the host's loopback; 'keymoat serve' would need "
+                          "'connect_to: localhost'");
     print_content(&run->content);
     print_unseen(run);
     if (remedy) {
@@ -133,7 +137,7 @@ static int explain(const struct arguments *arguments)
         return STATUS_USAGE;
     }
 
-    AUTO_CONFIG struct config *config = config_load(&arguments->policy, &error);
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
 
     if (!config) {
         print_located(error.text);
@@ -158,7 +162,8 @@ const struct command command_explain = {
     .operands = "METHOD URL",
     .summary = "Say what a policy makes of a request, and which rule decides",
     .example = "keymoat explain -p anthropic POST https://api.anthropic.com/v1/messages",
-    .options = {policy_option_specs, body_option_specs, state_option_specs, json_option_specs},
+    .options = {policy_option_specs, project_option_specs, body_option_specs, state_option_specs,
+                json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = explain,
 };

@@ -3,6 +3,8 @@
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "cli/project_policy.h"
+#include "home/user_secrets.h"
 #include "project/baseline.h"
 
 static bool is_usable(const struct arguments *arguments)
@@ -19,6 +21,8 @@ static bool is_usable(const struct arguments *arguments)
     else if (arguments->policy.pushes.count && arguments->remote.urls.count)
         print_line(PRINT_ERROR,
                    "with --remote, only the gateway's policy allows, so --push cannot");
+    else if (arguments->policy.ask && arguments->remote.urls.count)
+        print_line(PRINT_ERROR, "with --remote, only the gateway's policy allows, so --ask cannot");
     else if (!run_options_agree(arguments, &error))
         print_line(PRINT_ERROR, "%s", error.text);
     else
@@ -26,13 +30,46 @@ static bool is_usable(const struct arguments *arguments)
     return false;
 }
 
-static bool open_ports(const struct arguments *arguments, struct published_ports *ports,
-                       struct error *error)
+/* A policy serves every run of a project, and only one of them at a time can have a port. */
+static bool open_ports(const struct arguments *arguments, const struct config *config,
+                       struct forwarded_ports *ports, struct error *error)
 {
     FOR_EACH (text, arguments->publish)
-        if (!published_ports_publish(ports, *text, error))
+        if (!published_ports_publish(ports, "--publish", *text, error))
             return false;
+    FOR_EACH (text, config->sandbox.published)
+        if (!published_ports_publish(ports, "publish", *text, error))
+            print_line(PRINT_NOTICE, "going on without the policy's port %s: %s", *text,
+                       error->text);
     return true;
+}
+
+/* These would have stopped the start, had their presets been named on the command line. */
+static void print_absent_secrets(const struct tenant *tenant)
+{
+    FOR_EACH (service, tenant->policy->services) {
+        const struct credential *credential = (*service)->credentials.items;
+
+        if (!(*service)->expects_credential || !credential ||
+            keyring_span(tenant->keyring, *service, *service).count)
+            continue;
+
+        const char *login = credential->sources.items[credential->sources.count - 1].fallback;
+
+        print_line(PRINT_NOTICE, "%s is not set, so requests to %s go without it%s%s",
+                   credential->name, (*service)->name, login ? "; set it, or run: " : "",
+                   login ? login : "");
+    }
+}
+
+/* Added to a plain `run`, an --allow would take the place of the project's policy. */
+static const char *how_to_permit(const struct arguments *arguments, const struct config *config)
+{
+    if (arguments->is_agent)
+        return "an --allow goes before the agent's name; to keep one: keymoat allow --save RULE";
+    if (config->project_folder || config->has_defaults)
+        return "an --allow needs --project beside it; to keep one: keymoat allow --save RULE";
+    return NULL;
 }
 
 static void free_sandbox(struct sandbox **sandbox)
@@ -61,8 +98,11 @@ static int run(const struct arguments *arguments)
     uint64_t loaded_ns = file_time_now();
 
     options.has_workload = true;
+    options.is_live = run_is_live(arguments) && !arguments->remote.urls.count;
+    if (options.ask && !options.is_live)
+        print_line(PRINT_NOTICE, "--ask does nothing with no terminal; add --live to be asked");
 
-    AUTO_CONFIG struct config *config = config_load(&options, &error);
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &options, &error);
 
     if (!config) {
         print_located(error.text);
@@ -70,8 +110,9 @@ static int run(const struct arguments *arguments)
     }
 
     unsigned ask_timeout_ms = 0;
+    const char *advice = how_to_permit(arguments, config);
     AUTO_FREE char *state = state_folder(arguments, &error);
-    CLEANUP(published_ports_close) struct published_ports ports = {0};
+    CLEANUP(forwarded_ports_close) struct forwarded_ports ports = {0};
     CLEANUP(remote_free) struct remote remote = {0};
     AUTO_TENANT struct tenant *tenant = NULL;
     CLEANUP(learning_free) struct learning learning = {0};
@@ -81,17 +122,20 @@ static int run(const struct arguments *arguments)
 
     if (!state || !baseline_has_policies(state, &config->sandbox.policy_files, loaded_ns, &error) ||
         !ask_timeout(arguments, &ask_timeout_ms, &error) ||
-        !read_limits(arguments, &limits, &error) || !open_ports(arguments, &ports, &error) ||
+        !read_limits(arguments, &limits, &error) ||
+        !open_ports(arguments, config, &ports, &error) ||
         (learn &&
          !learning_prepare(&learning, learn, &config->sandbox, arguments->audit, &error)) ||
         !remote_prepare(&remote, &arguments->remote, &error) ||
         !remote_permits(&remote, config->policy, &error) ||
+        !user_secrets_supply(config, state, &error) ||
         !(tenant = tenant_resolve(STEAL(config), identity, NULL, &error)) ||
         !remote_fetch_config(&remote, &arguments->remote, tenant, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_RUN_FAILED;
     }
     print_repositories(tenant->policy);
+    print_absent_secrets(tenant);
     return run_sandboxed(&supervisor, STEAL(tenant),
                          &(struct supervisor_options){
                              .state_folder = state,
@@ -100,6 +144,7 @@ static int run(const struct arguments *arguments)
                              .ask_timeout_ms = ask_timeout_ms,
                              .program = arguments->operands.items[0],
                              .home = arguments->home,
+                             .is_live = run_is_live(arguments),
                              .remote = remote_if_any(&remote),
                          },
                          &(struct run_options){
@@ -108,6 +153,8 @@ static int run(const struct arguments *arguments)
                              .limits = limits,
                              .ports = &ports,
                              .learning = learn ? &learning : NULL,
+                             .how_to_permit = advice,
+                             .tells_head = arguments->audit != NULL,
                              .best_effort = arguments->best_effort,
                              .wants_undo = !arguments->no_snapshot,
                              .clipboard = arguments->clipboard,
@@ -127,6 +174,11 @@ const struct option_spec run_option_specs[] = {
      "use this one of the project's private homes (default: the agent's)"},
     {"learn", 0, OPTION_VALUE, ARGUMENT(policy.learn), "FILE",
      "let every unlisted public host through, and write a policy for what was seen"},
+    {"live", 0, OPTION_FLAG, ARGUMENT(live), NULL,
+     "let the run be changed while it lasts (default: if it has a terminal)"},
+    {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "let nothing change the run"},
+    {"ask", 0, OPTION_FLAG, ARGUMENT(policy.ask), NULL,
+     "hold a request to an unlisted public host until you answer"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
      "how long a request waits for 'keymoat approve' (default: 2m)"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
@@ -165,7 +217,8 @@ const struct command command_run = {
     .operands = "-- COMMAND [ARGUMENT...]",
     .summary = "Run a command that can reach only what the policy allows",
     .example = "keymoat run --secret GH_TOKEN@api.github.com -- gh api user",
-    .options = {policy_option_specs, run_option_specs, remote_option_specs, state_option_specs},
+    .options = {policy_option_specs, project_option_specs, run_option_specs, remote_option_specs,
+                state_option_specs},
     .wraps_command = true,
     .usage_status = STATUS_RUN_FAILED,
     .run = run,

@@ -71,7 +71,10 @@ static bool add_rule(struct loader *loader, struct fs_rules *rules, struct fs_ru
     /* It is the sandbox's own: writable, and with nothing in it to hide. */
     if (take_start(&path, S("${TMPDIR}")))
         return true;
-    rule.is_relative = loader->document && !strchr("/~$", path.ptr[0]);
+
+    /* A project's policy means the project's files, even those that a run in a subfolder lacks. */
+    rule.is_relative =
+        loader->document && !loader->source->project_file && !strchr("/~$", path.ptr[0]);
     if (!(rule.path = expand(loader, path, rule.place)))
         return false;
     VEC_PUSH(*rules, rule);
@@ -248,6 +251,10 @@ void loader_list_writable(const struct loader *loader, struct strings *writable)
     /* `run` refuses to work in a folder that holds the home, so that is no project. */
     if (work && !path_is_within(home ? home : "/", work))
         strings_add(writable, work);
+
+    /* The project's policy also serves runs in other folders, which can write what it names. */
+    if (loader->options->project)
+        strings_add(writable, loader->options->project->folder);
     FOR_EACH (rule, loader->config->sandbox.fs.allow)
         if (rule->write)
             add_real_path(writable, rule->path);

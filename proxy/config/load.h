@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/inputs.h"
+#include "config/project_files.h"
 #include "policy/policy.h"
 #include "policy/sandbox_settings.h"
 #include "policy/server_settings.h"
@@ -23,8 +24,15 @@ struct policy_options {
     struct strings denials;  /* --deny */
     struct env_options env;
     const char *learn;        /* --learn */
+    bool ask;                 /* --ask */
+    bool is_live;             /* the policy is a live run's own, and not a gateway's */
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
+
+    /* The implicit policies (implicit.h). Either may be NULL. */
+    const char *defaults;
+    const struct project_files *project;
+    bool is_review; /* `project` is not trusted yet, so nothing that it names is looked at */
 
     /* Gives `forge` rules the project's remotes (project/remotes.h). NULL if there is no project.
      */
@@ -42,8 +50,14 @@ struct config {
     struct sandbox_settings sandbox;
     struct server_settings server;
     struct strings named_files; /* the -p files that state a `name` */
-    struct buf bundle;          /* what `policy` was compiled from, packed (bundle.h) */
+    char *project_folder;       /* that of the project's policy, if it was loaded */
+    bool has_defaults;
+    bool lacks_project; /* the project has one that is not trusted; set by the caller */
+    struct buf bundle;  /* what `policy` was compiled from, packed (bundle.h) */
 };
+
+/* Where the user's defaults are, or would be, for free(); or NULL if there is no home. */
+MUST_USE char *config_defaults_path(void);
 
 /* Reads no secret. The error reads `file:line:column: what is wrong`, or starts with the option. */
 MUST_USE struct config *config_load(const struct policy_options *options, struct error *error);

@@ -145,6 +145,10 @@ static void judge_address(struct dry_run *run, struct endpoint target)
     struct slice host = hostname_slice(&target.host);
     struct address address;
 
+    if (!is_redirected && hostname_means_localhost(&target.host)) {
+        run->is_on_loopback = true;
+        return;
+    }
     if (!address_parse(host, &address)) {
         run->unseen.has[UNSEEN_ADDRESS] = !(is_redirected && slice_equal(host, S("localhost")));
         return;

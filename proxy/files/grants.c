@@ -40,9 +40,10 @@ static bool check_links(const struct view_builder *builder, const struct fs_rule
     AUTO_RESOLVED_PATH struct resolved_path resolved;
     const char *link =
         path_resolve(&resolved, rule->path) ? view_builder_doubtful_link(builder, &resolved) : NULL;
+    const struct view_entry *around = link ? view_above(&builder->view, link) : NULL;
 
     return !link ||
-           (!rule->write && path_is_within(resolved.end, view_above(&builder->view, link)->path)) ||
+           (!rule->write && view_is_hosts(around) && path_is_within(resolved.end, around->path)) ||
            source_location_error(
                rule->place, error,
                "%s is a link that the command could have made; if you mean to grant %s, "
@@ -50,8 +51,8 @@ static bool check_links(const struct view_builder *builder, const struct fs_rule
                link, resolved.end);
 }
 
-bool grants_add(struct view_builder *builder, const struct fs_rules *rules, struct strings *granted,
-                struct error *error)
+bool grants_add(struct view_builder *builder, const struct fs_rules *rules,
+                const char *state_folder, struct strings *granted, struct error *error)
 {
     FOR_EACH (rule, *rules)
         if (!grant(builder, rule, granted, error))
@@ -60,7 +61,7 @@ bool grants_add(struct view_builder *builder, const struct fs_rules *rules, stru
         view_add(&builder->view, VIEW_WRITE, builder->cwd, NULL);
         strings_add(granted, builder->cwd);
     }
-    repository_grant(builder, granted);
+    repository_grant(builder, state_folder, granted);
     FOR_EACH (rule, *rules)
         if (!check_links(builder, rule, error))
             return false;

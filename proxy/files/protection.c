@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "config/load.h"
+#include "files/hard_links.h"
 #include "files/held_mounts.h"
 #include "files/secret_mounts.h"
 #include "project/git_folder.h"
@@ -41,11 +43,14 @@ static void add_policy(struct record *record, const char *cwd, const char *path)
 }
 
 /* A dotenv file that is absent is held like a policy, or the workload could choose the next token.
- */
+ * So are the user's defaults, whether or not this run has loaded them. */
 static void add_settings(struct protection *protection, const struct protection_request *request)
 {
     struct record *record = &protection->snapshot.record;
+    AUTO_FREE char *defaults = config_defaults_path();
 
+    if (defaults)
+        add_policy(record, request->project->cwd, defaults);
     FOR_EACH (path, request->sandbox->policy_files)
         add_policy(record, request->project->cwd, *path);
     FOR_EACH (service, request->policy->services) {
@@ -78,7 +83,9 @@ bool protection_open(struct protection *protection, struct view_builder *builder
     add_areas(&record->areas, builder, request);
     add_settings(protection, request);
     snapshot_scan(snapshot, request->project);
-    return secret_mounts_find(&candidates, protection, builder, error) &&
+    return hard_links_break(&snapshot->latest.files, builder, request->granted,
+                            request->project->store, error) &&
+           secret_mounts_find(&candidates, protection, builder, error) &&
            copies_open(&protection->copies, snapshot, &builder->view, error) &&
            held_mounts_add(protection, builder, error) &&
            secret_mounts_add(&candidates, protection, builder, request->project, error);

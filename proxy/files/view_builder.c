@@ -8,15 +8,56 @@
 #include "base/dir_walk.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/print.h"
 
 const char *view_builder_doubtful_link(const struct view_builder *builder,
                                        const struct resolved_path *resolved)
 {
     FOR_EACH (step, resolved->steps)
-        if (step->target && (path_is_within(step->path, builder->cwd) ||
-                             view_is_writable(view_above(&builder->view, step->path))))
+        if (step->target &&
+            (path_is_within(step->path, builder->cwd) ||
+             (builder->policy_folder && path_is_within(step->path, builder->policy_folder)) ||
+             view_is_writable(view_above(&builder->view, step->path))))
             return step->path;
     return NULL;
+}
+
+void view_builder_omit(struct view_builder *builder, char *text, bool may_cause_failure)
+{
+    VEC_PUSH(builder->omissions, (struct omission){text, may_cause_failure});
+}
+
+void view_builder_warn(struct view_builder *builder, char *text)
+{
+    print_line(PRINT_NOTICE, "%s", text);
+    view_builder_omit(builder, text, false);
+}
+
+static bool shows_link(const struct view *view, const char *path)
+{
+    FOR_EACH (entry, *view)
+        if (entry->kind == VIEW_LINK && strcmp(entry->path, path) == 0)
+            return true;
+    return view_is_hosts(view_at(view, path));
+}
+
+char *view_builder_find_missing(const struct view_builder *builder, const char *path)
+{
+    AUTO_RESOLVED_PATH struct resolved_path resolved;
+    bool leads_on = path_resolve(&resolved, path) || errno == ENOENT;
+
+    FOR_EACH (step, resolved.steps)
+        if (step->target && !shows_link(&builder->view, step->path))
+            return mem_strdup(step->path);
+    return leads_on && view_is_hosts(view_at(&builder->view, resolved.end)) ? NULL
+                                                                            : STEAL(resolved.end);
+}
+
+bool view_builder_shows(const struct view_builder *builder, const char *path)
+{
+    AUTO_FREE char *missing = view_builder_find_missing(builder, path);
+
+    return !missing;
 }
 
 static bool watch(struct view_builder *builder, enum view_kind kind, const char *path,

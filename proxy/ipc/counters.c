@@ -24,21 +24,26 @@ void counters_free(struct counters *counters)
         munmap(counters, sizeof(*counters));
 }
 
-void counters_add(struct counters *counters, enum reason reason, struct slice subject,
-                  struct slice advice)
+struct counters_entry *counters_add(struct counters *counters, enum reason reason,
+                                    struct slice subject, struct slice advice)
 {
     ++*(reason_is_denial(reason) ? &counters->denied : &counters->failed);
     counters->by_reason[reason]++;
     subject = slice_take(&subject, COUNTERS_TEXT_MAX - 1);
     for (struct counters_entry *entry = counters->entries;
          entry < counters->entries + counters->entry_count; entry++) {
-        if (entry->reason == reason && slice_equal(slice_of(entry->subject), subject)) {
+        bool is_same = slice_equal(slice_of(entry->subject), subject);
+
+        if (entry->reason == reason &&
+            (is_same || (slice_starts(advice, S(COUNTERS_PERMIT)) &&
+                         slice_equal(slice_of(entry->advice), advice)))) {
+            entry->other_count += !is_same;
             entry->count++;
-            return;
+            return entry;
         }
     }
     if (counters->entry_count == COUNTERS_ENTRIES_MAX)
-        return;
+        return NULL;
 
     struct counters_entry *entry = &counters->entries[counters->entry_count];
 
@@ -47,6 +52,29 @@ void counters_add(struct counters *counters, enum reason reason, struct slice su
     if (advice.len < sizeof(entry->advice)) /* half an --allow is worse than none */
         snprintf(entry->advice, sizeof(entry->advice), "%.*s", SLICE_ARG(advice));
     counters->entry_count++;
+    return entry;
+}
+
+void counters_settle(struct counters_entry *entry)
+{
+    snprintf(entry->advice, sizeof(entry->advice), "you then allowed it");
+}
+
+void counters_add_note(struct counters *counters, struct slice text)
+{
+    text = slice_take(&text, sizeof(counters->notes[0]) - 1);
+    for (size_t i = 0; i < COUNT_OF(counters->notes); i++) {
+        if (!counters->notes[i][0])
+            memcpy(counters->notes[i], text.ptr, text.len);
+        if (slice_equal(slice_of(counters->notes[i]), text))
+            return;
+    }
+}
+
+void counters_print_notes(const struct counters *counters)
+{
+    for (size_t i = 0; i < COUNT_OF(counters->notes) && counters->notes[i][0]; i++)
+        print_line(PRINT_NOTICE, "%.*s", (int)sizeof(counters->notes[i]), counters->notes[i]);
 }
 
 void counters_add_quiet(struct counters *counters, enum reason reason)
@@ -54,6 +82,14 @@ void counters_add_quiet(struct counters *counters, enum reason reason)
     counters->denied++;
     counters->quiet++;
     counters->by_reason[reason]++;
+}
+
+bool counters_suggest_rule(const struct counters *counters)
+{
+    for (size_t i = 0; i < counters->entry_count && i < COUNTERS_ENTRIES_MAX; i++)
+        if (strncmp(counters->entries[i].advice, COUNTERS_PERMIT, strlen(COUNTERS_PERMIT)) == 0)
+            return true;
+    return false;
 }
 
 static int by_count(const void *a, const void *b)
@@ -82,8 +118,9 @@ void counters_print(struct counters *counters)
 
         if (entry->reason == REASON_NONE || entry->reason >= REASON_COUNT)
             continue;
-        print_line(PRINT_NOTICE, "%5" PRIu64 " x %.*s: %s", entry->count, COUNTERS_TEXT_MAX,
-                   entry->subject, reason_info(entry->reason)->name);
+        print_line(PRINT_NOTICE, "%5" PRIu64 " x %.*s%s: %s", entry->count, COUNTERS_TEXT_MAX,
+                   entry->subject, entry->other_count ? " and others" : "",
+                   reason_info(entry->reason)->name);
         if (entry->advice[0])
             print_line(PRINT_NOTICE, "        %.*s", COUNTERS_TEXT_MAX, entry->advice);
         unshown -= entry->count;

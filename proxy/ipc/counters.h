@@ -7,11 +7,15 @@
 #include "base/reason.h"
 #include "base/slice.h"
 
+/* Advice that starts so names a rule. The refusals that one rule would permit share an entry. */
+#define COUNTERS_PERMIT "to permit it: --allow "
+
 struct counters_entry {
     uint64_t count;
     enum reason reason;
     char subject[COUNTERS_TEXT_MAX]; /* such as "GET example.com/path" */
     char advice[COUNTERS_TEXT_MAX];
+    uint64_t other_count; /* how many of `count` had another subject */
 };
 
 struct counters {
@@ -21,6 +25,7 @@ struct counters {
     uint64_t by_cut[CUT_BY_COUNT];
     uint64_t bytes_up, bytes_down; /* of the requests and tunnels that have ended */
     uint64_t reloads, failed_reloads, lost_workers;
+    char notes[COUNTERS_SHOWN_MAX][COUNTERS_TEXT_MAX]; /* the unused are empty */
     size_t entry_count;
     struct counters_entry entries[COUNTERS_ENTRIES_MAX];
 };
@@ -28,12 +33,22 @@ struct counters {
 MUST_USE struct counters *counters_new(struct error *error);
 void counters_free(struct counters *counters);
 
-/* Count a denial or a failure. */
-void counters_add(struct counters *counters, enum reason reason, struct slice subject,
-                  struct slice advice);
+/* Count a denial or a failure. Returns its entry, or NULL if there is no room for one. */
+struct counters_entry *counters_add(struct counters *counters, enum reason reason,
+                                    struct slice subject, struct slice advice);
+
+/* A rule has been added that allows what the entry counts. */
+void counters_settle(struct counters_entry *entry);
+
+/* Keep a line for the summary about something that is no request, if there is room. */
+void counters_add_note(struct counters *counters, struct slice text);
+void counters_print_notes(const struct counters *counters);
 
 /* Count a denial that a `quiet` rule expects. */
 void counters_add_quiet(struct counters *counters, enum reason reason);
+
+/* Whether the summary suggests an --allow. */
+bool counters_suggest_rule(const struct counters *counters);
 
 /* Print the summary. Call it once no worker is running. */
 void counters_print(struct counters *counters);

@@ -1,5 +1,14 @@
 #include "request/active_tenant.h"
 
+#include "config/widen.h"
+
+static void serve_sandbox(const struct active_tenants *tenants, struct active_tenant *active)
+{
+    active->dialer.reaches_localhost = true;
+    host_lookups_open(&active->host_lookups, active->tenant, active->dialer.resolver,
+                      active->dialer.loop, tenants->monitor_fd);
+}
+
 static struct active_tenant *active_tenant_new(const struct active_tenants *tenants,
                                                const char *name, struct tenant *tenant)
 {
@@ -16,6 +25,8 @@ static struct active_tenant *active_tenant_new(const struct active_tenants *tena
     };
     pool_open(&active->pool, &active->dialer);
     active->secret_caches = secret_caches_new(tenant, tenants->audit_batch, tenants->monitor_fd);
+    if (tenants->is_for_sandbox)
+        serve_sandbox(tenants, active);
     return active;
 }
 
@@ -23,8 +34,12 @@ static void active_tenant_free(struct active_tenant *active)
 {
     secret_caches_free(active->secret_caches);
     strings_free(&active->approved);
+    FOR_EACH (pass, active->passes)
+        pass_free(*pass);
+    free(active->passes.items);
     lookups_free(&active->lookup_cache.answered);
     pool_close(&active->pool);
+    host_lookups_close(&active->host_lookups);
     resolver_free(active->dialer.resolver);
     own_addresses_free(&active->dialer.own);
     tenant_free(active->tenant);
@@ -53,6 +68,13 @@ void active_tenants_open(struct active_tenants *tenants, struct audit_batch *aud
 {
     *tenants = (struct active_tenants){.audit_batch = audit_batch, .monitor_fd = monitor_fd};
     evtimer_assign(&tenants->sweep, audit_batch->loop->events, sweep, tenants);
+}
+
+void active_tenants_serve_sandbox(struct active_tenants *tenants)
+{
+    tenants->is_for_sandbox = true;
+    for (struct hash_table_entry *entry = tenants->current.oldest; entry; entry = entry->newer)
+        serve_sandbox(tenants, CONTAINER_OF(entry, struct active_tenant, entry));
 }
 
 void active_tenants_close(struct active_tenants *tenants)

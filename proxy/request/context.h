@@ -17,6 +17,7 @@ struct worker_context {
     struct loop loop;
     struct active_tenants tenants;
     struct dns_responder *names;
+    struct dns_server *dns_server;
     struct tls_server *tls_server;
     struct audit_batch audit_batch;
     struct counters *counters;
@@ -25,10 +26,13 @@ struct worker_context {
     struct remote_forward *remote_forward; /* under --remote; or NULL */
     const struct policy *listed_hosts;     /* under --remote, the gateway's hosts */
     int denials_file;                      /* or -1 */
+    int inside_sockets;                    /* for published ports */
 
     struct budget_table *budget_table;
     unsigned ask_timeout_ms;
     LIST_HEAD(, approval) approvals;
+    LIST_HEAD(, offer) offers; /* the newest first */
+    struct strings declined;   /* the topics of those that were answered with no */
     LIST_HEAD(, transaction) transactions;
     uint64_t last_result_us; /* when one of them last ended */
     struct client_limits client_limits;

@@ -17,6 +17,7 @@
 #include "files/repository.h"
 #include "files/toolchain.h"
 #include "frontend/remote_client.h"
+#include "home/pnpm_store.h"
 #include "run/parent_folder.h"
 
 #define PASSWD     "/etc/passwd"
@@ -31,6 +32,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
     if (!project_find(&files->project, state_folder, error))
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
+    builder->project = &files->project;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -83,6 +85,18 @@ static bool protect_settings(struct view_builder *builder, const struct policy *
             if (!view_builder_protect(builder, *path, error))
                 return false;
     return true;
+}
+
+/* Later runs obey the user's defaults with no review, and whatever lies beside them to be included.
+ */
+static bool protect_defaults(struct view_builder *builder, struct error *error)
+{
+    AUTO_FREE char *file = config_defaults_path();
+    AUTO_FREE char *folder = file ? path_parent(file) : NULL;
+
+    return !file || file_is_absent(folder) ||
+           (view_builder_protect(builder, folder, error) &&
+            view_builder_protect(builder, file, error));
 }
 
 static void list_secrets(struct strings *secrets, const struct supervisor *supervisor,
@@ -203,7 +217,7 @@ static bool protect_project(struct file_plan *files, const struct supervisor *su
         .sandbox = &supervisor->config->sandbox,
         .granted = granted,
         .run_id = supervisor->log_upkeep.run_id,
-        .command = request->command,
+        .command = request->command[0],
         .user_ignores = buf_slice(&files->home_setup.git.ignore),
         .wants_undo = request->wants_undo,
     };
@@ -232,51 +246,79 @@ static void list_reported_names(struct file_plan *files, const struct fs_rules *
         add_reported_name(files, *path);
 }
 
+/* The user's settings can bring more into view, such as their hooks. */
+static bool prepare_home(struct file_plan *files, const struct supervisor *supervisor,
+                         const struct home_setup_context *context, struct error *error)
+{
+    struct view_builder *builder = &files->builder;
+    size_t count_before = builder->view.count;
+
+    return home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, context,
+                              error) &&
+           (builder->view.count == count_before || hide(builder, context->secrets, error));
+}
+
 bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
                     const struct supervisor_options *options,
                     const struct file_plan_request *request, struct error *error)
 {
-    CLEANUP(strings_free) struct strings granted = {0}, secrets = {0};
+    CLEANUP(strings_free) struct strings secrets = {0};
     CLEANUP(private_files_free) struct private_files private = {0};
     const struct fs_policy *fs = &supervisor->config->sandbox.fs;
     struct view_builder *builder = &files->builder;
 
     private_files_search(&private);
     files->nested = fs->nested;
+    builder->policy_folder = supervisor->config->project_folder;
     view_add_system(&builder->view);
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
-        !grants_add(builder, &fs->allow, &granted, error))
+        !grants_add(builder, &fs->allow, options->state_folder, &files->granted, error) ||
+        !repositories_note_writable(builder, options->state_folder, error) ||
+        !checkout_open(&files->checkout, builder, error))
         return false;
-    toolchain_add(builder, request->command, &secrets);
+    toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
-    if (!protect_settings(builder, supervisor->policy, &granted, error) ||
-        !repositories_protect(builder, fs->git, &granted, error) ||
+    if (!pnpm_store_provide(&files->home_setup.pnpm_store, builder, &files->home, error) ||
+        !protect_settings(builder, supervisor->policy, &files->granted, error) ||
+        !protect_defaults(builder, error) ||
+        !repositories_protect(builder, fs->git, &files->granted, error) ||
         !hide(builder, &secrets, error) ||
         !denials_apply(&files->denials, builder, &files->project, &fs->deny, error) ||
         !hide_log(builder, &supervisor->log_upkeep, error))
         return false;
     if (fs->nested || landlock_abi() < LANDLOCK_ABI_SOCKETS)
-        view_builder_hide_sockets(builder, &granted);
-    if (!home_setup_prepare(&files->home_setup, &files->home, builder, supervisor, error) ||
-        !protect_project(files, supervisor, &granted, request, error))
+        view_builder_hide_sockets(builder, &files->granted);
+    home_setup_add_tools(&files->home_setup, builder, &files->denials, files->checkout.copy.files,
+                         supervisor, request->command);
+    if (!prepare_home(files, supervisor,
+                      &(struct home_setup_context){&files->granted, &secrets, &files->denials,
+                                                   options->is_login},
+                      error) ||
+        !protect_project(files, supervisor, &files->granted, request, error))
         return false;
 
     /* Last, for the search to have had its time. */
     strings_free(&secrets);
-    private_files_list(&private, builder, &granted, &secrets);
-    if (!hide(builder, &secrets, error))
+    private_files_list(&private, builder, &files->granted, &secrets);
+    if (!hide(builder, &secrets, error) ||
+        !agent_socket_open(&files->agent, &files->home_setup.git.signing.signer,
+                           files->protection.snapshot.folder, &builder->view, error))
         return false;
     empty_settings(&builder->view, supervisor->policy);
+    if (checkout_is_copied(&files->checkout) || files->denials.count)
+        git_user_keep_skip_marks(&files->home_setup.git);
     if (files->project.repository && fs->git == FS_GIT_PROTECT)
         git_user_spare_worktrees(&files->home_setup.git);
     list_reported_names(files, &fs->deny);
-    parent_folder_seal(builder);
+    checkout_show(&files->checkout, builder, &files->denials);
+    parent_folder_seal(builder,
+                       checkout_is_copied(&files->checkout) ? files->project.top : builder->cwd);
     view_finish(&builder->view);
     git_user_ignore_masks(&files->home_setup.git, builder, &files->protection.copies.masked);
     if (view_is_hosts(view_at(&builder->view, PASSWD)))
         list_user(&files->passwd);
-    return true;
+    return checkout_finish(&files->checkout, &builder->view, error);
 }
 
 /* Tools must write in these folders. One that they could not goes back to its usual place. */
@@ -285,15 +327,30 @@ static void redirect_tool_folders(const struct file_plan *files, struct strings 
     static const struct {
         const char *name, *usual;
     } folders[] = {
-        {"CARGO_HOME", ".cargo"},           {"XDG_CACHE_HOME", ".cache"},
-        {"XDG_CONFIG_HOME", ".config"},     {"XDG_DATA_HOME", ".local/share"},
+        {"BUN_INSTALL_CACHE_DIR", ".bun/install/cache"},
+        {"CARGO_HOME", ".cargo"},
+        {"CCACHE_DIR", ".cache/ccache"},
+        {"DENO_DIR", ".cache/deno"},
+        {"GOCACHE", ".cache/go-build"},
+        {"GOMODCACHE", "go/pkg/mod"},
+        {"GOPATH", "go"},
+        {"GRADLE_USER_HOME", ".gradle"},
+        {"NPM_CONFIG_CACHE", ".npm"},
+        {"PIP_CACHE_DIR", ".cache/pip"},
+        {"UV_CACHE_DIR", ".cache/uv"},
+        {"XDG_CACHE_HOME", ".cache"},
+        {"XDG_CONFIG_HOME", ".config"},
+        {"XDG_DATA_HOME", ".local/share"},
         {"XDG_STATE_HOME", ".local/state"},
+        {"YARN_CACHE_FOLDER", ".cache/yarn"},
+        {"npm_config_cache", ".npm"},
     };
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *path = getenv(folders[i].name);
 
-        if (path && path[0] == '/' && !path_is_within(path, files->home.path) &&
+        if (path && path[0] == '/' && !variables_find(variables, slice_of(folders[i].name)) &&
+            !path_is_within(path, files->home.path) &&
             !view_is_writable(view_at(&files->builder.view, path)))
             VEC_PUSH(*variables,
                      mem_format("%s=%s/%s", folders[i].name, files->home.path, folders[i].usual));
@@ -330,16 +387,22 @@ void file_plan_apply(const struct file_plan *files, struct sandbox_plan *plan)
 
 void file_plan_free(struct file_plan *files)
 {
+    agent_socket_close(&files->agent);
+    checkout_close(&files->checkout);
+    strings_free(&files->granted);
     view_free(&files->builder.view);
     mask_watch_free(&files->builder.masks);
+    FOR_EACH (omission, files->builder.omissions)
+        free(omission->text);
+    free(files->builder.omissions.items);
     free(files->builder.cwd);
     free(files->builder.home);
     project_leave(&files->project);
     project_free(&files->project);
+    home_setup_free(&files->home_setup, &files->home);
     home_free(&files->home);
     denials_free(&files->denials);
     protection_close(&files->protection);
     strings_free(&files->reported_names);
-    home_setup_free(&files->home_setup);
     buf_free(&files->passwd);
 }

@@ -51,23 +51,44 @@ static bool log_exposures(struct file_upkeep *upkeep, bool goes_on, struct error
     return audit_log_flush(upkeep->supervisor->log, goes_on ? error : &unlogged) && goes_on;
 }
 
+static char *explain(const struct file_plan *files, const struct refused_call *call)
+{
+    switch (call->kind) {
+    case FILE_CALL_MOUNT_POINT:
+        return file_hint_mount_point(files, call->path);
+    case FILE_CALL_READ_ONLY:
+        return file_hint_read_only(files, call->path);
+    default:
+        return file_hint_beside_project(files, call->path);
+    }
+}
+
+static void post(const struct file_upkeep *upkeep, const char *text)
+{
+    AUTO_BUF struct buf printable = {0};
+
+    escape_printable(&printable, slice_of(text));
+    denials_file_post(upkeep->denials, buf_slice(&printable));
+}
+
 static void explain_refusals(struct file_upkeep *upkeep, bool is_running)
 {
     const struct own_files *own = &upkeep->view_update.own;
 
     while (upkeep->refusals_explained < own->refused.count) {
         const struct refused_call *call = &own->refused.items[upkeep->refusals_explained++];
-        AUTO_FREE char *text = call->kind == FILE_CALL_MOUNT_POINT
-                                   ? file_hint_mount_point(upkeep->files, call->path)
-                                   : file_hint_beside_project(upkeep->files, call->path);
-        AUTO_BUF struct buf printable = {0};
+        AUTO_FREE char *text = explain(upkeep->files, call);
 
         if (!text)
             continue;
-        strings_add(&upkeep->explanations, text);
-        escape_printable(&printable, slice_of(text));
+
+        /* Many tools try to write beside their programs, and do without. */
+        if (call->kind == FILE_CALL_READ_ONLY)
+            view_builder_omit(&upkeep->files->builder, mem_strdup(text), true);
+        else
+            strings_add(&upkeep->explanations, text);
         if (is_running)
-            denials_file_post(upkeep->denials, buf_slice(&printable));
+            post(upkeep, text);
     }
 }
 
@@ -88,6 +109,11 @@ static bool take_events(const struct file_upkeep *upkeep)
     return has_work;
 }
 
+static void keep_checkout_up(struct file_plan *files)
+{
+    checkout_keep_up(&files->checkout, &files->builder.view, files->protection.snapshot.folder);
+}
+
 static bool step(struct file_upkeep *upkeep, struct error *error)
 {
     struct view_update *view_update = &upkeep->view_update;
@@ -99,6 +125,8 @@ static bool step(struct file_upkeep *upkeep, struct error *error)
     if (!log_exposures(upkeep, view_update_turn(view_update, is_due, error), error))
         return false;
     explain_refusals(upkeep, true);
+    if (is_due)
+        keep_checkout_up(upkeep->files);
     if (!upkeep->polls_folders && view_update->watch.events >= 0)
         upkeep->polls_folders = poll_for(upkeep, view_update->watch.events);
     return wake_in(upkeep, view_update->has_open_calls ? CLAIM_CHECK_MS * UINT64_C(1000)
@@ -143,6 +171,11 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_nested = files->nested,
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
+    keep_checkout_up(files);
+    FOR_EACH (omission, files->builder.omissions)
+        post(upkeep, omission->text);
+    FOR_EACH (notice, files->home_setup.user.notices)
+        post(upkeep, *notice);
     upkeep->start_time = time(NULL);
     upkeep->job = (struct disk_job){.work = work, .done = on_done};
     upkeep->events = (struct watcher){epoll_create1(EPOLL_CLOEXEC), POLLIN, on_events, upkeep};

@@ -1,7 +1,11 @@
 #include "run/sandbox_setup.h"
 
+#include <sys/utsname.h>
+
 #include "base/thread.h"
 #include "ca/trust.h"
+#include "policy/decide.h"
+#include "run/ports.h"
 #include "supervisor/workload_env.h"
 
 /* The CA, and the files by which clients trust it. It is made while the view is worked out. */
@@ -29,10 +33,21 @@ static void trust_job_free(struct trust_job *job)
     trust_free(&job->trust);
 }
 
-static bool send_plan(struct supervisor *supervisor, const struct file_plan *files,
+static bool lists_machine(const struct policy *policy)
+{
+    struct utsname system;
+    struct hostname name;
+
+    return uname(&system) == 0 && hostname_parse(slice_of(system.nodename), &name) &&
+           policy_lists_host(policy, &name);
+}
+
+static bool send_plan(struct supervisor *supervisor, struct file_plan *files,
                       const struct trust *trust, const struct run_options *run, struct error *error)
 {
-    struct sandbox_plan plan = {.command = run->command, .publishes = run->ports->open.count > 0};
+    struct sandbox_plan plan = {.command = run->command,
+                                .lists_machine = lists_machine(supervisor->policy),
+                                .forwards_ports = ports_need_sockets(supervisor, run->ports)};
 
     FOR_EACH (file, trust->files)
         VEC_PUSH(plan.files, (struct sandbox_file){file->path, file->content});
@@ -44,10 +59,11 @@ static bool send_plan(struct supervisor *supervisor, const struct file_plan *fil
         strings_add(&plan.variables,
                     "NODE_OPTIONS=--require=" SANDBOX_FOLDER "/" TRUST_NODE_PRELOAD);
     strings_add(&plan.variables, "KEYMOAT_DENIALS=" SANDBOX_DENIALS);
+    home_setup_add_roots(&files->home_setup, trust->nss_database);
     file_plan_apply(files, &plan);
     plan.is_unobserved = supervisor->config->sandbox.fs.is_unobserved;
 
-    bool is_sent = environment_complete(&plan.variables, supervisor, error) &&
+    bool is_sent = environment_complete(&plan.variables, supervisor, &files->builder, error) &&
                    sandbox_send_plan(run->sandbox, &plan, error);
 
     free(plan.files.items);
@@ -63,7 +79,7 @@ bool sandbox_setup(struct supervisor *supervisor, const struct supervisor_option
 
     thread_start(&job.thread, make_trust, &job);
     if (!file_plan_open(files, supervisor, options,
-                        &(struct file_plan_request){run->command[0], run->wants_undo}, error))
+                        &(struct file_plan_request){run->command, run->wants_undo}, error))
         return false;
     sandbox_lay_out(run->sandbox,
                     &(struct sandbox_frame){files->builder.view, run->limits, run->best_effort});

@@ -21,22 +21,21 @@ struct observation {
     uint64_t time_ns;
 };
 
-int file_observer_open(struct file_observer *observer, const struct plan *plan)
+int file_observer_open(struct file_observer *observer, const struct plan *plan,
+                       const struct exec_sessions *sessions)
 {
     int ends[2];
 
-    *observer = (struct file_observer){.plan = plan, .listener = -1, .reports = -1};
+    *observer = (struct file_observer){plan, sessions, .listener = -1, .reports = -1};
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return -1;
     observer->reports = ends[1];
     return ends[0];
 }
 
-/* `found` and `file` may be NULL. */
-static void report(const struct observation *seen, enum file_call_kind kind,
-                   const struct call_path *found, const struct file_identity *file)
+static void report_at(const struct observation *seen, enum file_call_kind kind, const char *path,
+                      const struct call_path *found, const struct file_identity *file)
 {
-    const char *path = found ? found->path : "";
     struct file_call call = {
         .time_ns = seen->time_ns,
         .thread = seen->call.thread,
@@ -51,6 +50,13 @@ static void report(const struct observation *seen, enum file_call_kind kind,
     }
     buf_add(&seen->observer->unsent, (struct slice){(const char *)&call, sizeof(call)});
     buf_add(&seen->observer->unsent, (struct slice){path, call.path_size});
+}
+
+/* `found` and `file` may be NULL. */
+static void report(const struct observation *seen, enum file_call_kind kind,
+                   const struct call_path *found, const struct file_identity *file)
+{
+    report_at(seen, kind, found ? found->path : "", found, file);
 }
 
 static bool find(const struct observation *seen, struct call_path *found,
@@ -95,7 +101,16 @@ static bool is_ordinary(const struct observation *seen)
 
     const struct view_entry *entry = view_at(&plan->view, path);
 
-    return entry && entry->kind != VIEW_EMPTY && strcmp(entry->path, path) != 0;
+    return entry && entry->kind != VIEW_EMPTY && entry->kind != VIEW_READ &&
+           strcmp(entry->path, path) != 0;
+}
+
+/* Whether it is in the rest of the checkout, for a run in a subfolder. */
+static bool is_in_checkout_copy(const struct plan *plan, const struct call_path *found)
+{
+    const struct view_entry *entry = view_at(&plan->view, found->path);
+
+    return view_is_substitute(entry) && plan->folder && path_is_within(plan->folder, entry->path);
 }
 
 /* Whether a new name would be in one of the read-only folders that lead to the project. */
@@ -103,6 +118,8 @@ static bool is_beside_project(const struct plan *plan, const struct call_path *f
 {
     size_t folder_len = (size_t)(path_name(found->path) - found->path);
 
+    if (is_in_checkout_copy(plan, found))
+        return true;
     if (found->file.mode || !plan->folder || strncmp(found->path, plan->folder, folder_len) != 0)
         return false;
 
@@ -131,6 +148,15 @@ static bool has_entries(const struct call_path *found)
     return count > 2;
 }
 
+/* Python tries to keep what it compiles beside each module, and does not mind if it cannot. */
+static void report_if_read_only(const struct observation *seen, const struct call_path *found)
+{
+    const struct view_entry *entry = view_at(&seen->observer->plan->view, found->path);
+
+    if (entry && entry->kind == VIEW_READ && !strstr(found->path, "/__pycache__"))
+        report_at(seen, FILE_CALL_READ_ONLY, entry->path, NULL, NULL);
+}
+
 static void observe_write(const struct observation *seen, uint64_t flags)
 {
     const struct plan *plan = seen->observer->plan;
@@ -138,10 +164,15 @@ static void observe_write(const struct observation *seen, uint64_t flags)
 
     if (!find(seen, &found, seen->call.target, !(flags & (O_EXCL | O_NOFOLLOW))))
         return;
+
+    bool can_open = found.file.mode ? !(flags & O_EXCL) : flags & O_CREAT;
+
     if (is_beside_project(plan, &found))
         report(seen, FILE_CALL_BESIDE_PROJECT, &found, NULL);
-    else if ((found.file.mode ? !(flags & O_EXCL) : flags & O_CREAT) && may_be_secret(plan, &found))
+    else if (can_open && may_be_secret(plan, &found))
         report(seen, FILE_CALL_WRITE, &found, &found.file);
+    else if (can_open)
+        report_if_read_only(seen, &found);
 }
 
 static void observe_open_how(const struct observation *seen)
@@ -160,6 +191,10 @@ static bool lose_name(const struct observation *seen, const struct call_path *fo
 
     if (!found->file.mode || found->is_cut)
         return true;
+    if (is_in_checkout_copy(plan, found)) {
+        report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
+        return false;
+    }
     if (found->is_mount_point || (seen->call.kind == NOTIFIED_RENAME && is_pinned(plan, found))) {
         report(seen, FILE_CALL_MOUNT_POINT, found, NULL);
         return false;
@@ -305,7 +340,8 @@ void file_observer_step(struct file_observer *observer)
             return;
         observer->waiting_call = seen.call.id;
         seen.time_ns = time_now_ns();
-        observe(&seen);
+        if (!exec_sessions_have(observer->sessions, seen.call.thread))
+            observe(&seen);
     }
     if (!flush(observer))
         return;

@@ -53,10 +53,15 @@ void view_add_system(struct view *view)
         "/gnu/store",
         "/run/current-system",
         "/var/cache/fontconfig",
+        "/var/cache/man",
         "/var/lib/apt",
         "/var/lib/ca-certificates",
         "/var/lib/dpkg",
+        "/var/lib/gems",
+        "/var/lib/ghc",
+        "/var/lib/pacman",
         "/var/lib/rpm",
+        "/var/lib/texmf",
     };
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
@@ -121,11 +126,12 @@ static bool is_needed(const struct view *kept, const struct view_entry *entry)
     case VIEW_READ:
     case VIEW_WRITE:
         /* rename() cannot cross from one mount to another, so the fewer the better. */
-        return !above || above->kind != entry->kind;
+        return !above || above->kind != entry->kind || above->source || entry->source;
     case VIEW_MASK:
         return view_is_hosts(above);
     case VIEW_LINK:
-        return !view_is_hosts(above) && (!above || strcmp(above->path, entry->path) != 0);
+        return (!view_is_hosts(above) || above->source) &&
+               (!above || strcmp(above->path, entry->path) != 0);
     default:
         return true;
     }

@@ -8,14 +8,14 @@
 
 #include "audit/signer.h"
 #include "base/encode.h"
-#include "base/print.h"
 #include "ca/authority_pack.h"
 #include "confine/waiver.h"
 
 bool supervisor_begin(struct supervisor *supervisor, bool marks_sockets, struct error *error)
 {
     supervisor->setup = (struct worker_setup)WORKER_SETUP_EMPTY;
-    supervisor->monitor.supervisor = supervisor->questions.supervisor = supervisor;
+    supervisor->monitor.supervisor = supervisor;
+    questions_open(&supervisor->questions, supervisor);
     if (!(supervisor->log = audit_log_new(error)) ||
         !(supervisor->counters = counters_new(error)) ||
         !(supervisor->budget_table = budget_table_new(error)) ||
@@ -118,6 +118,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
     struct units *units = &supervisor->units;
 
     supervisor->state_folder = options->state_folder;
+    supervisor->is_live = options->is_live;
     supervisor->logins.shared = options->is_login ? NULL : options->state_folder;
     supervisor_enter_project(supervisor, served);
     supervisor->tenant = tenant;
@@ -189,7 +190,8 @@ void supervisor_reap(struct supervisor *supervisor)
     supervisor->killed.count = kept;
 }
 
-bool supervisor_seal(struct supervisor *supervisor, int exit_status, struct error *error)
+bool supervisor_seal(struct supervisor *supervisor, int exit_status, enum print_level level,
+                     struct error *error)
 {
     const struct counters *counters = supervisor->counters;
 
@@ -200,6 +202,12 @@ bool supervisor_seal(struct supervisor *supervisor, int exit_status, struct erro
         &(struct audit_end){exit_status, counters->allowed, counters->denied, counters->failed},
         error);
 
+    if (is_sealed) {
+        print_line(PRINT_DETAIL,
+                   "the audit log is sealed; 'keymoat audit verify --head HASH' shows later "
+                   "that it still ends in this hash");
+        print_line(level, "audit head %s", audit_log_head(supervisor->log).prev.text);
+    }
     print_wait_again(-1);
     return is_sealed;
 }
@@ -211,6 +219,7 @@ void supervisor_free(struct supervisor *supervisor)
     FOR_EACH (child, supervisor->killed)
         waitpid(*child, NULL, 0);
     free(supervisor->killed.items);
+    free(supervisor->control.handlers.items);
     poll_loop_free(&supervisor->loop);
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
@@ -224,6 +233,7 @@ void supervisor_free(struct supervisor *supervisor)
     counters_free(supervisor->counters);
     budget_table_free(supervisor->budget_table);
     authority_free(supervisor->authority);
+    added_rules_free(&supervisor->added_rules);
     units_free(&supervisor->units);
     tenant_free(supervisor->tenant);
 }

@@ -40,6 +40,7 @@ static void compose_unit(struct worker_process *worker, struct unit *unit)
 static void compose_next(struct worker_process *worker)
 {
     struct units *units = &worker->supervisor->units;
+    const struct worker_setup *setup = &worker->supervisor->setup;
 
     if (worker->must_drain && worker->has_started && !worker->has_drain_order) {
         worker->order.type = ORDER_DRAIN;
@@ -59,10 +60,16 @@ static void compose_next(struct worker_process *worker)
             return;
         }
     }
+    if (added_rules_compose(&worker->supervisor->added_rules, worker->has_started, &worker->order))
+        return;
     if (!worker->has_started) {
         worker->order.type = ORDER_START;
-        worker_setup_pack(&worker->order, &worker->supervisor->setup);
+        worker_setup_pack(&worker->order, setup);
         worker->has_started = true;
+        worker->ports_sent = 0;
+    } else if (worker->ports_sent < setup->ports.count) {
+        worker->order.type = ORDER_PORT;
+        worker_setup_pack_port(&worker->order, &setup->ports.items[worker->ports_sent++]);
     }
 }
 
@@ -149,6 +156,7 @@ static bool replace(struct disk_job *job, struct error *error)
                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
     FOR_EACH (unit, supervisor->units)
         version_release(&unit->installed);
+    supervisor->added_rules.sent = 0;
     worker->has_started = false;
     if (!worker_process_spawn(worker, error) || !learn_pid(worker, error))
         return false;
@@ -191,6 +199,8 @@ static bool on_orders_socket(void *owner, UNUSED struct error *error)
     }
     if (worker->announced && worker->announced->installed == worker->announced->good)
         worker->announced->is_unannounced = false;
+    if (acknowledged == ORDER_ALLOW)
+        added_rules_acknowledge(&worker->supervisor->added_rules);
     forget_order(worker);
     worker_process_update(worker);
     return true;

@@ -8,15 +8,17 @@
 
 #include "auth/gateway_cert.h"
 #include "base/print.h"
+#include "config/widen.h"
 #include "frontend/acceptor.h"
 #include "frontend/admin.h"
 #include "frontend/dns_server.h"
 #include "frontend/gate_client.h"
+#include "frontend/localhost.h"
 #include "frontend/port_forward.h"
 #include "frontend/remote_forward.h"
 #include "frontend/transparent.h"
 #include "ipc/order.h"
-#include "request/transaction.h"
+#include "request/offer.h"
 #include "worker/lockdown.h"
 #include "worker/setup.h"
 
@@ -61,8 +63,6 @@ static void open_frontends(struct worker *worker)
         dns_server_expect_search(&worker->context, &setup->search);
     FOR_EACH (listeners, setup->transparent)
         open_frontend(worker, transparent_frontend(listeners));
-    if (setup->ports.open.count)
-        open_frontend(worker, port_forward_frontend(&setup->ports));
     if (setup->gate.text)
         open_frontend(worker, gate_client_frontend(&setup->gate));
     if (setup->proxy_port.listener >= 0)
@@ -85,8 +85,21 @@ static bool start(struct worker *worker, struct error *error)
     context->ask_timeout_ms = setup->ask_timeout_ms;
     context->listed_hosts = worker->listed_hosts;
     context->tls_server = tls_server_new(buf_slice(&setup->authority));
+    context->inside_sockets = setup->inside_sockets;
+    if (setup->is_for_sandbox)
+        active_tenants_serve_sandbox(&context->tenants);
     dns_server_open(context, &setup->dns_pool);
     open_frontends(worker);
+    return true;
+}
+
+static bool add_port(struct worker *worker)
+{
+    struct forwarded_port port;
+
+    if (!worker_setup_unpack_port(&worker->order, &port))
+        return false;
+    open_frontend(worker, (port.leads_out ? localhost_frontend : port_forward_frontend)(&port));
     return true;
 }
 
@@ -119,6 +132,29 @@ static bool put_tenant(struct worker_context *context, struct unpacker *in, stru
                     &(struct audit_reload){.policy = *name ? name : NULL,
                                            .policy_hash = tenant->policy->hash},
                     what);
+    }
+    return true;
+}
+
+/* The tenant stays the same one, so no stream, pooled connection or fetched secret is lost. */
+static bool add_rule(struct worker_context *context, struct unpacker *in, struct error *error)
+{
+    bool is_new = unpack_number(in), is_once = unpack_number(in);
+    AUTO_FREE char *rule = unpack_string(in, false);
+    struct active_tenant *active = active_tenants_find(&context->tenants, "");
+    struct policy *policy = active->tenant->policy;
+    struct host *pass = is_once ? policy_make_pass(policy, rule, error) : NULL;
+
+    if (is_once ? !pass : !policy_widen(policy, rule, error))
+        return false;
+    if (pass)
+        VEC_PUSH(active->passes, pass);
+    if (is_new) {
+        audit_record_allow(context->audit_batch.log, rule, is_once);
+        audit_batch_write(&context->audit_batch);
+        dns_server_pin(context);
+        offers_withdraw(context, policy);
+        transactions_judge_unlisted(context);
     }
     return true;
 }
@@ -169,11 +205,15 @@ static bool carry_out(struct worker *worker, struct error *error)
         return put_tokens(&worker->context, &in);
     case ORDER_CERTIFICATE:
         return put_certificate(&worker->context, &in);
+    case ORDER_ALLOW:
+        return add_rule(&worker->context, &in, error);
     case ORDER_DROP:
         drop_tenant(&worker->context, &in);
         return true;
     case ORDER_START:
         return start(worker, error);
+    case ORDER_PORT:
+        return add_port(worker);
     case ORDER_DRAIN:
         worker->context.draining = true;
         close_frontends(worker, false);
@@ -266,13 +306,14 @@ static void worker_close(struct worker *worker)
     stream_fail_all(&context->loop);
     loop_run_tasks(&context->loop);
     jobs_finish(&context->fairness);
+    offers_withdraw(context, NULL);
+    strings_free(&context->declined);
     pacer_close(&context->fairness.pacer);
     active_tenants_close(&context->tenants);
     audit_batch_close(&context->audit_batch);
-    if (context->tls_server) {
+    if (context->tls_server)
         tls_server_free(context->tls_server);
-        dns_responder_free(context->names);
-    }
+    dns_server_close(context);
     loop_close(&context->loop);
     client_auth_clear(&context->client_auth);
     SSL_CTX_free(context->gateway_tls);

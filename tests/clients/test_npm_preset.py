@@ -209,3 +209,26 @@ def test_program_that_names_its_own_roots_gains_none(lab, user):
     lab.write("main.cjs", """require('https').get('https://cdn.example.test/',
                                  {ca: require('tls').rootCertificates[0]})""")
     assert "certificate" in user.refused(f"{AS_GEMINI_DOES} node main.cjs", **GEMINI)
+
+
+@pytest.mark.parametrize("client", ["pnpm10", "pnpm12"])
+def test_client_that_exits_early_is_not_said_to_refuse_the_certificate(lab, user, client):
+    """It looks for its own updates meanwhile, and does not wait for the answer."""
+    lab.write("package.json", '{"name": "app", "version": "1.0.0"}')
+    run = user.attempt(f"""for _ in 1 2 3; do
+                               rm -rf ~/.local ~/.cache; ! {command(user, client)} add ./absent.tgz
+                               rm -rf ~/.local ~/.cache; {command(user, client)} install
+                           done""", args=["--read", user.tools / "npm/node_modules"], **PRESET)
+    # Once in a long while it may exit between reading the certificate and answering.
+    assert run.status == 0 and len(run.records("connect")) <= 1, run.err
+
+
+@pytest.mark.parametrize("client", ["pnpm10", "pnpm12", "yarn1"])
+def test_denial_is_named_and_nothing_else_is_blamed(lab, user, client):
+    lab.write("package.json", '{"name": "app", "version": "1.0.0"}')
+    lab.write(".npmrc", "registry=https://denied.example.test/")
+    run = user.attempt(f"! {command(user, client)} add greeting 2>&1",
+                       args=["--read", user.tools / "npm/node_modules"])
+    assert "host_not_allowed" in run.out and "[object Object]" not in run.out
+    assert "--allow 'GET denied.example.test'" in run.err
+    assert "could not be written" not in run.err and "client_tls" not in run.err
