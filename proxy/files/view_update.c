@@ -51,6 +51,20 @@ static void watch_folders_above(struct view_update *view_update, const char *pat
         watch_folders_above(view_update, folder);
 }
 
+/* One that has been replaced since it was mounted is noted by its old inode, and so counts as
+ * saved.
+ */
+static void note_mounted(struct view_update *view_update, const struct area *mount)
+{
+    struct file_state state = host_file_state(mount->path);
+
+    if (file_list_find(&view_update->judged, mount->path) || !S_ISREG(state.mode))
+        return;
+    if (!area_is_in_place(mount))
+        state = (struct file_state){.inode = mount->state.inode, .mode = state.mode};
+    file_list_put(&view_update->judged, mount->path, state);
+}
+
 /* First the folders of what is protected already, and then the others, nearest first. */
 static void begin(struct view_update *view_update, struct strings *paths)
 {
@@ -65,9 +79,7 @@ static void begin(struct view_update *view_update, struct strings *paths)
         if (file->state.flags & FILE_SECRET)
             file_list_put(&view_update->judged, file->path, file->state);
     FOR_EACH (mount, snapshot->record.mounts)
-        if (!file_list_find(&view_update->judged, mount->path) && area_is_in_place(mount) &&
-            S_ISREG(host_file_state(mount->path).mode))
-            file_list_put(&view_update->judged, mount->path, host_file_state(mount->path));
+        note_mounted(view_update, mount);
     for (size_t depth = 1; has_deeper && view_update->watch.count < WATCHED_FOLDERS_MAX; depth++) {
         has_deeper = false;
         FOR_EACH (file, snapshot->latest.files) {

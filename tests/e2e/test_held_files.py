@@ -1,6 +1,7 @@
 """What the host runs or obeys unasked does not change until the user accepts it."""
 import os
 import signal
+from subprocess import PIPE
 
 import pytest
 
@@ -148,6 +149,18 @@ def test_setting_planted_just_after_the_users_own_is_held(lab, project):
     os.kill(box.process.pid, signal.SIGCONT)
     eventually(lambda: box.sh("test -L .git/config").status == 0)
     assert box.stop().status == 0 and "fsmonitor" not in read(lab, ".git/config")
+
+
+def test_settings_that_the_user_saves_as_the_run_starts_are_copied_again(lab, project):
+    process, log = lab.launch(
+        ["sh", "-c", "echo; read -r _; until test -L .git/config; do sleep 0.01; done"],
+        stdin=PIPE, stdout=PIPE)
+    process.popen.stdout.readline()
+    pause(process.pid)  # as a rule, before keymoat first looks at the files
+    project.outside("git config alias.mine status")
+    os.kill(process.pid, signal.SIGCONT)
+    process.popen.stdin.close()
+    assert lab.conclude(process, log).status == 0
 
 
 def test_run_stops_if_the_workload_spoils_a_new_copy(lab, project):
