@@ -170,7 +170,7 @@ static void describe_rule(struct description *description, const struct node *no
 {
     struct slice rest = slice_of(node->text), service;
 
-    say(description, HOSTS, "%s", node->text);
+    say(description, HOSTS, "%s", node->text ? node->text : "");
     if (slice_split(&rest, ':', &service) && slice_trim(rest).ptr != rest.ptr)
         say(description, SECRETS, "any of the service %.*s: to%s", SLICE_ARG(service), rest.ptr);
 }
