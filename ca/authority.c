@@ -139,12 +139,10 @@ struct authority *authority_generate(struct error *error)
         sign(authority, authority->certificate, root_extensions))
         return authority;
 
-    const char *cause = ERR_reason_error_string(ERR_get_error());
-
     error_set(error,
-              "cannot make a certificate authority: %s; OpenSSL's configuration must allow "
-              "ECDSA with P-256 and SHA-256",
-              cause ? cause : "unknown error");
+              "cannot make a certificate authority; OpenSSL's configuration must allow ECDSA with "
+              "P-256 and SHA-256 ('openssl errstr %lX' says what failed)",
+              ERR_get_error());
     ERR_clear_error();
     authority_free(authority);
     return NULL;

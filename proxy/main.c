@@ -185,14 +185,18 @@ static int dispatch(char **argv)
     return command_execute(command, command->is_agent ? argv : argv + match_name(command, argv));
 }
 
-/* OpenSSL's tables of ciphers take nearly a tenth of a start. Nothing needs the legacy table, since
- * TLS fetches its ciphers from a provider. The provider's table is built on first use, which the
- * default generator would be: the one on SHA-256 is as strong (NIST SP 800-90A), and OpenSSL's
- * configuration is read later, so that can still name another. At exit, the kernel frees it all
- * sooner. */
+/* Tables that a start does not need would take a tenth of it. */
 static void prepare_openssl(void)
 {
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ADD_ALL_CIPHERS | OPENSSL_INIT_NO_ATEXIT, NULL);
+    OPENSSL_init_crypto(
+        OPENSSL_INIT_NO_ADD_ALL_CIPHERS |         /* TLS has a provider's */
+            OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | /* we show only libssl's reasons */
+            OPENSSL_INIT_NO_ATEXIT,               /* the kernel frees it sooner */
+        NULL);
+
+    /* The default generator is built on AES, and so has the provider list all its ciphers. This one
+     * is as strong (NIST SP 800-90A). OpenSSL's configuration, read later, can still name another.
+     */
     RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256");
 }
 
