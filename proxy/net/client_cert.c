@@ -54,7 +54,9 @@ static bool read_key(struct client_cert *cert, const struct route_files *files, 
     BIO_free(text);
     if (cert->key)
         return true;
-    if (is_encrypted)
+
+    /* The traditional form names its cipher, and OpenSSL gives up before it asks: see main.c. */
+    if (is_encrypted || slice_contains(route_files_find(files, path), S("Proc-Type: 4,ENCRYPTED")))
         return error_set(error,
                          "the key in %s is encrypted; write a copy with no passphrase: openssl "
                          "pkey -in FILE -out COPY",
