@@ -208,6 +208,7 @@ static void ask(struct transaction *transaction, struct slice question)
     }
     if (count_pending(transaction) >= APPROVALS_PER_CLIENT_MAX) {
         approval->answer = &too_many;
+        approval->went_unanswered = true;
         return;
     }
     LIST_INSERT_HEAD(&worker->approvals, approval, link);

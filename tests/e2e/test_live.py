@@ -3,6 +3,7 @@ import json
 import os
 import signal
 
+from lab import bounds
 from lab.process import eventually
 from lab.project import Project
 
@@ -231,6 +232,14 @@ def test_request_that_nobody_answered_for_is_offered_afterwards(lab):
     [offer] = eventually(lambda: [each for each in questions(lab, 1) if "denied" in each])
     succeed(lab, "approve", offer["id"], "--once")
     assert [box.get(DOCS).status for _ in range(2)] == [200, 403]
+
+
+def test_request_that_found_the_queue_full_is_offered(lab):
+    box = live(lab, "--ask")
+    held = [send(box, f"{DOCS}/{number}") for number in range(bounds.APPROVALS_PER_CLIENT_MAX)]
+    questions(lab, len(held))
+    assert box.get("https://www.example.test/").denied == (403, "approval_refused")
+    assert questions(lab, len(held) + 1)[-1]["allow_host"] == "www.example.test"
 
 
 def test_score_rates_a_live_run_as_changeable(lab):
