@@ -20,9 +20,6 @@ bool allow_save_for_run(const char *state, const char *run_id, const char *rule,
                         struct error *error)
 {
     CLEANUP(live_runs_free) struct live_runs runs = {0};
-
-    live_runs_list(&runs, state);
-
     const struct live_run *run = live_runs_choose(&runs, state, run_id, NULL, error);
 
     return (run && project_policy_save(state, run->folder, rule, error)) ||
@@ -35,9 +32,6 @@ static bool add(const struct arguments *arguments, const char *state, const char
 {
     CLEANUP(live_runs_free) struct live_runs runs = {0};
     bool is_absent = false;
-
-    live_runs_list(&runs, state);
-
     const struct live_run *run =
         live_runs_choose(&runs, state, arguments->run_id, &is_absent, error);
 

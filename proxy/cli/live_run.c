@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "cli/common_options.h"
-#include "project/project.h"
+#include "project/store.h"
 
 const struct option_spec live_run_option_specs[] = {
     {"run", 0, OPTION_VALUE, ARGUMENT(run_id), "ID",
@@ -24,7 +24,6 @@ static void add_if_live(struct live_runs *runs, const char *state_folder, const 
 
     run.pid = unpack_number(&in);
     run.started_s = unpack_number(&in);
-    run.store = unpack_string(&in, false);
     run.folder = unpack_string(&in, false);
     run.program = unpack_string(&in, false);
     VEC_PUSH(*runs, run);
@@ -39,13 +38,14 @@ static int by_age(const void *a, const void *b)
     return (one->pid > other->pid) - (one->pid < other->pid);
 }
 
-void live_runs_list(struct live_runs *runs, const char *state_folder)
+void live_runs_list(struct live_runs *runs, const char *state_folder, const char *start)
 {
     CLEANUP(strings_free) struct strings ids = {0};
 
     control_list_runs(state_folder, &ids);
     FOR_EACH (id, ids)
-        add_if_live(runs, state_folder, *id);
+        if (slice_starts(slice_of(*id), slice_of(start)))
+            add_if_live(runs, state_folder, *id);
     VEC_SORT(*runs, by_age);
 }
 
@@ -53,80 +53,82 @@ void live_runs_free(struct live_runs *runs)
 {
     FOR_EACH (run, *runs) {
         free(run->id);
-        free(run->store);
         free(run->folder);
         free(run->program);
     }
     free(runs->items);
 }
 
-static const struct live_run *choose_by_id(const struct live_runs *runs, const char *id,
-                                           struct error *error)
+static bool find_by_id(struct live_runs *runs, const char *state_folder, const char *id,
+                       struct error *error)
 {
-    const struct live_run *chosen = NULL;
-
-    FOR_EACH (run, *runs) {
-        if (!slice_starts(slice_of(run->id), slice_of(id)))
-            continue;
-        if (chosen) {
-            error_set(error, "the ids of several runs start with %s; give more of it", id);
-            return NULL;
-        }
-        chosen = run;
-    }
-    if (!chosen)
-        error_set(error, "there is no live run %s; 'keymoat ps' lists them", id);
-    return chosen;
+    live_runs_list(runs, state_folder, id);
+    if (runs->count > 1)
+        return error_set(error, "the ids of several runs start with %s; give more of it", id);
+    return runs->count || error_set(error, "there is no live run %s; 'keymoat ps' lists them", id);
 }
 
-static void explain_absence(const struct live_runs *runs, struct error *error)
+static bool explain_absence(const char *state_folder, struct error *error)
 {
+    CLEANUP(strings_free) struct strings others = {0};
+
     if (getenv("KEYMOAT_DENIALS"))
-        error_set(error, "a run cannot be changed from inside; the person who runs keymoat can "
-                         "give this command outside");
-    else if (runs->count)
-        error_set(error, "no live run in this project answers; 'keymoat ps' lists the others, and "
-                         "--run ID names one");
-    else
-        error_set(error, "there is no live run; one with no terminal is sealed unless it is "
-                         "started with --live");
+        return error_set(error, "a run cannot be changed from inside; the person who runs keymoat "
+                                "can give this command outside");
+    control_list_runs(state_folder, &others);
+    return error_set(error,
+                     "this project has no live run; one with no terminal is sealed unless it is "
+                     "started with --live%s",
+                     others.count ? ". 'keymoat ps' lists the others, and --run ID names one" : "");
 }
 
-static const struct live_run *choose_by_project(const struct live_runs *runs,
-                                                const struct project *project, bool *is_absent,
-                                                struct error *error)
+/* Outside a repository each folder is a project. But one that has never been used as such is meant
+ * as a part of the run's. */
+static bool is_meant(const struct record *run, const struct project *project)
 {
     AUTO_FREE char *store = path_real(project->store);
-    AUTO_BUF struct buf listed = {0};
-    const struct live_run *chosen = NULL;
-    size_t count = 0;
 
-    FOR_EACH (run, *runs) {
-        if (store && strcmp(run->store, store) == 0) {
-            buf_format(&listed, "%s%s (%s)", count++ ? ", " : "", run->id, run->program);
-            chosen = run;
-        }
-    }
-    if (is_absent)
-        *is_absent = count == 0;
-    if (count == 0)
-        explain_absence(runs, error);
-    else if (count > 1)
-        error_set(error, "this project has several live runs; name one with --run: %s",
-                  buf_string(&listed));
-    return count == 1 ? chosen : NULL;
+    return store ? strcmp(run->store, path_name(store)) == 0
+                 : !project->git_folder && path_is_within(project->cwd, run->top) &&
+                       !project_holds_home(run->top);
 }
 
-const struct live_run *live_runs_choose(const struct live_runs *runs, const char *state_folder,
-                                        const char *id, bool *is_absent, struct error *error)
+/* The records say which runs to call, so another project's suspended run keeps nobody waiting. */
+static bool find_by_project(struct live_runs *runs, const char *state_folder, bool *is_absent,
+                            struct error *error)
 {
     CLEANUP(project_free) struct project project = {0};
+    AUTO_BUF struct buf listed = {0};
 
-    if (id)
-        return choose_by_id(runs, id, error);
-    return project_find(&project, state_folder, error)
-               ? choose_by_project(runs, &project, is_absent, error)
-               : NULL;
+    if (!project_find(&project, state_folder, error))
+        return false;
+
+    AUTO_RUNNINGS struct runnings runnings = runnings_list(state_folder, &project);
+
+    FOR_EACH (running, runnings)
+        if (running->is_live && is_meant(&running->record, &project))
+            add_if_live(runs, state_folder, running->record.id);
+    if (is_absent)
+        *is_absent = !runs->count;
+    if (runs->count <= 1)
+        return runs->count || explain_absence(state_folder, error);
+    FOR_EACH (run, *runs)
+        buf_format(&listed, "%s%s (%s)", buf_len(&listed) ? ", " : "", run->id,
+                   run->is_silent ? "suspended" : run->program);
+    return error_set(error, "this project has several live runs; name one with --run: %s",
+                     buf_string(&listed));
+}
+
+const struct live_run *live_runs_choose(struct live_runs *runs, const char *state_folder,
+                                        const char *id, bool *is_absent, struct error *error)
+{
+    if (id ? !find_by_id(runs, state_folder, id, error)
+           : !find_by_project(runs, state_folder, is_absent, error))
+        return NULL;
+    if (!runs->items->is_silent)
+        return runs->items;
+    control_explain_silence(runs->items->id, error);
+    return NULL;
 }
 
 bool live_run_call(const struct arguments *arguments, struct message *message, int *connection,
@@ -137,7 +139,6 @@ bool live_run_call(const struct arguments *arguments, struct message *message, i
 
     if (!state)
         return false;
-    live_runs_list(&runs, state);
 
     const struct live_run *run = live_runs_choose(&runs, state, arguments->run_id, NULL, error);
 

@@ -56,7 +56,7 @@ static int list_runs(const struct arguments *arguments)
         print_line(PRINT_ERROR, "%s", state ? "ps takes only options" : error.text);
         return STATUS_USAGE;
     }
-    live_runs_list(&runs, state);
+    live_runs_list(&runs, state, NULL);
     if (arguments->json) {
         show_json(&runs);
     } else if (runs.count) {

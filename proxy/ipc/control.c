@@ -74,6 +74,11 @@ static enum message_progress exchange(const char *state_folder, const char *run_
     return transfer(fd, POLLIN, message);
 }
 
+void control_explain_silence(const char *run_id, struct error *error)
+{
+    error_set(error, "the run %s does not answer; if it is suspended, continue it", run_id);
+}
+
 enum control_outcome control_call(const char *state_folder, const char *run_id,
                                   struct message *message, int *connection, struct error *error)
 {
@@ -81,7 +86,7 @@ enum control_outcome control_call(const char *state_folder, const char *run_id,
     enum message_progress progress = exchange(state_folder, run_id, fd, message);
 
     if (progress == MESSAGE_WAITS) {
-        error_set(error, "the run %s does not answer; if it is suspended, continue it", run_id);
+        control_explain_silence(run_id, error);
         return CONTROL_SILENT;
     }
     if (progress == MESSAGE_BROKEN) {

@@ -21,8 +21,7 @@ enum control_type {
 
     /* Only a live run takes the rest. */
 
-    /* The reply has its process id, when it began, its project's store, its working folder, and
-     * its program. */
+    /* The reply has its process id, when it began, its working folder, and its program. */
     CONTROL_DESCRIBE = 'd',
 
     /* The text of an --allow, and 1 if it is for one request. The reply comes once it is in force.
@@ -60,3 +59,6 @@ MUST_USE enum control_outcome control_call(const char *state_folder, const char 
 
 /* For the server: begin a reply. `problem` is NULL unless the request is refused. */
 void control_begin_reply(struct message *reply, const char *problem);
+
+/* The words for CONTROL_SILENT. */
+void control_explain_silence(const char *run_id, struct error *error);

@@ -45,7 +45,6 @@ void live_open(struct live *live, struct supervisor *supervisor, const char *wor
     *live = (struct live){.supervisor = supervisor};
     pack_number(&live->description, (uint64_t)getpid());
     pack_number(&live->description, (uint64_t)time(NULL));
-    pack_string(&live->description, supervisor->store);
     pack_string(&live->description, working_folder);
     pack_string(&live->description, command[0]);
     control_server_add(&supervisor->control,

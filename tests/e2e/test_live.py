@@ -136,6 +136,30 @@ def test_commands_find_the_run_of_their_project(lab):
     assert [box.get("https://www.example.test/").status for box in (first, second)] == [403, 200]
 
 
+def test_run_outside_a_repository_is_found_from_its_subfolders(lab):
+    below, nested = (lab.write(f"{name}/file", "").parent for name in ("app/deep", "clone"))
+    lab.spawn("git", "init", "-q", cwd=nested).wait()
+    box = live(lab)
+    assert succeed(lab, "exec", "--", "pwd", cwd=below).out == f"{below}\n"
+    assert "--run ID" in refused(lab, "allow", "docs.example.test", cwd=nested)
+    succeed(lab, "allow", "--save", "docs.example.test", cwd=below)
+    assert box.get(DOCS).status == 200 and (lab.work / "keymoat.yaml").exists()
+
+
+def test_suspended_run_is_named_and_is_in_nobody_elses_way(lab):
+    elsewhere = lab.folder("elsewhere")
+    stopped, other = live(lab), live(lab, cwd=elsewhere)
+    eventually(lambda: len(json.loads(succeed(lab, "ps", "--json").out)) == 2)
+    os.kill(stopped.process.pid, signal.SIGSTOP)
+    try:
+        succeed(lab, "allow", "--save", "docs.example.test", cwd=elsewhere)
+        assert "suspended" in refused(lab, "allow", "--save", "docs.example.test")
+    finally:
+        os.kill(stopped.process.pid, signal.SIGCONT)
+    assert (stopped.get(DOCS).status, other.get(DOCS).status) == (403, 200)
+    assert not (lab.work / "keymoat.yaml").exists()
+
+
 def test_no_workload_reaches_a_live_runs_socket(lab):
     box = live(lab)
     keymoat, shared = lab.machine.keymoat, lab.folder("shared")
