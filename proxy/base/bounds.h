@@ -391,6 +391,7 @@
 #define OFFERS_MAX          32 /* of denials that a live run's owner can still allow */
 #define OFFERS_PER_HOST_MAX 4
 #define OFFER_MS            900000
+#define PROMPT_TEXT_MAX     320 /* a method and the longest host; three such fit on 80 by 24 */
 #define PROMPT_QUIET_MS     250 /* for which no input must come before a question is shown */
 #define REDRAW_MS           100 /* for which a terminal is a column short, to have it redrawn */
 

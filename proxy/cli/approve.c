@@ -88,7 +88,7 @@ static int approve(const struct arguments *arguments)
         question_list_show_json(&list);
     else if (lists || choice.kind != CHOICE_NONE)
         FOR_EACH (question, list.open)
-            question_show(question);
+            question_show(question, SIZE_MAX);
     if (lists)
         return EXIT_SUCCESS;
     if (list.open.count != 1) {

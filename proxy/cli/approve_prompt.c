@@ -15,13 +15,17 @@ static bool has_input(int milliseconds)
     return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, milliseconds) == 1;
 }
 
-/* False if the request has stopped waiting. A denied one can be allowed at any time. */
+/* False, having said so, if the request has stopped waiting. A denied one can be allowed at any
+ * time. */
 static bool await_input(const char *state, const struct question *question)
 {
     fflush(stdout);
-    while (!has_input(QUESTION_CHECK_MS))
-        if (!question_is_denied(question) && !question_is_open(state, question))
+    while (!has_input(QUESTION_CHECK_MS)) {
+        if (!question_is_denied(question) && !question_is_open(state, question)) {
+            puts("\nIt is no longer waiting.");
             return false;
+        }
+    }
     return true;
 }
 
@@ -71,16 +75,14 @@ bool prompt_for_line(const char *state, const struct question *question)
 {
     struct choice choice = {0};
 
-    question_show(question);
+    question_show(question, SIZE_MAX);
     tcflush(STDIN_FILENO, TCIFLUSH); /* what was typed before this was shown is no answer to it */
     while (choice.kind == CHOICE_NONE) {
         AUTO_BUF struct buf line = {0};
 
         ask(question);
-        if (!await_input(state, question)) {
-            puts("\nIt is no longer waiting.");
+        if (!await_input(state, question))
             return true;
-        }
         if (!read_line(&line))
             return false;
         choice = choice_in(question, slice_trim(buf_slice(&line)));
@@ -135,26 +137,34 @@ static void drop_input(struct sequence_reader *reader)
 static void await_key(struct sequence_reader *reader)
 {
     drop_input(reader);
-    fputs("\nPress a key to go back.", stdout);
+    fputs("\nPress a key to go on.", stdout);
     fflush(stdout);
     while (has_input(-1) && !read_key(reader))
         continue;
 }
 
-/* False if the person leaves. */
+/* False if the person leaves. The screen cannot be scrolled, so nothing may push a line off it. And
+ * the workload can withdraw a request just as a key is pressed, which must not answer the next. */
 static bool prompt_for_key(const struct question_list *list, struct sequence_reader *reader)
 {
     const struct question *question = list->open.items;
+    bool fits = question_fits(question, PROMPT_TEXT_MAX);
     struct choice choice = {0};
 
     printf(CLEAR_SCREEN "keymoat: 1 of %zu to answer. Esc leaves it for later.\n\n",
            list->open.count);
-    question_show(question);
+    question_show(question, PROMPT_TEXT_MAX);
     putchar('\n');
-    ask(question);
-    for (bool saves = false; choice.kind == CHOICE_NONE;) {
-        if (!await_input(list->state, question))
+    if (fits)
+        ask(question);
+    else
+        printf("To see all of it, run in another terminal: keymoat approve %ju\nOr [n]o: ",
+               (uintmax_t)question->id);
+    for (bool saves = false; fits ? choice.kind == CHOICE_NONE : choice.kind != CHOICE_NO;) {
+        if (!await_input(list->state, question)) {
+            await_key(reader);
             return true;
+        }
 
         char key = read_key(reader);
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/escape.h"
 #include "base/print.h"
 #include "cli/allow.h"
 #include "cli/print_verdict.h"
@@ -83,34 +84,68 @@ const char *question_rule(const struct question *question, enum scope scope)
     return json_text(question->json, scopes[scope].member);
 }
 
-static void show_member(const struct question *question, const char *name)
+/* The label, and at most `max` bytes of the text once it is escaped. */
+static void show_line(const char *label, const char *text, size_t max)
 {
-    if (json_text(question->json, name))
-        print_result_line("  %-8s %s", name, json_text(question->json, name));
+    AUTO_BUF struct buf escaped = {0};
+
+    if (!text)
+        return;
+    escape_printable(&escaped, slice_of(text));
+
+    struct slice rest = buf_slice(&escaped), shown = slice_take(&rest, max);
+    AUTO_FREE char *cut = rest.len ? mem_format(" [and %zu more bytes]", rest.len) : NULL;
+
+    print_result_line("%s %.*s%s", label, SLICE_ARG(shown), cut ? cut : "");
 }
 
-void question_show(const struct question *question)
+static void show_member(const struct question *question, const char *name, size_t max)
 {
-    const cJSON *json = question->json;
+    AUTO_FREE char *label = mem_format("  %-8s", name);
 
-    print_result_line("%ju  %.*s", (uintmax_t)question->id,
-                      SLICE_ARG(slice_of(json_text(json, "request"))));
-    show_member(question, "content");
-    show_member(question, "policy");
-    show_member(question, "client");
-    show_member(question, "denied");
-    if (!question_rule(question, SCOPE_HOST) && json_text(json, "rule"))
-        print_result_line("  held by  '%s' in service %.*s", json_text(json, "rule"),
-                          SLICE_ARG(slice_of(json_text(json, "service"))));
-    else if (!question_is_denied(question))
-        print_result_line("  held by  --ask");
-    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++)
-        if (question_rule(question, scope))
-            print_result_line("  [%d] %-19s %s", scope + 1, scopes[scope].label,
-                              question_rule(question, scope));
-    if (json_text(json, "credential_of"))
+    show_line(label, json_text(question->json, name), max);
+}
+
+/* What holds it, unless that is --ask. For free(); or NULL. */
+static char *describe_holder(const struct question *question)
+{
+    const char *rule = json_text(question->json, "rule");
+
+    return rule && !question_rule(question, SCOPE_HOST)
+               ? mem_format("'%s' in service %.*s", rule,
+                            SLICE_ARG(slice_of(json_text(question->json, "service"))))
+               : NULL;
+}
+
+bool question_fits(const struct question *question, size_t max)
+{
+    AUTO_FREE char *holder = describe_holder(question);
+    AUTO_BUF struct buf escaped = {0};
+
+    escape_printable(&escaped, slice_of(holder));
+    return buf_len(&escaped) <= max;
+}
+
+void question_show(const struct question *question, size_t max)
+{
+    AUTO_FREE char *id = mem_format("%ju ", (uintmax_t)question->id);
+    AUTO_FREE char *holder = describe_holder(question);
+
+    show_line(id, json_text(question->json, "request"), max);
+    show_member(question, "content", max);
+    show_member(question, "policy", max);
+    show_member(question, "client", max);
+    show_member(question, "denied", max);
+    if (!question_is_denied(question))
+        show_line("  held by ", holder ? holder : "--ask", max);
+    for (enum scope scope = 0; scope < SCOPE_COUNT; scope++) {
+        AUTO_FREE char *label = mem_format("  [%d] %-19s", scope + 1, scopes[scope].label);
+
+        show_line(label, question_rule(question, scope), scope == SCOPE_REQUEST ? max : SIZE_MAX);
+    }
+    if (json_text(question->json, "credential_of"))
         print_result_line("  What you allow is sent with the credential of the service %s.",
-                          json_text(json, "credential_of"));
+                          json_text(question->json, "credential_of"));
 }
 
 void question_list_show_json(const struct question_list *list)

@@ -50,7 +50,11 @@ bool question_is_open(const char *state, const struct question *question);
 /* The --allow for that scope; or NULL if none is offered. None is for an `ask` rule's question. */
 const char *question_rule(const struct question *question, enum scope scope);
 
-void question_show(const struct question *question);
+/* Each text that the workload can make long is cut at `max` bytes, which is SIZE_MAX for never. */
+void question_show(const struct question *question, size_t max);
+
+/* Whether the rule that holds it, and so all that a yes would cover, is then shown whole. */
+bool question_fits(const struct question *question, size_t max);
 
 /* False, having said why, if the answer had no effect or was not saved. */
 bool question_answer(const char *state, const struct question *question, struct choice choice);

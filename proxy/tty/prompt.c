@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/escape.h"
@@ -59,11 +60,25 @@ static void show(void *owner)
     print_line(PRINT_ERROR, "%s; in another terminal, run: keymoat approve", error.text);
 }
 
+static bool is_piped(int fd)
+{
+    struct stat info;
+
+    return fstat(fd, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode));
+}
+
+/* What the workload writes to a pipe may reach the terminal at any time. It could then draw another
+ * question over the real one, or have the terminal answer. */
+static bool can_be_shown(const struct prompt *prompt)
+{
+    return prompt->console->has_keyboard && !is_piped(STDOUT_FILENO) && !is_piped(STDERR_FILENO);
+}
+
 static bool is_wanted(const void *owner)
 {
     const struct prompt *prompt = owner;
 
-    return *prompt->open_questions > 0;
+    return *prompt->open_questions > 0 && can_be_shown(prompt);
 }
 
 void prompt_open(struct prompt *prompt, struct console *console, struct poll_loop *loop,
@@ -97,8 +112,8 @@ void prompt_notify(struct prompt *prompt, const char *notice, bool is_urgent)
     struct console *console = prompt->console;
     AUTO_FREE char *text =
         mem_format("%s; to answer, %s", notice,
-                   console->has_keyboard ? "press " ESCAPE_KEY_NAME
-                                         : "in another terminal, run: keymoat approve");
+                   can_be_shown(prompt) ? "press " ESCAPE_KEY_NAME
+                                        : "in another terminal, run: keymoat approve");
     bool draws = console_is_drawn_on(console);
 
     if (prompt->is_shown || !print_is_shown(PRINT_NOTICE))

@@ -21,8 +21,7 @@ struct prompt {
 };
 
 /* Takes `command`, whose first word is a path. The escape key goes to the workload as any other
- * while
- * `*open_questions` is 0. */
+ * while `*open_questions` is 0. */
 void prompt_open(struct prompt *prompt, struct console *console, struct poll_loop *loop,
                  struct strings command, const size_t *open_questions);
 

@@ -125,3 +125,52 @@ def test_held_request_is_answered_and_a_prompt_ends_with_its_run(lab, tmux):
     tmux.enter("run --sealed -- sh -c 'eval \"$FETCH\"; read -r _'")
     tmux.expect("got-403")
     assert "--live" in lab.keymoat("allow", "docs.example.test").err
+
+
+def test_long_request_leaves_its_host_on_the_screen(lab, tmux):
+    tmux.enter(f"run -- sh -c 'curl -so /dev/null \"$1/$(printf %9000s | tr \\  x)\"; read -r _' "
+               "sh https://docs.example.test")
+    tmux.expect("was denied")
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+    assert "1 of 1 to answer" in tmux.visible()
+    assert "GET docs.example.test/xxx" in tmux.visible() and "more bytes]" in tmux.screen()
+
+
+def test_push_that_cannot_be_shown_whole_takes_no_yes(lab, tmux):
+    lab.write("push", b"".join(
+        b"%04x%s" % (len(line) + 4, line) for number in range(40)
+        for line in [b"%s %s refs/tags/v%d" % (b"0" * 40, b"1" * 40, number)]) + b"0000")
+    tmux.enter("GH_TOKEN=made-up-0f3a91 run -p github-write=acme/app -- curl -s --data-binary @push "
+               "https://github.com/acme/app.git/git-receive-pack; echo status-$?")
+    tmux.expect("is waiting for approval")
+    tmux.press("C-]")
+    tmux.expect("To see all of it")
+    tmux.press("o")
+    assert "push refs/tags/v39'" in lab.keymoat("approve", "--list").out
+    tmux.press("n")
+    tmux.expect("status-0")
+    assert "the answer was no" in tmux.screen() and lab.origin.connections == 0
+
+
+def test_key_for_a_request_that_was_withdrawn_does_not_answer_the_next(lab, tmux):
+    tmux.enter("run --ask -- sh -c 'eval \"exec $FETCH\" & until [ -e swap ]; do sleep 0.05; done; "
+               "kill $!; curl -s https://www.example.test/'")
+    tmux.expect("is waiting for approval")
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+    lab.write("swap", "")
+    tmux.expect("Press a key")
+    tmux.press("3")
+    tmux.expect("[3] all on this host    www.example.test")
+    assert lab.origin.connections == 0
+
+
+def test_no_prompt_where_the_workload_can_draw_over_it(lab, tmux):
+    tmux.enter("run -- sh -c 'stty raw; head -c1 >/dev/null; eval \"$FETCH\"; "
+               "head -c1 | od -An -tx1' | cat")
+    tmux.enter("")
+    tmux.expect("got-403")
+    eventually(lambda: json.loads(lab.keymoat("approve", "--json").out))
+    tmux.press("C-]")
+    tmux.expect(" 1d")
