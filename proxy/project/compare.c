@@ -45,6 +45,18 @@ static struct file_state state_if(const struct file *file, uint32_t flags)
     return file && file->state.flags & flags ? file->state : (struct file_state){0};
 }
 
+/* Whether a held file is as the user has saved or accepted it during the run. `now` is NULL if it
+ * is gone. */
+static bool is_accepted(const struct record *run, struct packs *packs, const char *path,
+                        struct file *now)
+{
+    const struct file *accepted = file_list_find(&run->baseline, path);
+
+    return accepted && !S_ISDIR(accepted->state.mode) &&
+           packs_find_same(packs, &accepted->state, path,
+                           now ? &now->state : &(struct file_state){0});
+}
+
 /* The pack of what no remote has comes back if one that was not saved has gone. */
 static void add_unpushed(struct changes *changes, const struct record *run)
 {
@@ -77,6 +89,8 @@ struct changes compare_scans(const struct record *run, const struct file_list *b
             new->state.flags |= was.flags &FILE_BY_RUN;
             continue;
         }
+        if (is_accepted(run, packs, path, new))
+            continue;
         if (new)
             new->state.flags |= FILE_BY_RUN;
         if (!file_list_find(withheld, path) && record_can_write(run, path))
