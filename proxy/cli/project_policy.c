@@ -89,12 +89,30 @@ static bool offer(struct policy_trust *trust, const char *state_folder, struct e
            project_policy_accept(trust, &present, error);
 }
 
+/* A workload can make a repository of any folder, and so take it out of its project. To obey the
+ * outer policy would give that repository's remotes the outer project's keys. */
+static bool check_not_nested(const struct policy_trust *trust, const char *state_folder,
+                             struct error *error)
+{
+    AUTO_FREE char *outer = policy_trust_find_outer(trust, state_folder);
+
+    return !outer ||
+           error_set(error,
+                     "%s: it is a project of its own, where what %s/" PROJECT_POLICY_NAME
+                     " denies would not apply; start from there, or give this one a policy by "
+                     "'keymoat %s', or do without by --no-project",
+                     trust->project.top, outer, trust->state == TRUST_NO_POLICY ? "init" : "trust");
+}
+
 static bool settle_trust(struct policy_trust *trust, const char *state_folder, struct error *error)
 {
     bool is_in_doubt = trust->state == TRUST_NEVER_GIVEN || trust->state == TRUST_OUTDATED;
 
     if (is_in_doubt && question_can_be_asked() && !offer(trust, state_folder, error))
         print_located(error->text);
+    if ((trust->state == TRUST_NO_POLICY || trust->state == TRUST_NEVER_GIVEN) &&
+        !check_not_nested(trust, state_folder, error))
+        return false;
     if (trust->state == TRUST_NEVER_GIVEN)
         print_line(PRINT_ERROR,
                    "%s is not trusted, and so is not obeyed; review it with 'keymoat trust'",

@@ -223,6 +223,29 @@ bool policy_trust_find(struct policy_trust *trust, const char *state_folder, con
            policy_trust_lock(trust, &store, error);
 }
 
+static bool has_trusted_policy(const char *state_folder, const char *folder)
+{
+    AUTO_FREE char *git = mem_format("%s/.git", folder);
+    AUTO_POLICY_TRUST struct policy_trust trust = {0};
+    struct error ignored;
+
+    return host_file_state(git).mode && !project_holds_home(folder) &&
+           policy_trust_find(&trust, state_folder, folder, &ignored) &&
+           (trust.state == TRUST_GIVEN || trust.state == TRUST_OUTDATED);
+}
+
+char *policy_trust_find_outer(const struct policy_trust *trust, const char *state_folder)
+{
+    char *folder = path_parent(trust->project.top);
+
+    while (folder && !has_trusted_policy(state_folder, folder)) {
+        AUTO_FREE char *tried = folder;
+
+        folder = strcmp(tried, "/") != 0 ? path_parent(tried) : NULL;
+    }
+    return folder;
+}
+
 bool policy_trust_give(const struct policy_trust *trust, struct store *store,
                        const struct project_files *files, struct error *error)
 {

@@ -32,6 +32,10 @@ MUST_USE bool policy_trust_find(struct policy_trust *trust, const char *state_fo
 MUST_USE bool policy_trust_lock(struct policy_trust *trust, struct store *store,
                                 struct error *error);
 
+/* The top of the nearest repository above the project that has a trusted policy, for free(); or
+ * NULL. */
+MUST_USE char *policy_trust_find_outer(const struct policy_trust *trust, const char *state_folder);
+
 /* Trust `files` in place of the earlier version. With none among them, nothing is trusted. Runs
  * that are under way take them as accepted, and so will not put them back. */
 MUST_USE bool policy_trust_give(const struct policy_trust *trust, struct store *store,

@@ -287,6 +287,32 @@ def test_saved_rules_outlast_the_run_that_is_under_way(lab, before):
     assert "b" in allowed(lab)
 
 
+@pytest.mark.parametrize("before", [None, A])
+def test_undo_leaves_a_rule_that_was_saved_during_the_run(lab, before):
+    if before:
+        trust(lab, before)
+    box = lab.start(args=["--live"])
+    assert save(lab, "b.example.test").status == box.sh("touch made").status == 0
+    box.stop()
+    assert "keymoat.yaml" not in lab.keymoat("changes").out
+    assert lab.keymoat("undo").status == 0 and not (lab.work / "made").exists()
+    assert "b" in allowed(lab)
+
+
+def test_repository_within_the_project_does_not_shed_its_denials(lab):
+    Project(lab)
+    inner = lab.write("app/notes.txt", "private").parent
+    trust(lab, "fs: {deny: [app/notes.txt]}")
+    assert lab.keymoat("run", "--", "git", "init", "-q", "app").status == 0
+    run = lab.keymoat("run", "--", "cat", "notes.txt", cwd=inner)
+    assert (run.status, run.out) == (125, "") and f"{lab.work}/keymoat.yaml" in run.err
+    lab.write(inner / "keymoat.yaml", A)
+    assert explain(lab, "a", cwd=inner).status == 2
+    assert allowed(lab, "--no-project", cwd=inner) == ""
+    trust(lab, cwd=inner)
+    assert allowed(lab, cwd=inner) == "a"
+
+
 def test_workloads_change_after_a_save_is_held_and_the_save_is_kept(lab):
     box = lab.start(args=["--live"])
     assert save(lab, "a.example.test").status == 0
