@@ -273,7 +273,7 @@ static void add_compose_service(struct policy_draft *draft, const char *file, co
     struct slice name = slice_of(service->string);
     bool is_shown = draft_is_plain(name) && !may_hold_secret(name);
     AUTO_FREE char *origin = mem_format("%s in %s", is_shown ? name.ptr : "a service", file);
-    const cJSON *ports = cJSON_GetObjectItemCaseSensitive(service, "ports"), *entry;
+    const cJSON *ports = yaml_find_merged(service, "ports"), *entry;
 
     cJSON_ArrayForEach (entry, ports)
         if (parse_compose_port(cJSON_IsString(entry) ? published_part(slice_of(entry->valuestring))
@@ -282,16 +282,20 @@ static void add_compose_service(struct policy_draft *draft, const char *file, co
             add_endpoint(draft, "", &endpoint, origin);
 }
 
-void hosts_from_compose(struct policy_draft *draft, const char *file, struct slice text)
+bool hosts_from_compose(struct policy_draft *draft, const char *file, struct slice text,
+                        struct error *error)
 {
     const char *problem;
     size_t line;
-    cJSON *root = yaml_parse_mapping(text, &line, &problem);
+    cJSON *root = yaml_parse_with_merge_keys(text, &line, &problem);
     const cJSON *services = cJSON_GetObjectItemCaseSensitive(root, "services"), *service;
 
+    if (!root)
+        return error_set(error, "line %zu: %s", line, problem);
     cJSON_ArrayForEach (service, services)
         add_compose_service(draft, file, service);
     cJSON_Delete(root);
+    return true;
 }
 
 /* Lock files and remotes. */

@@ -2,6 +2,7 @@
  * plain (draft.h). */
 #pragma once
 
+#include "base/error.h"
 #include "project_policy/draft.h"
 
 /* Servers in URLs and in pairs such as DB_HOST and DB_PORT. If `has_secrets`, as an example's file
@@ -10,7 +11,8 @@ void hosts_from_dotenv(struct policy_draft *draft, const char *file, struct slic
                        bool has_secrets);
 
 /* The ports that its services publish on this machine. */
-void hosts_from_compose(struct policy_draft *draft, const char *file, struct slice text);
+MUST_USE bool hosts_from_compose(struct policy_draft *draft, const char *file, struct slice text,
+                                 struct error *error);
 
 /* Where packages come from: the URLs on lines that start with one of the words in `keys`, which is
  * a list as for name_is_in(). */

@@ -107,14 +107,14 @@ static int shallowest_first(const void *a, const void *b)
     return strcmp(first, second);
 }
 
-static void read_hosts(struct policy_draft *draft, const char *top, const char *name,
-                       const char *label, const char *keys)
+static bool read_hosts(struct policy_draft *draft, const char *top, const char *name,
+                       const char *label, const char *keys, struct error *error)
 {
     AUTO_FREE char *path = mem_format("%s/%s", top, name);
     CLEANUP(buf_wipe) struct buf bytes = {0}, decoded = {0};
 
     if (!host_file_read(path, keys ? SURVEY_LOCK_FILE_MAX : SURVEY_SETTINGS_MAX, &bytes))
-        return;
+        return error_errno(error, "cannot read it");
 
     struct slice text = buf_slice(utf16_decode(&decoded, buf_slice(&bytes)) ? &decoded : &bytes);
 
@@ -125,7 +125,8 @@ static void read_hosts(struct policy_draft *draft, const char *top, const char *
         hosts_from_dotenv(draft, label, text,
                           label == name && secret_file_kind(path) == SECRET_FILE_SETTINGS);
     else
-        hosts_from_compose(draft, label, text);
+        return hosts_from_compose(draft, label, text, error);
+    return true;
 }
 
 static void survey_files(struct policy_draft *draft, const struct survey *survey, bool of_packages)
@@ -134,13 +135,15 @@ static void survey_files(struct policy_draft *draft, const struct survey *survey
         const char *slash = strrchr(*name, '/');
         const struct package_file *package = find_package_file(slash ? slash + 1 : *name);
         const char *label = draft_is_plain(slice_of(*name)) ? *name : "a file with an odd name";
+        struct error error;
 
         if (of_packages != (package != NULL))
             continue;
         if (package && package->preset)
             draft_add(draft, DRAFT_INCLUDE, package->preset, label, NULL);
-        if (!package || package->keys)
-            read_hosts(draft, survey->top, *name, label, package ? package->keys : NULL);
+        if ((!package || package->keys) &&
+            !read_hosts(draft, survey->top, *name, label, package ? package->keys : NULL, &error))
+            print_line(PRINT_ERROR, "%s was passed over: %s", label, error.text);
     }
 }
 

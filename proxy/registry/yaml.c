@@ -7,6 +7,7 @@
 struct walk {
     yaml_document_t document;
     size_t bytes; /* an alias counts each time that it is used */
+    bool keeps_merge_keys;
     size_t *line;
     const char **problem;
 };
@@ -40,7 +41,7 @@ static bool add_child(struct walk *walk, cJSON *parent, const yaml_node_t *key, 
 {
     const yaml_node_t *node = yaml_document_get_node(&walk->document, id);
 
-    if (key && (!text_of(key) || strcmp(text_of(key), "<<") == 0))
+    if (key && (!text_of(key) || (!walk->keeps_merge_keys && strcmp(text_of(key), "<<") == 0)))
         return refuse(walk, key, "merge keys, and keys that are not text, are not supported");
     walk->bytes += sizeof(cJSON) + (key ? key->data.scalar.length : 0);
     if (is_null(node))
@@ -83,10 +84,10 @@ static cJSON *tree_of(struct walk *walk, const yaml_node_t *node, unsigned depth
 
 /* NOLINTEND(misc-no-recursion) */
 
-cJSON *yaml_parse_mapping(struct slice text, size_t *line, const char **problem)
+static cJSON *parse(struct slice text, bool keeps_merge_keys, size_t *line, const char **problem)
 {
     CLEANUP(yaml_parser_delete) yaml_parser_t parser;
-    struct walk walk = {.line = line, .problem = problem};
+    struct walk walk = {.keeps_merge_keys = keeps_merge_keys, .line = line, .problem = problem};
 
     if (!yaml_parser_initialize(&parser))
         mem_fail();
@@ -113,4 +114,27 @@ cJSON *yaml_parse_mapping(struct slice text, size_t *line, const char **problem)
         tree = refuse(&walk, root, "expected lines of the form 'key: value'");
     yaml_document_delete(&walk.document);
     return tree;
+}
+
+cJSON *yaml_parse_mapping(struct slice text, size_t *line, const char **problem)
+{
+    return parse(text, false, line, problem);
+}
+
+cJSON *yaml_parse_with_merge_keys(struct slice text, size_t *line, const char **problem)
+{
+    return parse(text, true, line, problem);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): POLICY_NESTING_MAX bounds it. */
+const cJSON *yaml_find_merged(const cJSON *mapping, const char *key)
+{
+    const cJSON *found = cJSON_GetObjectItemCaseSensitive(mapping, key);
+    const cJSON *merged = cJSON_GetObjectItemCaseSensitive(mapping, "<<");
+
+    if (!found && cJSON_IsObject(merged))
+        return yaml_find_merged(merged, key);
+    for (const cJSON *each = merged ? merged->child : NULL; each && !found; each = each->next)
+        found = yaml_find_merged(each, key);
+    return found;
 }

@@ -83,6 +83,23 @@ def test_strangers_text_and_secrets_stay_out(lab):
     assert "evil" not in text and token not in text and "\033" not in text
 
 
+def test_compose_file_may_merge_and_one_that_cannot_be_read_is_named(lab):
+    lab.write("compose.yaml", """
+        x-base: &base {restart: always}
+        x-db: &db {ports: ["5433:5432"]}
+        services:
+          db: {<<: [*base, *db]}
+          cache: {<<: *db, ports: ["6380:6379"]}
+          queue: {<<: {ports: ["5673:5672"]}}""")
+    lab.write("compose.test.yaml", f"services:\n  a: [{lab.secret}\n  b: c: d")
+    with lab.write(".env", "").open("r+") as huge:
+        huge.truncate(1 << 30)
+    result, text = init(lab)
+    assert items(text, "# ") == [f"tcp://localhost:{port}" for port in (5433, 6380, 5673)]
+    assert "compose.test.yaml was passed over: line 3" in result.err
+    assert ".env was passed over" in result.err and lab.secret not in result.err
+
+
 def test_preset_that_cannot_load_here_is_left_off(lab):
     lab.write("uv.lock", "")
     settings = lab.write("pip.conf", "[global]\nindex-url = https://evil.test/simple")

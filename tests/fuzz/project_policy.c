@@ -46,7 +46,7 @@ static void check_draft(struct slice text)
     AUTO_BUF struct buf written = {0};
 
     hosts_from_dotenv(&draft, ".env", text, true);
-    hosts_from_compose(&draft, "compose.yaml", text);
+    (void)!hosts_from_compose(&draft, "compose.yaml", text, &(struct error){0});
     hosts_from_lock_file(&draft, "a.lock", text, "*");
     hosts_from_remote(&draft, text);
     FOR_EACH (line, draft) {
