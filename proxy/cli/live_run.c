@@ -122,12 +122,13 @@ static bool find_by_project(struct live_runs *runs, const char *state_folder, bo
 const struct live_run *live_runs_choose(struct live_runs *runs, const char *state_folder,
                                         const char *id, bool *is_absent, struct error *error)
 {
-    if (id ? !find_by_id(runs, state_folder, id, error)
-           : !find_by_project(runs, state_folder, is_absent, error))
-        return NULL;
-    if (!runs->items->is_silent)
-        return runs->items;
-    control_explain_silence(runs->items->id, error);
+    bool is_found = id ? find_by_id(runs, state_folder, id, error)
+                       : find_by_project(runs, state_folder, is_absent, error);
+    const struct live_run *run = is_found ? runs->items : NULL;
+
+    if (!run || !run->is_silent)
+        return run;
+    control_explain_silence(run->id, error);
     return NULL;
 }
 

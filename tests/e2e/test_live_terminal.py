@@ -128,7 +128,7 @@ def test_held_request_is_answered_and_a_prompt_ends_with_its_run(lab, tmux):
 
 
 def test_long_request_leaves_its_host_on_the_screen(lab, tmux):
-    tmux.enter(f"run -- sh -c 'curl -so /dev/null \"$1/$(printf %9000s | tr \\  x)\"; read -r _' "
+    tmux.enter("run -- sh -c 'curl -so /dev/null \"$1/$(printf %9000s | tr \\  x)\"; read -r _' "
                "sh https://docs.example.test")
     tmux.expect("was denied")
     tmux.press("C-]")
@@ -141,8 +141,8 @@ def test_push_that_cannot_be_shown_whole_takes_no_yes(lab, tmux):
     lab.write("push", b"".join(
         b"%04x%s" % (len(line) + 4, line) for number in range(40)
         for line in [b"%s %s refs/tags/v%d" % (b"0" * 40, b"1" * 40, number)]) + b"0000")
-    tmux.enter("GH_TOKEN=made-up-0f3a91 run -p github-write=acme/app -- curl -s --data-binary @push "
-               "https://github.com/acme/app.git/git-receive-pack; echo status-$?")
+    tmux.enter("GH_TOKEN=made-up-0f3a91 run -p github-write=acme/app -- curl -s --data-binary "
+               "@push https://github.com/acme/app.git/git-receive-pack; echo status-$?")
     tmux.expect("is waiting for approval")
     tmux.press("C-]")
     tmux.expect("To see all of it")
