@@ -23,7 +23,7 @@ from .works import Findings
 
 IN_PASSES = ["http1", "http2", "bulk", "connections", "latency"]
 WORKS = [*IN_PASSES, "second-rig", "memory", "far", "prompt", "npm", "sandbox-runtime", "guards",
-         "start", "project", "tenants", "neighbour", "growth"]
+         "start", "allow", "project", "tenants", "neighbour", "growth"]
 PASSES = 3
 MANUAL = SOURCE / "docs/performance.md"
 
@@ -106,6 +106,8 @@ def by_itself(lab: Lab, site: Site, chosen: list[str]) -> Iterator[works.Figures
         yield from guards.costs(lab, site, PASSES)
     for _ in range(PASSES if "start" in chosen else 0):
         yield solo.start(lab)
+    if "allow" in chosen:
+        yield from solo.allow(lab)
     if "project" in chosen:
         yield from project.starts(lab, PASSES)
     if "tenants" in chosen:

@@ -95,6 +95,9 @@ WAITS = {
         ("OpenAI's responses (ms)", "prompt_openai", 5),
         ("The same in zstd (ms)", "prompt_zstd", 5),
     ],
+    "Changing a live run": [
+        ("`keymoat allow`, from its start until the rule is in force (ms)", "allow", 100),
+    ],
     "With 2,000 tenants": [
         ("From the command to the first answer (ms)", "tenants_start", 3000),
         ("Until one tenant's change takes effect (ms)", "tenant_change", 1000),

@@ -37,6 +37,15 @@ def start(lab: Lab) -> Figures:
     return figures
 
 
+def allow(lab: Lab) -> Iterator[Figures]:
+    """The command returns once its rule is in force."""
+    with lab.start(args=["--live", "-q"]) as box:
+        for number in range(TURNS * STARTS):
+            command = [lab.machine.keymoat, "allow", "-q", f"GET docs.example.test/{number}"]
+            yield {"allow": wall_milliseconds(lab, command, 1)}
+            assert box.get(f"https://docs.example.test/{number}").status == 200
+
+
 def verify_rate(lab: Lab, proxy: Keymoat) -> float:
     """MB a second, of the log as it stands."""
     began = time.perf_counter()
