@@ -9,7 +9,6 @@
 #include "project/git.h"
 #include "project/git_folder.h"
 #include "project/git_index.h"
-#include "project/provenance.h"
 
 /* So that it is found by the same name as outside. */
 static void add_links(struct view_builder *builder, const char *named)
@@ -79,15 +78,6 @@ void repository_grant(struct view_builder *builder, const char *state_folder,
     if (variable && work_tree && work_tree[0] == '/')
         add_links(builder, work_tree);
     grant_alternates(builder, state_folder, repository);
-}
-
-bool repositories_note_writable(const struct view_builder *builder, const char *state_folder,
-                                struct error *error)
-{
-    FOR_EACH (entry, builder->view)
-        if (view_is_writable(entry) && !provenance_note_writable(state_folder, entry->path, error))
-            return false;
-    return true;
 }
 
 bool repository_is_others_record(const struct view_builder *builder, const char *record)

@@ -11,10 +11,6 @@
 void repository_grant(struct view_builder *builder, const char *state_folder,
                       struct strings *granted);
 
-/* Pointers that are written in the writable grants from now on will not be followed. */
-MUST_USE bool repositories_note_writable(const struct view_builder *builder,
-                                         const char *state_folder, struct error *error);
-
 /* Keep each in its place, with the records of worktrees that the command cannot see read-only. All
  * that is made read-only is added to `granted`. */
 MUST_USE bool repositories_protect(struct view_builder *builder, enum fs_git mode,

@@ -16,6 +16,7 @@ struct view_builder {
     struct mask_watch masks;
     char *cwd;
     const struct project *project;
+    const char *state_folder;
     const char *policy_folder; /* that of the project's policy, if it is loaded; borrowed */
     char *home;                /* the user's real one, with no link in it; or NULL */
     VEC(struct omission) omissions;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "files/denials.h"
-#include "home/write_history.h"
 #include "policy/user_files.h"
+#include "project/write_history.h"
 
 struct user_source {
     const char *home; /* the user's real one, with no link in it */

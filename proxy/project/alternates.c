@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "project/git_folder.h"
 #include "project/host_file.h"
-#include "project/provenance.h"
+#include "project/write_history.h"
 
 struct search {
     const char *state_folder;
@@ -26,7 +26,7 @@ static void follow(const struct search *search, const char *objects, unsigned le
         if (!line.len || !real || strcmp(path_name(real), "objects") != 0 ||
             strings_contain(search->trusted, named))
             continue;
-        if (provenance_is_users(search->state_folder, list, named)) {
+        if (write_history_is_users(search->state_folder, list, named)) {
             strings_add(search->trusted, named);
             follow(search, real, levels - 1);
         } else if (search->doubtful->count < REPORT_LINES_MAX) {

@@ -15,7 +15,7 @@
 #include "base/path.h"
 #include "project/git.h"
 #include "project/git_folder.h"
-#include "project/provenance.h"
+#include "project/write_history.h"
 
 /* Inode numbers are used again, so the time of birth goes with it; or the path, on a file system
  * that keeps no such time. Device numbers are left out, since they can change at a reboot. */
@@ -157,7 +157,7 @@ static bool is_separate(const struct project *project, const char *state_folder,
     AUTO_FREE char *named = git_folder_as_named(project->top);
 
     return is_repository(git_folder) && !has_own_checkout(git_folder) &&
-           !git_folder_is_bare(git_folder) && provenance_is_users(state_folder, pointer, named);
+           !git_folder_is_bare(git_folder) && write_history_is_users(state_folder, pointer, named);
 }
 
 static void find_repository(struct project *project, const char *state_folder)
@@ -198,7 +198,7 @@ static void follow_variables(struct project *project, const char *state_folder)
 
     if (!top || !path_is_within(project->cwd, top) || project_holds_home(top) ||
         !is_repository(linked ? linked : git_folder) ||
-        !provenance_is_users(state_folder, NULL, named))
+        !write_history_is_users(state_folder, NULL, named))
         return;
     free(project->top);
     free(project->git_folder);

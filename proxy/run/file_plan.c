@@ -18,6 +18,7 @@
 #include "files/toolchain.h"
 #include "frontend/remote_client.h"
 #include "home/pnpm_store.h"
+#include "project/write_history.h"
 #include "run/parent_folder.h"
 
 #define PASSWD     "/etc/passwd"
@@ -33,6 +34,7 @@ static bool find_folders(struct file_plan *files, const char *state_folder, stru
         return false;
     builder->cwd = mem_strdup(files->project.cwd);
     builder->project = &files->project;
+    builder->state_folder = state_folder;
     if (view_is_reserved(builder->cwd) || project_holds_home(builder->cwd))
         return error_set(error,
                          "the command may change its working folder, and %s holds too much for "
@@ -84,6 +86,15 @@ static bool protect_settings(struct view_builder *builder, const struct policy *
         FOR_EACH (path, (*route)->ca_files)
             if (!view_builder_protect(builder, *path, error))
                 return false;
+    return true;
+}
+
+static bool note_writable(const struct view_builder *builder, struct error *error)
+{
+    FOR_EACH (entry, builder->view)
+        if (view_is_writable(entry) &&
+            !write_history_add(builder->state_folder, entry->path, error))
+            return false;
     return true;
 }
 
@@ -274,8 +285,7 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     if (!find_folders(files, options->state_folder, error) ||
         !add_home(files, supervisor, options, error) ||
         !grants_add(builder, &fs->allow, options->state_folder, &files->granted, error) ||
-        !repositories_note_writable(builder, options->state_folder, error) ||
-        !checkout_open(&files->checkout, builder, error))
+        !note_writable(builder, error) || !checkout_open(&files->checkout, builder, error))
         return false;
     toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);

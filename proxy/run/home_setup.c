@@ -9,7 +9,6 @@
 #include "home/rc_files.h"
 #include "home/ssh_config.h"
 #include "home/version_pins.h"
-#include "home/write_history.h"
 #include "mint/login_store.h"
 
 /* Chromium's. NSS signs its trust with a key from the second, so that is new each time too. */
@@ -77,14 +76,6 @@ void home_setup_add_roots(struct home_setup *setup, struct slice nss_database)
     buf_add(initial_files_start(&setup->home_files, NSS_CERTIFICATES), nss_database);
 }
 
-static bool note_writable(const struct view *view, const char *state_folder, struct error *error)
-{
-    FOR_EACH (entry, *view)
-        if (view_is_writable(entry) && !write_history_add(state_folder, entry->path, error))
-            return false;
-    return true;
-}
-
 static bool add_user_files(struct home_setup *setup, const struct home *home,
                            struct view_builder *builder, const struct supervisor *supervisor,
                            const struct home_setup_context *context, struct error *error)
@@ -101,8 +92,7 @@ static bool add_user_files(struct home_setup *setup, const struct home *home,
         .denials = context->denials,
     };
 
-    return context->is_login || (note_writable(&builder->view, supervisor->state_folder, error) &&
-                                 user_setup_prepare(&setup->user, builder, &request, error));
+    return context->is_login || user_setup_prepare(&setup->user, builder, &request, error);
 }
 
 bool home_setup_prepare(struct home_setup *setup, const struct home *home,

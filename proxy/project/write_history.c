@@ -1,13 +1,15 @@
-#include "home/write_history.h"
+#include "project/write_history.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/sha.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "project/host_file.h"
 #include "project/project.h"
 
 #define FOLDER "writable"
@@ -34,20 +36,39 @@ static char *mark_of(const char *state_folder, const char *path)
     return slice_dup(buf_slice(&mark));
 }
 
+/* The clock that stamps files moves in ticks. So the mark has the exact time, which is later than
+ * all that the user has written, and a tick passes before the workload can write anything. */
 bool write_history_add(const char *state_folder, const char *path, struct error *error)
 {
     AUTO_FREE char *mark = mark_of(state_folder, path), *folder = path_parent(mark);
+    struct timespec now, tick;
 
+    if (!file_is_absent(mark))
+        return true;
     mkdir(folder, 0700);
 
     AUTO_CLOSE int fd = open(mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-    return fd >= 0 || errno == EEXIST || error_errno(error, "cannot write in %s", folder);
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (fd < 0 ? errno != EEXIST : futimens(fd, (struct timespec[]){now, now}) != 0)
+        return error_errno(error, "cannot write in %s", folder);
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    TEMP_FAILURE_RETRY(nanosleep(&tick, &tick));
+    return true;
 }
 
 static bool is_before(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
+}
+
+/* Where times have no fractions, they may be two seconds coarse. */
+static bool is_older(const struct stat *info, struct timespec since)
+{
+    struct timespec changed = info->st_ctim;
+
+    changed.tv_sec += changed.tv_nsec ? 0 : 2;
+    return is_before(changed, since);
 }
 
 static bool is_marked(const struct write_history *history, const char *path, struct timespec *since)
@@ -85,7 +106,7 @@ static bool has_changed(const struct write_history *history, const char *path)
     struct stat info;
 
     for (; strlen(part) > strlen(history->found); *strrchr(part, '/') = '\0')
-        if (lstat(part, &info) != 0 || !is_before(info.st_ctim, history->since))
+        if (lstat(part, &info) != 0 || !is_older(&info, history->since))
             return true;
     return false;
 }
@@ -102,10 +123,33 @@ const char *write_history_find(struct write_history *history, const char *path)
         return history->asked;
     if (history->found && has_changed(history, path))
         return history->found;
-    return S_ISREG(info.st_mode) && is_marked(history, path, &since) &&
-                   !is_before(info.st_ctim, since)
+    return S_ISREG(info.st_mode) && is_marked(history, path, &since) && !is_older(&info, since)
                ? path
                : NULL;
+}
+
+/* git changes the folders above its pointers all the time, so only the pointer's time counts. */
+static bool predates_runs(const char *state_folder, const char *path)
+{
+    CLEANUP(write_history_free) struct write_history history = {.state_folder = state_folder};
+    AUTO_FREE char *folder = path_parent(path);
+    struct stat info;
+
+    look_above(&history, folder);
+    return host_file_state(path).mode && lstat(path, &info) == 0 &&
+           (!history.found || is_older(&info, history.since));
+}
+
+bool write_history_is_users(const char *state_folder, const char *pointer, const char *target)
+{
+    AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
+
+    if (!path_resolve(&resolved, target))
+        return false;
+    FOR_EACH (step, resolved.steps)
+        if (step->target && !predates_runs(state_folder, step->path))
+            return false;
+    return !pointer || predates_runs(state_folder, pointer);
 }
 
 void write_history_free(struct write_history *history)
