@@ -63,7 +63,7 @@ char *git_carry_file(struct buf *out, const struct view_builder *builder,
         return entry && path[0] != '/' ? STEAL(path) : NULL;
     if (standing == USER_FILE_EXPOSED)
         return path_real(path);
-    if (standing == USER_FILE_DOUBTFUL || (entry && !entry->is_sound))
+    if (standing == USER_FILE_DOUBTFUL || (entry && !git_global_may_name(builder, entry, path)))
         user_file_say_ignored(path);
     else if (standing == USER_FILE_SOUND && git_read("", path, GIT_FILE_MAX, out))
         return NULL;

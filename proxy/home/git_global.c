@@ -87,9 +87,9 @@ static void add_entry(struct git_global *global, struct reading *reading, struct
     reading->is_choice_doubtful = !is_sound || slice_starts(key, S("includeif.onbranch:"));
     reading->is_choice_by_remote = is_by_remote || slice_starts(key, S("includeif.hasconfig:"));
     if ((is_sound || reading->standing == USER_FILE_EXPOSED) && slice_contains(key, S(".")))
-        VEC_PUSH(*global,
-                 (struct git_entry){slice_dup(key), has_value ? slice_dup(value) : NULL, is_sound,
-                                    reading->standing == USER_FILE_HIDDEN, is_by_remote});
+        VEC_PUSH(*global, (struct git_entry){slice_dup(key), has_value ? slice_dup(value) : NULL,
+                                             path_destination(reading->file), is_sound,
+                                             reading->standing == USER_FILE_HIDDEN, is_by_remote});
 }
 
 static void add_entries(struct git_global *global, const struct view_builder *builder,
@@ -188,6 +188,15 @@ char *git_global_path(const struct view_builder *builder, const char *value)
                                                   : mem_strdup(value);
 }
 
+bool git_global_may_name(const struct view_builder *builder, const struct git_entry *entry,
+                         const char *path)
+{
+    AUTO_FREE char *real = path_destination(path);
+
+    return user_file_is_granted(builder, real) ||
+           (entry->is_sound && user_file_may_choose(builder, entry->file, real));
+}
+
 void git_global_free(struct git_global *global)
 {
     FOR_EACH (entry, *global) {
@@ -195,6 +204,7 @@ void git_global_free(struct git_global *global)
             explicit_bzero(entry->value, strlen(entry->value));
         free(entry->value);
         free(entry->key);
+        free(entry->file);
     }
     free(global->items);
 }

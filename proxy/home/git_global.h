@@ -7,6 +7,7 @@ struct git_global {
     struct git_entry {
         char *key;
         char *value;       /* NULL for a key that stands alone */
+        char *file;        /* the real path of the one that has it */
         bool is_sound;     /* the workload cannot have written it */
         bool is_hidden;    /* the workload may not see its file */
         bool is_by_remote; /* its file is included because of a remote of the repository's */
@@ -27,5 +28,9 @@ const char *git_global_value(const struct git_global *global, const char *key);
 
 /* `value` with a leading ~/ expanded, for free(). */
 MUST_USE char *git_global_path(const struct view_builder *builder, const char *value);
+
+/* Whether the workload cannot have made `entry` name `path`, or may read that anyway. */
+bool git_global_may_name(const struct view_builder *builder, const struct git_entry *entry,
+                         const char *path);
 
 void git_global_free(struct git_global *global);

@@ -30,13 +30,6 @@ static bool is_in_view(const struct view_builder *builder, const char *real)
     return view_is_hosts(view_at(&builder->view, real));
 }
 
-static bool is_granted_by_name(const struct view_builder *builder, const char *real)
-{
-    const struct view_entry *entry = view_at(&builder->view, real);
-
-    return view_is_hosts(entry) && strcmp(entry->path, real) == 0;
-}
-
 /* A file that is too large to read is a compiled program. */
 static bool is_withheld(const char *real)
 {
@@ -65,7 +58,7 @@ static bool visit(void *context, const char *folder, const char *name, unsigned 
 
     if (type == DT_LNK && !is_barred && walk->links_left)
         show((struct walk){walk->builder, walk->denials, walk->links_left - 1}, path);
-    else if (type != DT_LNK && !is_granted_by_name(walk->builder, path) &&
+    else if (type != DT_LNK && !user_file_is_granted(walk->builder, path) &&
              (is_barred || (type != DT_DIR && (type != DT_REG || is_withheld(path)))))
         view_add(&walk->builder->view, VIEW_MASK, path, NULL);
     return !is_barred;
@@ -106,7 +99,7 @@ void git_hooks_show(struct view_builder *builder, const struct denials *denials,
 {
     AUTO_FREE char *path = git_global_path(builder, entry->value);
 
-    if (entry->is_sound)
+    if (git_global_may_name(builder, entry, path))
         show((struct walk){builder, denials, GIT_HOOK_LINKS_MAX}, path);
     else if (user_file_judge(builder, path) == USER_FILE_SOUND && !is_in_view(builder, path))
         user_file_say_ignored(path);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "home/file_access.h"
 #include "home/git_config.h"
+#include "home/user_file.h"
 #include "project/git_folder.h"
 #include "ssh/git_sign.h"
 
@@ -27,16 +28,32 @@ static char *value_of(const struct git_global *global, const char *key)
     return entry && entry->value ? mem_strdup(entry->value) : NULL;
 }
 
+/* git reads only one such file, and keymoat adds to it. So it is copied even if it is in view. */
+static void carry_ignore(struct git_user *user, const struct git_global *global,
+                         const struct view_builder *builder, const struct keyring *keyring)
+{
+    AUTO_FREE char *in_place = git_carry_file(
+        &user->ignore, builder, git_global_find(global, "core.excludesfile"), "git/ignore");
+
+    if (in_place && user_file_judge(builder, in_place) == USER_FILE_EXPOSED &&
+        !user_file_read_exposed(builder, in_place, GIT_FILE_MAX, &user->ignore))
+        buf_clear(&user->ignore);
+
+    AUTO_FREE char *variable = mem_format("=%s", buf_string(&user->ignore));
+
+    if (keyring_withholds(keyring, variable))
+        buf_wipe(&user->ignore);
+}
+
 static void carry_settings(struct git_user *user, const struct git_global *global,
                            struct view_builder *builder, const struct git_user_request *request)
 {
     const struct buf *presets = initial_files_find(request->home_files, PRESETS_CONFIG);
-    const struct git_entry *ignore = git_global_find(global, "core.excludesfile");
     AUTO_FREE char *attributes =
         git_carry_file(&user->attributes, builder, git_global_find(global, "core.attributesfile"),
                        "git/attributes");
 
-    free(git_carry_file(&user->ignore, builder, ignore, "git/ignore"));
+    carry_ignore(user, global, builder, request->keyring);
     if (attributes || buf_len(&user->attributes))
         git_config_add(&user->config, "core.attributesFile", attributes ? attributes : ATTRIBUTES);
     git_carry_settings(&(struct git_carry){global, request->keyring, request->denials,

@@ -3,6 +3,40 @@
 #include <unistd.h>
 
 #include "base/print.h"
+#include "project/host_file.h"
+#include "project/write_history.h"
+#include "redact/secret_files.h"
+
+/* The workload had only a masked copy of these, if anything. */
+static bool may_be_masked(const char *real)
+{
+    return secret_file_kind(real) || strstr(real, "/.git/");
+}
+
+bool user_file_may_choose(const struct view_builder *builder, const char *chooser, const char *real)
+{
+    CLEANUP(write_history_free)
+    struct write_history history = {.state_folder = builder->state_folder};
+    const char *folder = write_history_find(&history, chooser);
+
+    return !folder || (path_is_within(real, folder) && !may_be_masked(real));
+}
+
+static bool has_doubtful_link(const struct view_builder *builder,
+                              const struct resolved_path *resolved)
+{
+    FOR_EACH (step, resolved->steps)
+        if (step->target && !user_file_may_choose(builder, step->path, resolved->end))
+            return true;
+    return view_builder_doubtful_link(builder, resolved) != NULL;
+}
+
+bool user_file_is_granted(const struct view_builder *builder, const char *real)
+{
+    const struct view_entry *entry = view_at(&builder->view, real);
+
+    return view_is_hosts(entry) && strcmp(entry->path, real) == 0;
+}
 
 enum user_file user_file_judge(const struct view_builder *builder, const char *path)
 {
@@ -15,17 +49,26 @@ enum user_file user_file_judge(const struct view_builder *builder, const char *p
 
     if (view_is_writable(entry))
         return USER_FILE_EXPOSED;
-    if (view_builder_doubtful_link(builder, &resolved))
-        return USER_FILE_DOUBTFUL;
+    if (has_doubtful_link(builder, &resolved))
+        return user_file_is_granted(builder, resolved.end) ? USER_FILE_EXPOSED : USER_FILE_DOUBTFUL;
     return entry && entry->kind == VIEW_MASK ? USER_FILE_HIDDEN : USER_FILE_SOUND;
+}
+
+bool user_file_read_exposed(const struct view_builder *builder, const char *real, size_t max,
+                            struct buf *out)
+{
+    return (user_file_is_granted(builder, real) || !may_be_masked(real)) &&
+           host_file_read(real, max, out);
 }
 
 void user_file_say_ignored(const char *path)
 {
-    print_line(
-        PRINT_NOTICE,
-        "%s does not apply inside, since the command can change a link or setting that leads to it",
-        path);
+    AUTO_FREE char *real = path_real(path);
+
+    print_line(PRINT_NOTICE,
+               "%s does not apply inside, since a sandboxed command could have made a link or "
+               "setting lead to it; if you did, add --read %s",
+               path, real ? real : path);
 }
 
 char *user_file_in_config(const struct view_builder *builder, const char *name)

@@ -9,11 +9,21 @@ enum user_file {
     USER_FILE_ABSENT,
     USER_FILE_SOUND,    /* the workload can change neither it nor the way to it */
     USER_FILE_HIDDEN,   /* the same, but it is masked, so it must not be copied whole */
-    USER_FILE_EXPOSED,  /* the workload can read and write it, so a copy shows nothing new */
+    USER_FILE_EXPOSED,  /* the workload may have chosen or changed it, and can read it anyway */
     USER_FILE_DOUBTFUL, /* the workload may have chosen it, and must not see it */
 };
 
 enum user_file user_file_judge(const struct view_builder *builder, const char *path);
+
+/* These take real paths. What an earlier run may have written, be it a link or a file of settings,
+ * leads to nothing that that run could not read. */
+bool user_file_may_choose(const struct view_builder *builder, const char *chooser,
+                          const char *real);
+bool user_file_is_granted(const struct view_builder *builder, const char *real); /* by its name */
+
+/* Append an exposed file, unless it is one that the workload will find masked. */
+MUST_USE bool user_file_read_exposed(const struct view_builder *builder, const char *real,
+                                     size_t max, struct buf *out);
 
 /* Tell the user that a doubtful file has no effect inside. */
 void user_file_say_ignored(const char *path);

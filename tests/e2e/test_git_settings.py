@@ -166,3 +166,34 @@ def test_gh_is_not_asked_for_reading_nor_where_the_workload_could_plant_it(lab, 
             run = lab.run("true", policy="include: github-write", env=planted, cwd=folder)
             assert run.status == 125
     assert not (lab.home / "ran").exists()
+
+
+def test_earlier_run_chooses_nothing_that_is_copied_in(lab):
+    user, dotfiles = Project(lab), lab.home / "dotfiles"
+    diary = lab.write(lab.home / "private/diary", "decoy-content\n")
+    for name in "ignore", "message", "more", "hooks/own":
+        lab.write(dotfiles / name, "# own\n")
+    user.outside("""git config --global core.excludesFile ~/dotfiles/ignore
+        git config --global commit.template ~/dotfiles/message
+        git config --global core.hooksPath ~/dotfiles/hooks
+        git config --global include.path ~/dotfiles/more""")
+    assert lab.run(f"""ln -sf {diary} ignore; ln -s {diary.parent} hooks/all
+        echo '# edited' > message; git config -f more alias.own status
+        for key in core.attributesFile mailmap.file; do git config -f more $key {diary}; done
+        git config -f more init.templateDir {diary.parent}""",
+                   cwd=dotfiles, policy="fs: {git: writable}").status == 0
+    run = lab.run("""! grep -Rs decoy-content ~ /run/keymoat
+        cat $(git config commit.template) ~/dotfiles/hooks/own; git own -s""")
+    assert run.out == "# edited\n# own\n" and "does not apply inside" in run.err
+    run = lab.run("grep -Rls decoy-content /run/keymoat", args=["--read", diary])
+    assert run.out.count("\n") == 3
+
+
+def test_global_ignores_apply_in_the_project_that_holds_them(lab):
+    user = Project(lab)
+    user.commit({"ignore": "*.private\n"})
+    user.outside(f"git config --global core.excludesFile {lab.work}/ignore; touch a.private")
+    lab.write(".env", "PASSWORD=decoy\n")
+    assert lab.run("git status -s; ln -sf .env ignore").out == ""
+    for folder in lab.work, lab.folder("other"):
+        assert lab.run("grep -Rs decoy /run/keymoat", cwd=folder).out == ""
