@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/bounds.h"
@@ -19,7 +20,6 @@
 #include "redact/secret_names.h"
 
 #define NOTES_FOLDER "unlinked"
-#define COPY_NAME    ".keymoat-copy"
 
 static const char package_folders[] = "node_modules .venv* venv* .env env .conda .nox .pixi .tox";
 
@@ -31,6 +31,7 @@ static const char package_folders[] = "node_modules .venv* venv* .env env .conda
 struct search {
     const char *top;
     size_t copied;
+    uint64_t reserve; /* free blocks, which the copies must leave */
 };
 
 static bool copy_content(int from, int to)
@@ -43,26 +44,45 @@ static bool copy_content(int from, int to)
     return count == 0;
 }
 
-/* A copy that a kill leaves behind is removed by the next search. */
-static bool replace_with_copy(int folder, const char *name)
+/* They may take half of the space that was free. Only the outcome tells, since a reflink takes
+ * none. */
+static bool leaves_room(struct search *search, int fd)
+{
+    struct statvfs disk;
+
+    if (fstatvfs(fd, &disk) != 0)
+        return false;
+    if (!search->reserve)
+        search->reserve = disk.f_bavail / 2;
+    errno = ENOSPC;
+    return disk.f_bavail >= search->reserve;
+}
+
+/* A copy is named for its original. So one that a kill leaves behind is removed by the next search,
+ * and a parallel start cannot put another file's in its place. */
+static bool replace_with_copy(struct search *search, int folder, const char *name)
 {
     AUTO_CLOSE int from = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat info;
 
     if (from < 0 || fstat(from, &info) != 0)
         return errno == ENOENT;
-    unlinkat(folder, COPY_NAME, 0);
 
-    AUTO_CLOSE int to = openat(folder, COPY_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_FREE char *draft = mem_format(".keymoat-copy-%" PRIu64, (uint64_t)info.st_ino);
 
-    if (to >= 0 && copy_content(from, to) && fchmod(to, info.st_mode & ACCESSPERMS) == 0 &&
+    unlinkat(folder, draft, 0);
+
+    AUTO_CLOSE int to = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (to >= 0 && leaves_room(search, to) && copy_content(from, to) && leaves_room(search, to) &&
+        fchmod(to, info.st_mode & ACCESSPERMS) == 0 &&
         futimens(to, (struct timespec[]){info.st_atim, info.st_mtim}) == 0 &&
-        renameat(folder, COPY_NAME, folder, name) == 0)
+        renameat(folder, draft, folder, name) == 0)
         return true;
 
     int cause = errno;
 
-    unlinkat(folder, COPY_NAME, 0);
+    unlinkat(folder, draft, 0);
     errno = cause;
     return false;
 }
@@ -87,7 +107,7 @@ static bool search_entry(struct search *search, int folder, const char *name, un
                    "copying the files in %s that are linked to a package store, so that the "
                    "command cannot change the store; this is done once after an install",
                    search->top);
-    return replace_with_copy(folder, name);
+    return replace_with_copy(search, folder, name);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

@@ -340,9 +340,10 @@ def test_write_to_an_installed_package_does_not_reach_its_store(lab, folder, ign
         assert "poison" not in stored.read_text()
 
 
-def test_packages_that_cannot_be_copied_stop_the_start(lab):
+@pytest.mark.parametrize("size", [700_000, 450_000], ids=["full", "nearly full"])
+def test_packages_that_cannot_be_copied_stop_the_start(lab, size):
     disk = lab.machine.give(lab.enter_context(lab.machine.tmpfs(lab.folder("disk"), "1m")))
-    stored, modules = lab.write(disk / "stored", "a" * 700_000), disk / "app/node_modules"
+    stored, modules = lab.write(disk / "stored", "a" * size), disk / "app/node_modules"
     lab.write(modules / ".modules.yaml", "")
     os.link(stored, modules / "a")
     options = {"cwd": modules.parent, "args": ["--no-snapshot"]}
