@@ -18,20 +18,21 @@ static const char choosing_keys[] =
     "user.signingkey gpg.format gpg.ssh.program gpg.ssh.defaultkeycommand";
 
 /* ssh-keygen verifies, and signs with a key that the workload has made for itself. The command in
- * the middle is for any other key. When signing a tag fails, an older git prints the reason,
- * makes the tag unsigned and reports success. So that git is left unable to open another file. */
-#define SCRIPT                                                                \
-    "#!/bin/sh\n"                                                             \
-    "[ \"$2\" = sign ] || exec ssh-keygen \"$@\"\n"                           \
-    "SSH_AUTH_SOCK= ssh-keygen \"$@\" 2>/dev/null && exit\n"                  \
-    "sign() {\n%s\n}\n"                                                       \
-    "reason=$(sign \"$@\" 2>&1) && exit\n"                                    \
-    "printf '%%s\\n' \"$reason\" >&2\n"                                       \
-    "for text; do :; done\n"                                                  \
-    "case $(head -c 6 \"$text\"):$(cat /proc/$PPID/comm):$(git version) in\n" \
-    "object:git:*' 2.3'[0-9].* | object:git:*' 2.4'[0-4].*)\n"                \
-    "    prlimit --pid $PPID --nofile=3 || kill $PPID\n"                      \
-    "esac\n"                                                                  \
+ * the middle is for any other key. When signing a tag fails, an older git prints the reason, makes
+ * the tag unsigned and reports success. So git is left unable to open another file, which stops it
+ * only after it has printed the reason. */
+#define SCRIPT                                                                                    \
+    "#!/bin/sh\n"                                                                                 \
+    "[ \"$2\" = sign ] || exec ssh-keygen \"$@\"\n"                                               \
+    "SSH_AUTH_SOCK= ssh-keygen \"$@\" 2>/dev/null && exit\n"                                      \
+    "sign() {\n%s\n}\n"                                                                           \
+    "reason=$(sign \"$@\" 2>&1) && exit\n"                                                        \
+    "printf '%%s\\n' \"$reason\" >&2\n"                                                           \
+    "for text; do :; done\n"                                                                      \
+    "[ \"$(head -c 6 \"$text\"):$(cat /proc/$PPID/comm)\" = object:git ] || exit 1\n"             \
+    "echo 'keymoat: git is stopped from making the tag unsigned; if it says that too many files " \
+    "are open, that is why' >&2\n"                                                                \
+    "prlimit --pid $PPID --nofile=3 || kill $PPID\n"                                              \
     "exit 1\n"
 
 struct search {

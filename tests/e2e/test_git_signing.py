@@ -216,6 +216,7 @@ def test_what_cannot_be_signed_fails_with_the_fix(lab, user, change, options, fi
     run = lab.run(f"""! {COMMIT} 2>&1 || exit; ! git tag -sm tag v1 2>&1 || exit
         test ! -e /run/signing; git commit -q --allow-empty --no-gpg-sign -m plain""", **options)
     assert run.status == 0 and run.out.count(fix) == 2, run.out
+    assert run.out.count("stopped from making the tag unsigned") == 1
     assert user.outside("git tag; git log --format=%s") == "plain\nfirst\n"
 
 
