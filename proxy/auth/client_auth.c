@@ -116,25 +116,15 @@ const char *client_auth_identify(const struct client_auth *auth, struct slice cr
     return client_auth_refusal(auth, caller);
 }
 
-static int compare_text(const void *text, const void *item)
-{
-    return strcmp(text, *(char *const *)item);
-}
-
-static bool lists(const struct strings *sorted, const char *text)
-{
-    return sorted->count &&
-           bsearch(text, sorted->items, sorted->count, sizeof(char *), compare_text);
-}
-
 const char *client_auth_refusal(const struct client_auth *auth, const struct client_info *caller)
 {
     if (!auth->demands_tokens)
         return NULL;
     if (time(NULL) >= caller->pass.expiry)
         return "its token has expired";
-    if (caller->pass.key_hash != auth->key_hash || lists(&auth->revoked_ids, caller->pass.id) ||
-        lists(&auth->revoked_clients, caller->client))
+    if (caller->pass.key_hash != auth->key_hash ||
+        strings_search(&auth->revoked_ids, caller->pass.id) ||
+        strings_search(&auth->revoked_clients, caller->client))
         return "its token has been revoked";
     return NULL;
 }

@@ -85,6 +85,12 @@ void strings_sort(struct strings *strings)
     VEC_SORT(*strings, compare_strings);
 }
 
+bool strings_search(const struct strings *sorted, const char *text)
+{
+    return sorted->count &&
+           bsearch(&text, sorted->items, sorted->count, sizeof(char *), compare_strings);
+}
+
 void strings_free(struct strings *strings)
 {
     FOR_EACH (item, *strings)

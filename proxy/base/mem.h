@@ -61,4 +61,5 @@ void strings_add(struct strings *strings, const char *text);
 MUST_USE bool strings_contain(const struct strings *strings, const char *text);
 MUST_USE bool strings_equal(const struct strings *a, const struct strings *b);
 void strings_sort(struct strings *strings);
+MUST_USE bool strings_search(const struct strings *sorted, const char *text);
 void strings_free(struct strings *strings);
