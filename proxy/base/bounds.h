@@ -467,6 +467,7 @@
 #define CALL_STAMP_MS         1    /* how exactly the time of the latest call is known */
 #define CLAIMS_MAX            16384
 #define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
+#define REFUSED_THREADS_MAX   64   /* the latest that could not change the rest of a checkout */
 #define REFUSED_CALLS_MAX     256  /* paths for which a failed call is explained */
 
 /* The sandbox */

@@ -158,3 +158,10 @@ void seccomp_listener_continue(int listener, uint64_t id)
 
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
+
+void seccomp_listener_fail(int listener, uint64_t id, int cause)
+{
+    struct seccomp_notif_resp response = {.id = id, .error = -cause};
+
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}

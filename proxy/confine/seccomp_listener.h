@@ -44,3 +44,6 @@ MUST_USE bool seccomp_listener_receive(int listener, struct notified_call *call)
 
 /* Let a call that has been received go ahead. */
 void seccomp_listener_continue(int listener, uint64_t id);
+
+/* Or make it fail with the errno `cause`. */
+void seccomp_listener_fail(int listener, uint64_t id, int cause);

@@ -19,8 +19,8 @@ char *file_hint_beside_project(const struct file_plan *files, const char *path)
     if (checkout_is_copied(&files->checkout) && path_is_within(path, files->project.top))
         return mem_format(
             "%s could not be changed, because it is outside the working folder; "
-            "start in %s, or add --write with that folder. If git went on without it, "
-            "'git restore' outside brings it up to date",
+            "start in %s, or add --write with that folder. If git stopped there, 'git status' "
+            "shows how far it had come",
             path, files->project.top);
 
     /* The root is beside few projects, and tools that try a place there usually cope. */

@@ -128,6 +128,32 @@ static bool is_beside_project(const struct plan *plan, const struct call_path *f
     return !entry || entry->kind == VIEW_EMPTY;
 }
 
+/* git does not count on making or removing a folder. */
+static void report_beside_project(const struct observation *seen, const struct call_path *found)
+{
+    struct file_observer *observer = seen->observer;
+
+    if (is_in_checkout_copy(observer->plan, found) && !S_ISDIR(found->file.mode))
+        observer->refused_threads[observer->refused_count++ % REFUSED_THREADS_MAX] =
+            seen->call.thread;
+    report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
+}
+
+static bool refuses_index(const struct observation *seen, const struct call_path *source)
+{
+    struct file_observer *observer = seen->observer;
+
+    if (strcmp(path_name(source->path), "index.lock") != 0)
+        return false;
+    for (size_t i = 0; i < REFUSED_THREADS_MAX; i++) {
+        if (observer->refused_threads[i] == seen->call.thread) {
+            observer->refused_threads[i] = 0;
+            observer->refuses_call = true;
+        }
+    }
+    return observer->refuses_call;
+}
+
 static bool is_pinned(const struct plan *plan, const struct call_path *found)
 {
     FOR_EACH (entry, plan->view)
@@ -168,7 +194,7 @@ static void observe_write(const struct observation *seen, uint64_t flags)
     bool can_open = found.file.mode ? !(flags & O_EXCL) : flags & O_CREAT;
 
     if (is_beside_project(plan, &found))
-        report(seen, FILE_CALL_BESIDE_PROJECT, &found, NULL);
+        report_beside_project(seen, &found);
     else if (can_open && may_be_secret(plan, &found))
         report(seen, FILE_CALL_WRITE, &found, &found.file);
     else if (can_open)
@@ -192,7 +218,7 @@ static bool lose_name(const struct observation *seen, const struct call_path *fo
     if (!found->file.mode || found->is_cut)
         return true;
     if (is_in_checkout_copy(plan, found)) {
-        report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
+        report_beside_project(seen, found);
         return false;
     }
     if (found->is_mount_point || (seen->call.kind == NOTIFIED_RENAME && is_pinned(plan, found))) {
@@ -213,7 +239,7 @@ static void gain_name(const struct observation *seen, const struct call_path *fo
     if (!file->mode || file_is_same(file, &found->file))
         return;
     if (is_beside_project(plan, found))
-        report(seen, FILE_CALL_BESIDE_PROJECT, found, NULL);
+        report_beside_project(seen, found);
     else if (S_ISDIR(file->mode) ? is_hosts_and_writable(plan, found) : may_be_secret(plan, found))
         report(seen, FILE_CALL_RENAME, found, file);
 }
@@ -234,7 +260,8 @@ static void observe_rename(const struct observation *seen)
 {
     AUTO_CALL_PATH struct call_path source;
 
-    if (!find(seen, &source, seen->call.source, false) || source.is_cut || !source.file.mode)
+    if (!find(seen, &source, seen->call.source, false) || source.is_cut || !source.file.mode ||
+        refuses_index(seen, &source))
         return;
 
     AUTO_CALL_PATH struct call_path target;
@@ -339,6 +366,7 @@ void file_observer_step(struct file_observer *observer)
         if (!seccomp_listener_receive(observer->listener, &seen.call))
             return;
         observer->waiting_call = seen.call.id;
+        observer->refuses_call = false;
         seen.time_ns = time_now_ns();
         if (!exec_sessions_have(observer->sessions, seen.call.thread))
             observe(&seen);
@@ -351,5 +379,8 @@ void file_observer_step(struct file_observer *observer)
 
     if (now_ns >= observer->stamp_ns)
         stamp_pipe(observer, now_ns + CALL_STAMP_MS * UINT64_C(1000000));
-    seccomp_listener_continue(observer->listener, observer->waiting_call);
+    if (observer->refuses_call)
+        seccomp_listener_fail(observer->listener, observer->waiting_call, EROFS);
+    else
+        seccomp_listener_continue(observer->listener, observer->waiting_call);
 }

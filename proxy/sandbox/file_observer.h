@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include "base/bounds.h"
 #include "sandbox/exec_session.h"
 
 struct file_observer {
@@ -16,6 +17,12 @@ struct file_observer {
     uint64_t waiting_call; /* goes ahead once `unsent` is empty */
     uint64_t stamp_ns;     /* the pipe's modification time */
     bool has_reported_unreadable;
+
+    /* git goes on when it cannot replace a file, and would move the index and the branch from under
+     * the rest of the user's checkout. So a thread that could not is refused its new index too. */
+    pid_t refused_threads[REFUSED_THREADS_MAX];
+    size_t refused_count;
+    bool refuses_call;
 };
 
 /* Returns keymoat's end of the pipe, or -1 with errno set. */
