@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/print.h"
 #include "project/git.h"
+#include "project/git_refs.h"
 #include "project/git_settings.h"
 #include "project/host_file.h"
 #include "project/restore.h"
-#include "project/skip_marks.h"
 
 static struct file_state examine_index(const struct project *project)
 {
@@ -26,14 +27,26 @@ static void load_index(struct checkout *checkout)
     checkout->has_index = true;
 }
 
-/* A repository to which nothing has been added has no index. */
+static void read_commit(const struct project *project, struct buf *commit)
+{
+    buf_clear(commit);
+    (void)!git_head_commit(project->git_folder, project->repository, commit);
+}
+
+/* A repository to which nothing has been added has no index. keymoat cannot find HEAD's commit in a
+ * reftable. */
 static bool update_copy(struct checkout *checkout, const struct view *view, struct error *error)
 {
+    AUTO_FREE char *reftable = mem_format("%s/reftable", checkout->project->repository);
+
     load_index(checkout);
-    strings_free(&checkout->unlike);
+    read_commit(checkout->project, &checkout->commit);
+    checkout_untrue_free(&checkout->untrue);
     if (checkout->index_state.mode && !git_index_is_sound(&checkout->index))
         return error_set(error, "its index is split, damaged or too large");
-    return checkout_copy_update(&checkout->copy, &checkout->index, view, &checkout->unlike, error);
+    return checkout_copy_update(&checkout->copy, &checkout->index,
+                                file_is_absent(reftable) ? buf_string(&checkout->commit) : NULL,
+                                view, &checkout->untrue, error);
 }
 
 bool checkout_open(struct checkout *checkout, struct view_builder *builder, struct error *error)
@@ -62,13 +75,6 @@ static char *path_of(const struct checkout *checkout, const char *name)
     return mem_format("%s/%s", checkout->project->top, name);
 }
 
-static bool is_in_copy(const struct checkout *checkout, const struct view *view, const char *path)
-{
-    const struct view_entry *entry = view_at(view, path);
-
-    return view_is_substitute(entry) && strcmp(entry->path, checkout->project->top) == 0;
-}
-
 /* Each folder is tried once, with the first file in it. */
 static void hide_denied(const struct checkout *checkout, struct view *view,
                         const struct denials *denials)
@@ -85,7 +91,7 @@ static void hide_denied(const struct checkout *checkout, struct view *view,
         for (char next = '/'; next; *end++ = next) {
             next = *(end = strchrnul(end, '/'));
             *end = '\0';
-            if (denials_match(denials, path) && is_in_copy(checkout, view, path))
+            if (denials_match(denials, path) && checkout_copy_shows(&checkout->copy, view, path))
                 view_add(view, VIEW_MASK, path, NULL);
         }
         before = name;
@@ -98,8 +104,8 @@ static void name_if_missing(const struct checkout *checkout, const struct view *
 {
     AUTO_FREE char *path = path_of(checkout, name);
 
-    if (name[0] != '/' && access(path, F_OK) == 0 && is_in_copy(checkout, view, path) &&
-        !git_index_has(&checkout->index, name))
+    if (name[0] != '/' && access(path, F_OK) == 0 &&
+        checkout_copy_shows(&checkout->copy, view, path) && !git_index_has(&checkout->index, name))
         print_line(PRINT_NOTICE, "%s is not committed, and so is not shown; add --read %s", path,
                    path);
 }
@@ -151,6 +157,13 @@ void checkout_show(struct checkout *checkout, struct view_builder *builder,
     view_add(&builder->view, VIEW_READ, checkout->project->top, checkout->copy.files);
     hide_denied(checkout, &builder->view, denials);
     name_missing(checkout, &builder->view);
+    if (checkout->untrue.withheld.count)
+        view_builder_warn(
+            builder,
+            mem_format(
+                "%s is staged and not committed, so it is not shown, and 'git add -A' fails on it; "
+                "commit it, or add --read %s",
+                checkout->untrue.withheld.items[0], checkout->project->top));
     print_line(PRINT_DETAIL, "of the rest of %s only what git holds is shown; --read shows all",
                checkout->project->top);
 }
@@ -186,7 +199,7 @@ bool checkout_finish(struct checkout *checkout, const struct view *view, struct 
         if (is_mask_in(entry, top)) {
             load_index(checkout);
             checkout->has_hidden |= git_index_has(&checkout->index, entry->path + strlen(top) + 1);
-        } else if (is_in_copy(checkout, view, folder) &&
+        } else if (checkout_copy_shows(&checkout->copy, view, folder) &&
                    !checkout_copy_add_point(&checkout->copy, entry, error)) {
             return false;
         }
@@ -194,64 +207,41 @@ bool checkout_finish(struct checkout *checkout, const struct view *view, struct 
     return true;
 }
 
-/* Add `name`, or the files in it, unless they have the mark. */
-static void add_unmarked(const struct git_index *index, const char *name, struct strings *names)
+/* A commit changes what may be shown, and may leave the index alone. */
+static bool is_copy_behind(const struct checkout *checkout)
 {
-    for (size_t i = git_index_seek(index, name); i < index->entries.count; i++) {
-        struct git_index_item item = git_index_item(index, i);
+    struct file_state now = examine_index(checkout->project);
+    AUTO_BUF struct buf commit = {0};
 
-        if (!slice_starts(slice_of(item.name), slice_of(name)))
-            break;
-        if (path_is_within(item.name, name) && !item.is_skipped && !item.stage)
-            strings_add(names, item.name);
-    }
+    if (!file_is_untouched(&checkout->index_state, &now))
+        return true;
+    if (!checkout->untrue.withheld.count)
+        return false;
+    read_commit(checkout->project, &commit);
+    return !slice_equal(buf_slice(&commit), buf_slice(&checkout->commit));
 }
 
-static void list_unmarked(const struct checkout *checkout, const struct view *view,
-                          struct strings *names)
-{
-    const char *top = checkout->project->top;
-
-    FOR_EACH (entry, *view)
-        if (is_mask_in(entry, top))
-            add_unmarked(&checkout->index, entry->path + strlen(top) + 1, names);
-    FOR_EACH (name, checkout->unlike) {
-        AUTO_FREE char *path = path_of(checkout, *name);
-
-        if (is_in_copy(checkout, view, path))
-            add_unmarked(&checkout->index, *name, names);
-    }
-}
-
-static bool mark(const struct checkout *checkout, const struct view *view, const char *run_folder,
-                 struct error *error)
-{
-    const struct project *project = checkout->project;
-    CLEANUP(strings_free) struct strings names = {0};
-
-    list_unmarked(checkout, view, &names);
-    return !names.count || !view_is_writable(view_at(view, project->git_folder)) ||
-           skip_marks_set(run_folder, project->git_folder, project->repository, &names) ||
-           error_errno(error, "cannot mark %s in its index", names.items[0]);
-}
-
-void checkout_keep_up(struct checkout *checkout, const struct view *view, const char *run_folder)
+void checkout_keep_up(struct checkout *checkout, const struct view *view, const char *run_folder,
+                      bool is_due)
 {
     if (!checkout->has_hidden && !checkout_is_copied(checkout)) {
         git_index_free(&checkout->index);
         return;
     }
 
-    struct file_state now = examine_index(checkout->project);
-    bool is_first = checkout->has_index, is_updated = true;
+    const struct checkout_marks_request request = {
+        checkout->project, &checkout->copy, &checkout->untrue.unlike, &checkout->index, view,
+        run_folder};
+    bool is_first = checkout->has_index;
     struct error error;
 
-    if (!is_first && file_is_untouched(&checkout->index_state, &now))
+    if (!is_first && !is_copy_behind(checkout) &&
+        !(is_due && checkout_marks_are_stale(&checkout->marks, request.project, request.unlike)))
         return;
     load_index(checkout);
-    if (!is_first && checkout_is_copied(checkout))
-        is_updated = update_copy(checkout, view, &error);
-    if ((!is_updated || !mark(checkout, view, run_folder, &error)) && !checkout->has_warned) {
+    if (((!is_first && checkout_is_copied(checkout) && !update_copy(checkout, view, &error)) ||
+         !checkout_marks_update(&checkout->marks, &request, &error)) &&
+        !checkout->has_warned) {
         print_line(PRINT_ERROR,
                    "warning: git inside may take files that it cannot see for changed: %s",
                    error.text);
@@ -264,7 +254,9 @@ void checkout_keep_up(struct checkout *checkout, const struct view *view, const 
 void checkout_close(struct checkout *checkout)
 {
     checkout_copy_close(&checkout->copy);
-    strings_free(&checkout->unlike);
+    checkout_untrue_free(&checkout->untrue);
+    buf_free(&checkout->commit);
+    strings_free(&checkout->marks.own);
     git_index_free(&checkout->index);
     *checkout = (struct checkout){0};
 }

@@ -1,10 +1,10 @@
 /* Keeping what git inside sees in step with its index, so that it takes nothing for changed or
  * deleted that is merely out of view. From a subfolder, the rest of the checkout is a read-only
  * copy (checkout_copy.h). A tracked file that is hidden, or unlike its copy, is marked
- * (project/skip_marks.h). */
+ * (checkout_marks.h). */
 #pragma once
 
-#include "files/checkout_copy.h"
+#include "files/checkout_marks.h"
 #include "files/denials.h"
 #include "project/file_list.h"
 
@@ -12,7 +12,9 @@
 struct checkout {
     const struct project *project;
     struct checkout_copy copy; /* open only for a run in a subfolder */
-    struct strings unlike;
+    struct checkout_untrue untrue;
+    struct buf commit; /* that of HEAD, when the copy was last updated */
+    struct checkout_marks marks;
 
     /* The index as it was last read; and, until the command starts, what it held. */
     struct file_state index_state;
@@ -36,8 +38,10 @@ void checkout_show(struct checkout *checkout, struct view_builder *builder,
 MUST_USE bool checkout_finish(struct checkout *checkout, const struct view *view,
                               struct error *error);
 
-/* Call it once the snapshot is saved, and then from time to time. */
-void checkout_keep_up(struct checkout *checkout, const struct view *view, const char *run_folder);
+/* Call it once the snapshot is saved, whenever the git folder may have changed, and with `is_due`
+ * from time to time. */
+void checkout_keep_up(struct checkout *checkout, const struct view *view, const char *run_folder,
+                      bool is_due);
 
 void checkout_close(struct checkout *checkout);
 

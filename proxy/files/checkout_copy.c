@@ -22,6 +22,7 @@
 struct update {
     const struct checkout_copy *copy;
     VEC(const char *) covered; /* the names that have a mount on them, such as the working folder */
+    struct strings staged;
     bool is_sparse;
     bool is_doubted; /* the machine has stopped since, and may have lost what was written */
 
@@ -33,6 +34,7 @@ struct update {
 static void update_free(struct update *update)
 {
     free(update->covered.items);
+    strings_free(&update->staged);
     free(update->kept.items);
     free(update->added.items);
     free(update->removed.items);
@@ -169,8 +171,8 @@ static bool is_covered(const struct update *update, const char *name)
     return false;
 }
 
-/* A file that is in conflict has no one content. It gets an empty id, and a copy that cannot be
- * read, so that `git add -A` fails and does not settle the conflict. */
+/* A file that is in conflict, or only staged, has no committed content to show. It gets an empty
+ * id, and a copy that cannot be read, so that `git add -A` fails and does not replace it. */
 static struct git_index_item take_wanted(const struct update *update, const struct git_index *index,
                                          size_t *next)
 {
@@ -184,7 +186,8 @@ static struct git_index_item take_wanted(const struct update *update, const stru
         while (*next < index->entries.count &&
                !strcmp(git_index_item(index, *next).name, item.name))
             ++*next;
-        if (item.stage)
+        if (item.stage ||
+            (item.mode != GIT_MODE_GITLINK && strings_search(&update->staged, item.name)))
             return (struct git_index_item){item.name, {no_id, item.id.len}, S_IFREG, .stage = 1};
         return item;
     }
@@ -281,10 +284,9 @@ static bool apply(struct update *update, const struct view *view, struct error *
     return file_replace_unsynced(list, buf_slice(&bytes), error);
 }
 
-/* git goes by the size in its index, unless that is 0. A file that is only intended to be added
- * would be added empty. */
-static void list_unlike(const struct update *update, const struct git_index *index,
-                        struct strings *unlike)
+/* git goes by the size in its index, unless that is 0. */
+static void list_untrue(const struct update *update, const struct git_index *index,
+                        struct checkout_untrue *untrue)
 {
     size_t next = 0, at = 0;
 
@@ -294,10 +296,11 @@ static void list_unlike(const struct update *update, const struct git_index *ind
 
         bool is_held = at < update->kept.count && !strcmp(update->kept.items[at].name, item.name);
 
-        if (!item.stage && item.mode != GIT_MODE_GITLINK &&
-            (!is_held || item.is_intended ||
-             (item.size && item.size != update->kept.items[at].size)))
-            strings_add(unlike, item.name);
+        if (item.stage)
+            strings_add(&untrue->withheld, item.name);
+        else if (item.mode != GIT_MODE_GITLINK &&
+                 (!is_held || (item.size && item.size != update->kept.items[at].size)))
+            strings_add(&untrue->unlike, item.name);
     }
 }
 
@@ -311,7 +314,8 @@ static bool is_from_before_boot(const char *folder)
 }
 
 bool checkout_copy_update(const struct checkout_copy *copy, const struct git_index *index,
-                          const struct view *view, struct strings *unlike, struct error *error)
+                          const char *commit, const struct view *view,
+                          struct checkout_untrue *untrue, struct error *error)
 {
     const struct project *project = copy->project;
     AUTO_CLOSE int whole = lock(copy->folder, LOCK_EX);
@@ -323,14 +327,39 @@ bool checkout_copy_update(const struct checkout_copy *copy, const struct git_ind
 
     if (whole < 0)
         return error_errno(error, "cannot lock %s", copy->folder);
+    if (commit && !checkout_git_list_staged(copy, index, commit, view, &update.staged, error))
+        return false;
     list_covered(&update, view);
     load(copy, &held);
     compare(&update, index, &held);
     if ((update.added.count || update.removed.count || update.is_doubted) &&
         !apply(&update, view, error))
         return false;
-    list_unlike(&update, index, unlike);
+    list_untrue(&update, index, untrue);
     return true;
+}
+
+void checkout_untrue_free(struct checkout_untrue *untrue)
+{
+    strings_free(&untrue->unlike);
+    strings_free(&untrue->withheld);
+}
+
+bool checkout_copy_shows(const struct checkout_copy *copy, const struct view *view,
+                         const char *path)
+{
+    const struct view_entry *entry = view_at(view, path);
+
+    return view_is_substitute(entry) && strcmp(entry->path, copy->project->top) == 0;
+}
+
+bool checkout_copy_set_mode(const struct checkout_copy *copy, const char *name, mode_t mode)
+{
+    AUTO_FREE char *path = path_in(copy, name);
+    mode_t now = host_file_state(path).mode;
+
+    return S_ISREG(now) &&
+           ((now & S_IRWXU) == (mode & S_IRWXU) || chmod(path, mode & ACCESSPERMS) == 0);
 }
 
 static bool note_point(const struct checkout_copy *copy, const char *name)

@@ -24,12 +24,27 @@ MUST_USE bool checkout_copy_open(struct checkout_copy *copy, const struct projec
                                  struct error *error);
 void checkout_copy_close(struct checkout_copy *copy);
 
-/* Make it agree with `index`, but for what `view` covers. git may read only what that
- * grants. `unlike` gets the names whose copies git would take for changed, as it would a file that
- * a filter converts. */
+/* The names whose copies git inside would take for changed. */
+struct checkout_untrue {
+    struct strings unlike;   /* a filter converts them, or their objects are missing */
+    struct strings withheld; /* they are not committed, and cannot be read */
+};
+
+void checkout_untrue_free(struct checkout_untrue *untrue);
+
+/* Make it agree with `index`, but for what `view` covers and what is not as in `commit`, unless
+ * that is NULL. git may read only what `view` grants. */
 MUST_USE bool checkout_copy_update(const struct checkout_copy *copy, const struct git_index *index,
-                                   const struct view *view, struct strings *unlike,
-                                   struct error *error);
+                                   const char *commit, const struct view *view,
+                                   struct checkout_untrue *untrue, struct error *error);
+
+/* Whether it is the copy that `view` has at `path`. */
+bool checkout_copy_shows(const struct checkout_copy *copy, const struct view *view,
+                         const char *path);
+
+/* False if it has no such plain file. */
+MUST_USE bool checkout_copy_set_mode(const struct checkout_copy *copy, const char *name,
+                                     mode_t mode);
 
 /* Add what `entry`, which lies in the checkout, needs to be there. */
 MUST_USE bool checkout_copy_add_point(const struct checkout_copy *copy,

@@ -8,3 +8,9 @@
 MUST_USE bool checkout_git_write(const struct checkout_copy *copy,
                                  const struct git_index_items *items, const struct view *view,
                                  struct error *error);
+
+/* Add, sorted, the names for which `index` is not as `commit`. That is empty before the first. */
+MUST_USE bool checkout_git_list_staged(const struct checkout_copy *copy,
+                                       const struct git_index *index, const char *commit,
+                                       const struct view *view, struct strings *names,
+                                       struct error *error);

@@ -15,7 +15,6 @@ enum {
     FLAG_STAGE_SHIFT = 12,
     FLAG_LENGTH_MAX = 0xfff,
     EXTENDED_SKIPPED = 0x4000,
-    EXTENDED_INTENDED = 0x2000,
     MODE_KIND = 0170000,
     ALIGNMENT = 8,
     NAME_BYTES_MAX = 4096,
@@ -165,8 +164,7 @@ struct git_index_item git_index_item(const struct git_index *index, size_t i)
                                    .mode = number_at(index, i, AT_MODE, 4),
                                    .size = number_at(index, i, AT_SIZE, 4),
                                    .stage = flags_of(index, i) >> FLAG_STAGE_SHIFT & 3,
-                                   .is_skipped = extended & EXTENDED_SKIPPED,
-                                   .is_intended = extended & EXTENDED_INTENDED};
+                                   .is_skipped = extended & EXTENDED_SKIPPED};
 }
 
 /* A sparse index names a folder with a slash at its end. */

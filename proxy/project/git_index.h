@@ -27,9 +27,8 @@ struct git_index_item {
     const char *name;
     struct slice id;
     uint32_t mode, size;
-    unsigned stage;   /* 0 unless it is in conflict */
-    bool is_skipped;  /* skip-worktree */
-    bool is_intended; /* `git add -N` */
+    unsigned stage;  /* 0 unless it is in conflict */
+    bool is_skipped; /* skip-worktree */
 };
 
 struct git_index_items {

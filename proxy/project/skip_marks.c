@@ -13,7 +13,7 @@
 #include "project/git_index.h"
 #include "project/host_file.h"
 
-#define LIST "skip-marks" /* in the run's folder: names, each followed by a NUL */
+#define LIST "skip-marks" /* names, each followed by a NUL */
 #define LOCK "index.lock"
 
 /* The index keeps its time, by which git tells which entries are too recent to be believed. */
@@ -74,34 +74,73 @@ static bool change_patiently(const char *git_folder, const char *repository,
     return true;
 }
 
-bool skip_marks_set(const char *run_folder, const char *git_folder, const char *repository,
-                    const struct strings *names)
+static bool read_list(const char *folder, struct strings *names)
 {
-    AUTO_FREE char *path = mem_format("%s/" LIST, run_folder);
     AUTO_BUF struct buf list = {0};
-    struct error ignored;
 
-    if (!file_is_absent(path) && !git_read("", path, GIT_INDEX_MAX, &list))
+    if (!git_read(folder, LIST, GIT_INDEX_MAX, &list))
+        return errno == ENOENT;
+    for (struct slice rest = buf_slice(&list), name; slice_split(&rest, '\0', &name);)
+        strings_add(names, name.ptr);
+    strings_sort(names);
+    return true;
+}
+
+static bool add_to_list(const char *folder, const struct strings *names)
+{
+    CLEANUP(strings_free) struct strings known = {0};
+    AUTO_FREE char *path = mem_format("%s/" LIST, folder);
+    AUTO_BUF struct buf added = {0};
+
+    if (!read_list(folder, &known))
         return false;
     FOR_EACH (name, *names)
-        buf_add(&list, (struct slice){*name, strlen(*name) + 1});
-    return file_replace(path, buf_slice(&list), 0600, &ignored) &&
-           change_patiently(git_folder, repository, names, true);
+        if (!strings_search(&known, *name))
+            buf_add(&added, (struct slice){*name, strlen(*name) + 1});
+
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+    return fd >= 0 && fd_write_all(fd, buf_slice(&added)) && fdatasync(fd) == 0;
+}
+
+bool skip_marks_set(const char *run_folder, const struct project *project,
+                    const struct strings *names)
+{
+    return !names->count ||
+           (add_to_list(run_folder, names) && add_to_list(project->store, names) &&
+            change_patiently(project->git_folder, project->repository, names, true));
+}
+
+bool skip_marks_unset(const char *git_folder, const char *repository, const struct strings *names)
+{
+    return !names->count || change_patiently(git_folder, repository, names, false) ||
+           errno == ENOENT;
 }
 
 void skip_marks_clear(const char *run_folder, const char *git_folder, const char *repository)
 {
     CLEANUP(strings_free) struct strings names = {0};
-    AUTO_BUF struct buf list = {0};
 
-    if (!git_folder || !git_read(run_folder, LIST, GIT_INDEX_MAX, &list))
-        return;
-    for (struct slice rest = buf_slice(&list), name; slice_split(&rest, '\0', &name);)
-        strings_add(&names, name.ptr);
-    if (!names.count || change_patiently(git_folder, repository, &names, false) || errno == ENOENT)
-        return;
-    print_line(PRINT_ERROR,
-               "cannot change git's index (%m), so git still overlooks %s%s; 'git ls-files -t' "
-               "marks such files S, and 'git update-index --no-skip-worktree' mends them",
-               names.items[0], names.count > 1 ? " and others" : "");
+    if (git_folder && read_list(run_folder, &names) &&
+        !skip_marks_unset(git_folder, repository, &names))
+        print_line(PRINT_ERROR,
+                   "cannot change git's index (%m), so git still overlooks %s%s; 'git ls-files -t' "
+                   "marks such files S, and 'git update-index --no-skip-worktree' mends them",
+                   names.items[0], names.count > 1 ? " and others" : "");
+}
+
+void skip_marks_list_cleared(const char *store_folder, const char *git_folder,
+                             const char *repository, struct strings *names)
+{
+    CLEANUP(strings_free) struct strings known = {0};
+    CLEANUP(git_index_free) struct git_index index = {0};
+
+    if (read_list(store_folder, &known) && known.count)
+        git_index_load(&index, git_folder, repository);
+    FOR_EACH (name, known) {
+        struct git_index_item item = git_index_item(&index, git_index_seek(&index, *name));
+
+        if (!item.is_skipped || strcmp(item.name, *name) != 0)
+            strings_add(names, *name);
+    }
 }

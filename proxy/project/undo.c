@@ -10,6 +10,7 @@
 #include "project/git_refs.h"
 #include "project/host_file.h"
 #include "project/restore.h"
+#include "project/skip_marks.h"
 #include "project/worktrees.h"
 
 struct undo {
@@ -191,6 +192,19 @@ static void take_steps(struct undo *undo)
             take_step(undo, step);
 }
 
+static void take_steps_without_marks(struct undo *undo, const char *store_folder)
+{
+    const struct record *run = undo->run;
+    CLEANUP(strings_free) struct strings cleared = {0};
+    AUTO_FREE char *index = run->git_folder ? mem_format("%s/index", run->git_folder) : NULL;
+
+    if (index && changes_find(undo->steps, index))
+        skip_marks_list_cleared(store_folder, run->git_folder, run->repository, &cleared);
+    take_steps(undo);
+    if (!skip_marks_unset(run->git_folder, run->repository, &cleared))
+        fail(undo, index, strerror(errno));
+}
+
 /* They are only added to, so the undo's own record needs none of them. */
 static void restore_lost_objects(struct undo *undo, const char *scratch)
 {
@@ -234,7 +248,7 @@ bool undo_run(struct store *store, const struct record *run, const struct string
         return error_errno(error, "cannot write in %s", store->packs.folder);
     if (!record_save(record, path, true, error))
         return false;
-    take_steps(&undo);
+    take_steps_without_marks(&undo, store->folder);
     restore_lost_objects(&undo, store->folder);
     record->facts.flags = RECORD_HAS_UNDO;
     return record_save(record, path, true, error);

@@ -109,9 +109,10 @@ static bool take_events(const struct file_upkeep *upkeep)
     return has_work;
 }
 
-static void keep_checkout_up(struct file_plan *files)
+static void keep_checkout_up(struct file_plan *files, bool is_due)
 {
-    checkout_keep_up(&files->checkout, &files->builder.view, files->protection.snapshot.folder);
+    checkout_keep_up(&files->checkout, &files->builder.view, files->protection.snapshot.folder,
+                     is_due);
 }
 
 static bool step(struct file_upkeep *upkeep, struct error *error)
@@ -125,8 +126,7 @@ static bool step(struct file_upkeep *upkeep, struct error *error)
     if (!log_exposures(upkeep, view_update_turn(view_update, is_due, error), error))
         return false;
     explain_refusals(upkeep, true);
-    if (is_due)
-        keep_checkout_up(upkeep->files);
+    keep_checkout_up(upkeep->files, is_due);
     if (!upkeep->polls_folders && view_update->watch.events >= 0)
         upkeep->polls_folders = poll_for(upkeep, view_update->watch.events);
     return wake_in(upkeep, view_update->has_open_calls ? CLAIM_CHECK_MS * UINT64_C(1000)
@@ -171,7 +171,7 @@ bool file_upkeep_open(struct file_upkeep *upkeep, struct error *error)
                                                .is_nested = files->nested,
                                                .is_attended = upkeep->is_attended};
     view_update_prepare(&upkeep->view_update, sandbox_init(upkeep->sandbox), calls);
-    keep_checkout_up(files);
+    keep_checkout_up(files, true);
     FOR_EACH (omission, files->builder.omissions)
         post(upkeep, omission->text);
     FOR_EACH (notice, files->home_setup.user.notices)

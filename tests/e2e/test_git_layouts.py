@@ -133,14 +133,66 @@ def test_rest_follows_the_index_during_a_run_and_between_runs(lab, user):
 def test_files_that_have_no_true_copy_are_not_committed_as_changed(lab, user):
     user.outside("git config filter.x.clean base64; git config filter.x.smudge 'base64 -d'")
     user.commit({".gitattributes": "*.enc filter=x\n", "lib/a.enc": "decoy\n", "lib/lost": "x\n"})
-    user.outside("""echo decoy > intended; git add -N intended
-        rm -f .git/objects/$(git rev-parse :lib/lost | sed 's|..|&/|')""")
+    user.outside("rm -f .git/objects/$(git rev-parse :lib/lost | sed 's|..|&/|')")
     before = user.outside("git ls-files -st")
     box = lab.start(cwd=lab.work / "app")
     assert box.sh("grep -r decoy .. || git add -A :/; git diff --cached; echo done").out == "done\n"
     kill(box)
     user.keymoat("changes")
     assert user.outside("git ls-files -st") == before
+
+
+def test_users_change_to_a_marked_file_is_not_overlooked(lab, user):
+    user.outside("git config filter.x.clean base64; git config filter.x.smudge 'base64 -d'")
+    user.commit({".gitattributes": "*.enc filter=x\n", "a.enc": "a\n", "b.enc": "b\n"})
+    lab.write("a.enc", "before\n")
+    box = lab.start(cwd=lab.work / "app")
+    lab.write("b.enc", "during\n")
+    eventually(lambda: user.outside("git --no-optional-locks status -s") == " M a.enc\n M b.enc\n")
+    assert box.sh("git add -A").status != 0
+    user.outside("git commit -qm own a.enc; git checkout -q b.enc")
+    eventually(lambda: box.sh("git --no-optional-locks status -s; cat ../?.enc").out
+               == "YmVmb3JlCg==\nYgo=\n")
+    box.stop()
+    assert user.outside("git status -s") == "" and "S" not in user.outside("git ls-files -t")
+
+
+def test_undo_brings_back_no_marks_of_another_run(lab, user):
+    user.outside("git update-index --skip-worktree file")
+    before = user.outside("git ls-files -t")
+    first, second = lab.start(args=["--deny", "app/key"]), lab.start()
+    first.stop()
+    assert second.sh("git rm -q lib/code").status == 0
+    second.stop()
+    user.keymoat("undo")
+    assert user.outside("git ls-files -t") == before
+
+
+def test_what_is_only_staged_in_the_rest_is_not_shown(lab, user):
+    for name in "lib/code", ".env":
+        lab.write(name, "decoy\n")
+    user.outside("git add -A; echo decoy > intended; git add -N intended")
+    box = lab.start(cwd=lab.work / "app")
+    assert box.sh("! grep -rs decoy ..; cat ../file").out == "text\n"
+    assert box.sh("git add -A").status != 0
+    assert box.sh("echo more >> main; git commit -qm own .").status == 0
+    assert user.outside("git status -s") == "A  .env\n A intended\nM  lib/code\n"
+    user.outside("git rm -q --cached .env intended; git commit -qm staged")
+    eventually(lambda: box.sh("cat ../lib/code").out == "decoy\n")
+    assert f"add --read {lab.work}" in box.stop().err
+
+
+@pytest.mark.parametrize("change", ["echo other > file", "git rm -q file", "mkdir new; : > new/a"])
+def test_git_that_cannot_change_the_rest_moves_no_branch(lab, user, change):
+    user.outside(f"""git checkout -qb other; {change}; git add -A; git commit -qm other
+        git checkout -qb near main; echo near > app/main; git commit -qam near
+        git checkout -q main""")
+    run = lab.run("""for way in checkout merge rebase 'reset --hard'; do
+        ! git $way other || exit; git rebase --quit || true; done
+        git symbolic-ref HEAD; git rev-parse main; git checkout -q near""", cwd=lab.work / "app")
+    assert run.status == 0 and "outside the working folder" in run.err, run.err
+    assert run.out.endswith("refs/heads/main\n" + user.outside("git rev-parse near~"))
+    assert user.outside("git status -sb") == "## near\n"
 
 
 def test_conflict_in_the_rest_is_not_settled_unseen(lab, user):
