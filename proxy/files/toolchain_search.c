@@ -73,11 +73,23 @@ static bool is_interpreter(const char *path)
     return strcmp(path_name(folder), "bin") == 0 && installation_is_program(path);
 }
 
+/* A folder that is shown here is not searched for secret files, as it was for the run that may have
+ * made the link. So it may not lead to one, even nearby. */
+static bool is_doubtful(const struct toolchain_search *search, const struct resolved_path *resolved)
+{
+    FOR_EACH (step, resolved->steps)
+        if (step->target && resolved->end && has(resolved->end, ".") &&
+            !is_shown(search, resolved->end) &&
+            !view_builder_may_choose(search->builder, step->path, "/"))
+            return true;
+    return view_builder_doubtful_link(search->builder, resolved) != NULL;
+}
+
 /* A link that the workload could have made, such as a virtual environment's python, is believed
  * only if it leads to an interpreter that a version manager has installed. */
 static bool is_believed(const struct toolchain_search *search, const struct resolved_path *resolved)
 {
-    return !view_builder_doubtful_link(search->builder, resolved) ||
+    return !is_doubtful(search, resolved) ||
            (search->builder->home && is_interpreter(resolved->end) &&
             tool_folders_have_interpreter(search->builder, resolved->end));
 }
@@ -320,7 +332,7 @@ void toolchain_show_folder(struct toolchain_search *search, const char *folder)
     AUTO_RESOLVED_PATH struct resolved_path resolved;
 
     if (!reach(search, folder, &resolved)) {
-        if (view_builder_doubtful_link(search->builder, &resolved))
+        if (is_doubtful(search, &resolved))
             strings_add(&search->broken_links, folder);
         return;
     }

@@ -9,6 +9,23 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/print.h"
+#include "project/write_history.h"
+#include "redact/secret_files.h"
+
+bool view_builder_may_mask(const char *real)
+{
+    return secret_file_kind(real) || strstr(real, "/.git/");
+}
+
+bool view_builder_may_choose(const struct view_builder *builder, const char *chooser,
+                             const char *real)
+{
+    CLEANUP(write_history_free)
+    struct write_history history = {.state_folder = builder->state_folder};
+    const char *folder = write_history_find(&history, chooser);
+
+    return !folder || (path_is_within(real, folder) && !view_builder_may_mask(real));
+}
 
 const char *view_builder_doubtful_link(const struct view_builder *builder,
                                        const struct resolved_path *resolved)
@@ -17,7 +34,8 @@ const char *view_builder_doubtful_link(const struct view_builder *builder,
         if (step->target &&
             (path_is_within(step->path, builder->cwd) ||
              (builder->policy_folder && path_is_within(step->path, builder->policy_folder)) ||
-             view_is_writable(view_above(&builder->view, step->path))))
+             view_is_writable(view_above(&builder->view, step->path)) ||
+             (resolved->end && !view_builder_may_choose(builder, step->path, resolved->end))))
             return step->path;
     return NULL;
 }

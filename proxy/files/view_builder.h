@@ -32,6 +32,12 @@ bool view_builder_shows(const struct view_builder *builder, const char *path);
 /* If not, the first link on the way that is missing inside, or else its end; for free(). */
 MUST_USE char *view_builder_find_missing(const struct view_builder *builder, const char *path);
 
+/* These take real paths. What an earlier run may have written, be it a link or a file of settings,
+ * leads neither out of the folder that it could write, nor to a file that may be masked there. */
+bool view_builder_may_choose(const struct view_builder *builder, const char *chooser,
+                             const char *real);
+bool view_builder_may_mask(const char *real);
+
 /* A link on the way to a path that came with the project, or that an earlier run may have made. */
 const char *view_builder_doubtful_link(const struct view_builder *builder,
                                        const struct resolved_path *resolved);

@@ -194,7 +194,7 @@ bool git_global_may_name(const struct view_builder *builder, const struct git_en
     AUTO_FREE char *real = path_destination(path);
 
     return user_file_is_granted(builder, real) ||
-           (entry->is_sound && user_file_may_choose(builder, entry->file, real));
+           (entry->is_sound && view_builder_may_choose(builder, entry->file, real));
 }
 
 void git_global_free(struct git_global *global)

@@ -35,7 +35,7 @@ static void carry_ignore(struct git_user *user, const struct git_global *global,
     AUTO_FREE char *in_place = git_carry_file(
         &user->ignore, builder, git_global_find(global, "core.excludesfile"), "git/ignore");
 
-    if (in_place && user_file_judge(builder, in_place) == USER_FILE_EXPOSED &&
+    if (in_place && in_place[0] == '/' &&
         !user_file_read_exposed(builder, in_place, GIT_FILE_MAX, &user->ignore))
         buf_clear(&user->ignore);
 

@@ -4,32 +4,6 @@
 
 #include "base/print.h"
 #include "project/host_file.h"
-#include "project/write_history.h"
-#include "redact/secret_files.h"
-
-/* The workload had only a masked copy of these, if anything. */
-static bool may_be_masked(const char *real)
-{
-    return secret_file_kind(real) || strstr(real, "/.git/");
-}
-
-bool user_file_may_choose(const struct view_builder *builder, const char *chooser, const char *real)
-{
-    CLEANUP(write_history_free)
-    struct write_history history = {.state_folder = builder->state_folder};
-    const char *folder = write_history_find(&history, chooser);
-
-    return !folder || (path_is_within(real, folder) && !may_be_masked(real));
-}
-
-static bool has_doubtful_link(const struct view_builder *builder,
-                              const struct resolved_path *resolved)
-{
-    FOR_EACH (step, resolved->steps)
-        if (step->target && !user_file_may_choose(builder, step->path, resolved->end))
-            return true;
-    return view_builder_doubtful_link(builder, resolved) != NULL;
-}
 
 bool user_file_is_granted(const struct view_builder *builder, const char *real)
 {
@@ -49,7 +23,7 @@ enum user_file user_file_judge(const struct view_builder *builder, const char *p
 
     if (view_is_writable(entry))
         return USER_FILE_EXPOSED;
-    if (has_doubtful_link(builder, &resolved))
+    if (view_builder_doubtful_link(builder, &resolved))
         return user_file_is_granted(builder, resolved.end) ? USER_FILE_EXPOSED : USER_FILE_DOUBTFUL;
     return entry && entry->kind == VIEW_MASK ? USER_FILE_HIDDEN : USER_FILE_SOUND;
 }
@@ -57,7 +31,8 @@ enum user_file user_file_judge(const struct view_builder *builder, const char *p
 bool user_file_read_exposed(const struct view_builder *builder, const char *real, size_t max,
                             struct buf *out)
 {
-    return (user_file_is_granted(builder, real) || !may_be_masked(real)) &&
+    return (user_file_is_granted(builder, real) ||
+            (view_is_writable(view_at(&builder->view, real)) && !view_builder_may_mask(real))) &&
            host_file_read(real, max, out);
 }
 

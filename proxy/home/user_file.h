@@ -15,13 +15,10 @@ enum user_file {
 
 enum user_file user_file_judge(const struct view_builder *builder, const char *path);
 
-/* These take real paths. What an earlier run may have written, be it a link or a file of settings,
- * leads to nothing that that run could not read. */
-bool user_file_may_choose(const struct view_builder *builder, const char *chooser,
-                          const char *real);
-bool user_file_is_granted(const struct view_builder *builder, const char *real); /* by its name */
+/* Whether a real path is granted by its own name. */
+bool user_file_is_granted(const struct view_builder *builder, const char *real);
 
-/* Append an exposed file, unless it is one that the workload will find masked. */
+/* Append a file that is granted by its name; or is writable, and will not be masked. */
 MUST_USE bool user_file_read_exposed(const struct view_builder *builder, const char *real,
                                      size_t max, struct buf *out);
 

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/dir_walk.h"
 #include "base/file.h"
@@ -65,11 +66,21 @@ bool user_source_is_hidden(const struct user_source *source, const char *path)
     return source->denials && denials_match(source->denials, path);
 }
 
+/* What belongs to another user counts as a workload's, in its own folder. */
+static bool is_anothers(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0 && info.st_uid && info.st_uid != getuid();
+}
+
 bool user_source_may_choose(struct user_source *source, const char *chooser, const char *path)
 {
     const struct view_entry *grant = source->view ? view_at(source->view, chooser) : NULL;
-    const char *folder =
-        view_is_writable(grant) ? grant->path : write_history_find(&source->history, chooser);
+    AUTO_FREE char *own = is_anothers(chooser) ? path_parent(chooser) : NULL;
+    const char *folder = view_is_writable(grant) ? grant->path
+                         : own                   ? own
+                                                 : write_history_find(&source->history, chooser);
 
     if (!folder || path_is_within(path, folder))
         return true;

@@ -119,7 +119,7 @@ const char *write_history_find(struct write_history *history, const char *path)
 
     if (!history->asked || strcmp(history->asked, folder) != 0)
         look_above(history, folder);
-    if (lstat(path, &info) != 0 || (info.st_uid && info.st_uid != getuid()))
+    if (lstat(path, &info) != 0)
         return history->asked;
     if (history->found && has_changed(history, path))
         return history->found;

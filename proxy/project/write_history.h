@@ -22,7 +22,7 @@ MUST_USE bool write_history_add(const char *state_folder, const char *path, stru
 
 /* The innermost folder in which a workload may have made or changed `path`, which has no link
  * before its last part; or `path`, if that was granted alone; or NULL. It lasts until the next
- * call. What belongs to another user counts as a workload's, in its own folder. */
+ * call. */
 const char *write_history_find(struct write_history *history, const char *path);
 
 /* For git's pointers out of the project: whether the file `pointer`, and each link on the way to

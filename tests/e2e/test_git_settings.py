@@ -185,7 +185,7 @@ def test_earlier_run_chooses_nothing_that_is_copied_in(lab):
     run = lab.run("""! grep -Rs decoy-content ~ /run/keymoat
         cat $(git config commit.template) ~/dotfiles/hooks/own; git own -s""")
     assert run.out == "# edited\n# own\n" and "does not apply inside" in run.err
-    run = lab.run("grep -Rls decoy-content /run/keymoat", args=["--read", diary])
+    run = lab.run("grep -ls decoy-content /run/keymoat/git*", args=["--read", diary])
     assert run.out.count("\n") == 3
 
 

@@ -87,6 +87,22 @@ def test_one_run_cannot_plant_a_toolchain_for_the_next(lab):
         assert result.status != 0 and result.out == ""
 
 
+def test_link_of_an_earlier_run_in_another_folder_shows_nothing(lab):
+    Project(lab).commit({"app/file": ""})
+    private = lab.write(lab.home / "private/diary", "decoy-content").parent
+    assert lab.run(f"ln -s {private} bin; ln -s {private} node_modules").status == 0
+    for folder in lab.work / "app", lab.folder("other"):
+        result = lab.run(f"cat {private}/diary", cwd=folder, env=on_path(lab, lab.work / "bin"))
+        assert result.out == ""
+        result = lab.run("true", cwd=folder, args=["--read", lab.work / "node_modules"])
+        assert result.status == 125 and f"if you mean to grant {private}" in result.err
+
+    lab.write("server/deep/.env", "PASSWORD=decoy-content")
+    assert lab.run("ln -sfn server bin").status == 0
+    assert lab.run("grep -Rs decoy-content ..", cwd=lab.work / "app",
+                   env=on_path(lab, lab.work / "bin")).out == ""
+
+
 def test_virtual_environment_finds_its_managed_interpreter(lab):
     python = install(lab, ".local/share/uv/python/3.12/bin/python", "echo works")
     link(lab, lab.work / ".venv/bin/python", python)
