@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/date.h"
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -57,18 +58,13 @@ bool write_history_add(const char *state_folder, const char *path, struct error 
     return true;
 }
 
-static bool is_before(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec < b.tv_sec : a.tv_nsec < b.tv_nsec;
-}
-
 /* Where times have no fractions, they may be two seconds coarse. */
 static bool is_older(const struct stat *info, struct timespec since)
 {
     struct timespec changed = info->st_ctim;
 
     changed.tv_sec += changed.tv_nsec ? 0 : 2;
-    return is_before(changed, since);
+    return date_is_before(changed, since);
 }
 
 static bool is_marked(const struct write_history *history, const char *path, struct timespec *since)
@@ -92,7 +88,7 @@ static void look_above(struct write_history *history, const char *folder)
     for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
         if (!is_marked(history, above, &since))
             continue;
-        if (!history->found || is_before(since, history->since))
+        if (!history->found || date_is_before(since, history->since))
             history->since = since;
         if (!history->found)
             history->found = mem_strdup(above);
