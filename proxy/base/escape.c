@@ -1,5 +1,6 @@
 #include "base/escape.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/ascii.h"
@@ -121,6 +122,16 @@ void escape_shell_word(struct buf *out, struct slice text)
         buf_add(out, part);
         buf_add(out, more ? S("'\\''") : S("'"));
     }
+}
+
+struct shell_word shell_word_of(const char *path)
+{
+    AUTO_BUF struct buf quoted = {0};
+    struct shell_word word;
+
+    escape_shell_word(&quoted, slice_of(path));
+    snprintf(word.text, sizeof(word.text), "%s", buf_string(&quoted));
+    return word;
 }
 
 enum {

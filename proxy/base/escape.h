@@ -1,6 +1,8 @@
 /* Quoting, so that bytes which somebody else chose stay text wherever they are shown. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/buf.h"
 
 /* Take one well-formed UTF-8 character. Otherwise take one byte, and return -1. */
@@ -21,6 +23,13 @@ size_t escape_count_plain_json(struct slice text);
 
 /* One word for a POSIX shell, quoted if it needs to be. */
 void escape_shell_word(struct buf *out, struct slice text);
+
+/* The same for a path in a message, which the user may paste. One that is too long is cut. */
+struct shell_word {
+    char text[PATH_MAX];
+};
+
+struct shell_word shell_word_of(const char *path);
 
 /* Finds what was probably meant: start with the misspelt `word`, and offer each valid one. */
 struct nearest {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "base/print.h"
 #include "project/git.h"
 #include "project/git_settings.h"
@@ -52,7 +53,7 @@ bool checkout_open(struct checkout *checkout, struct view_builder *builder, stru
     print_line(PRINT_NOTICE,
                "git will not work inside, since the rest of the checkout cannot be shown: %s; add "
                "--read %s",
-               cause.text, project->top);
+               cause.text, shell_word_of(project->top).text);
     checkout_close(checkout);
     return view_builder_hide(builder, project->repository, error);
 }
@@ -101,7 +102,7 @@ static void name_if_missing(const struct checkout *checkout, const struct view *
     if (name[0] != '/' && access(path, F_OK) == 0 && is_in_copy(checkout, view, path) &&
         !git_index_has(&checkout->index, name))
         print_line(PRINT_NOTICE, "%s is not committed, and so is not shown; add --read %s", path,
-                   path);
+                   shell_word_of(path).text);
 }
 
 static void name_missing(const struct checkout *checkout, const struct view *view)

@@ -12,6 +12,7 @@
 
 #include "base/bounds.h"
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
 #include "project/host_file.h"
@@ -152,7 +153,7 @@ static bool break_in(const char *folder, const char *store, struct error *error)
         return error_set(error,
                          "cannot copy the files in %s that are linked to a package store: %s. To "
                          "let the command change them, and the store with them, add --write %s",
-                         folder, strerror(errno), folder);
+                         folder, strerror(errno), shell_word_of(folder).text);
 
     /* What was noted before the search is kept, so an install that overlaps it causes another. The
      * copying itself does too, which then finds nothing. */

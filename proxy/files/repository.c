@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "base/path.h"
 #include "base/print.h"
 #include "project/alternates.h"
@@ -29,7 +30,7 @@ static void name_unfollowed(const struct view_builder *builder, const char *name
         print_line(PRINT_NOTICE,
                    "git needs %s, which is not shown, since it is another checkout's or a command "
                    "could have chosen it; if it is this project's, add %s %s",
-                   real, option, real);
+                   real, option, shell_word_of(real).text);
 }
 
 static void grant_alternates(struct view_builder *builder, const char *state_folder,

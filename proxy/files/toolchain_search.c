@@ -13,6 +13,7 @@
 
 #include "base/bounds.h"
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
 #include "files/installation.h"
@@ -285,7 +286,7 @@ bool toolchain_warn_if_broken(struct toolchain_search *search, const char *path)
                       mem_format("%s leads out of view by a link that the command could have made, "
                                  "so another program may run instead; if you mean to grant where "
                                  "it leads, add --read %s",
-                                 path, grant));
+                                 path, shell_word_of(grant).text));
     return true;
 }
 
@@ -347,5 +348,5 @@ void toolchain_warn_if_withheld(const struct toolchain_search *search, const cha
             PRINT_NOTICE,
             "%s seems to be a project, so its source is not shown; if the command needs that, add "
             "--read %s",
-            top, top);
+            top, shell_word_of(top).text);
 }

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "home/git_config.h"
 #include "home/git_hooks.h"
 #include "home/git_secrets.h"
@@ -129,7 +130,7 @@ static char *find_obstacle(const struct git_carry *carry, const struct git_entry
     AUTO_FREE char *path = find_out_of_view(carry->builder, entry->value);
 
     return path ? mem_format("keymoat: %s in your git settings needs %s; add --read %s", entry->key,
-                             path, path)
+                             path, shell_word_of(path).text)
                 : NULL;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/print.h"
 #include "home/git_secrets.h"
 #include "home/user_file.h"
@@ -16,7 +17,7 @@ static bool say_withheld(const char *path)
 {
     print_line(PRINT_NOTICE,
                "git inside goes without %s, which may hold a secret; to show it, add --read %s",
-               path, path);
+               path, shell_word_of(path).text);
     return true;
 }
 
@@ -98,7 +99,7 @@ static void show(struct walk walk, const char *path)
         print_line(PRINT_NOTICE,
                    "git inside goes without %s, which holds too much to be shown unasked; add "
                    "--read %s",
-                   path, path);
+                   path, shell_word_of(path).text);
 }
 
 void git_hooks_show(struct view_builder *builder, const struct denials *denials,

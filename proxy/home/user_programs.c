@@ -91,12 +91,10 @@ static bool check_word(const struct user_programs *programs, struct slice word, 
     if (!*problem && (is_argument || is_program(path, &info)) &&
         !is_in_view(programs, path, S_ISDIR(info.st_mode))) {
         AUTO_FREE char *grant = grant_for(programs, path);
-        AUTO_BUF struct buf quoted = {0};
 
-        escape_shell_word(&quoted, slice_of(grant));
         *problem = mem_format("a hook or an MCP server needs %s, which is not in the sandbox; add "
                               "--read %s",
-                              path, buf_string(&quoted));
+                              path, shell_word_of(grant).text);
         user_source_notice(&programs->copy->source, "%s", *problem);
     }
     return true;

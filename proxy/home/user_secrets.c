@@ -185,12 +185,13 @@ static void add_step(struct buf *out, const struct config_secret *secret, const 
     bool is_remote = url_take(&rest, &url) && name_is_in("http https", url.scheme);
 
     if (secret->place == SECRET_IN_PATH && secret->value) {
-        buf_format(out, "it is part of a URL, so it works only if --read %s shows it", file);
+        buf_format(out, "it is part of a URL, so it works only if --read %s shows it",
+                   shell_word_of(file).text);
     } else if (!is_remote) {
         buf_format(out, "add --secret %s@HOST if it is sent to HOST in an HTTPS header",
                    secret->variable);
         if (secret->value)
-            buf_format(out, ", or else show it with --read %s", file);
+            buf_format(out, ", or else show it with --read %s", shell_word_of(file).text);
     } else if (*place_key(secret) || !slice_equal_nocase(url.scheme, S("https"))) {
         add_service(out, secret, &url);
     } else {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/file.h"
 
 char *user_source_folder(const struct user_source *source, const struct user_files *item,
@@ -79,7 +80,7 @@ bool user_source_may_choose(struct user_source *source, const char *chooser, con
 
     AUTO_FREE char *refusal = mem_format("%s is not copied in, since a sandboxed command could "
                                          "have made %s lead to it; if you did, add --read %s",
-                                         path, chooser, path);
+                                         path, chooser, shell_word_of(path).text);
 
     if (!strings_contain(&source->refusals, refusal))
         strings_add(&source->refusals, refusal);

@@ -6,6 +6,7 @@
 
 #include "base/bounds.h"
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/print.h"
 #include "files/installation.h"
 #include "files/tool_folders.h"
@@ -114,7 +115,7 @@ static void name_if_uncommitted(const struct version_pins *pins, const char *pat
     view_builder_warn(pins->builder,
                       mem_format("%s is not as git holds it, so other versions or settings may "
                                  "apply inside; add --read %s",
-                                 path, top));
+                                 path, shell_word_of(top).text));
 }
 
 /* Copy `path` to `inside`, which is mostly the same. */

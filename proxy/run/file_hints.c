@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "project/host_file.h"
@@ -31,8 +32,9 @@ char *file_hint_beside_project(const struct file_plan *files, const char *path)
     if (slice_starts(slice_of(path_name(path)), S("_tmp_")))
         return NULL;
     if (project_holds_home(grant))
-        return mem_format(OUTSIDE "make it outside the sandbox, and add --write %s", path, path);
-    return mem_format(OUTSIDE "add --write %s", path, grant);
+        return mem_format(OUTSIDE "make it outside the sandbox, and add --write %s", path,
+                          shell_word_of(path).text);
+    return mem_format(OUTSIDE "add --write %s", path, shell_word_of(grant).text);
 }
 
 static bool is_pinned(const struct view *view, const char *path)
@@ -58,7 +60,7 @@ char *file_hint_read_only(const struct file_plan *files, const char *path)
     if (access(path, W_OK) != 0 || is_protected_by_policy(files, path))
         return NULL;
     if (grant && grant->state.kind == AREA_READ)
-        return mem_format(READ_ONLY "add --write %s", path, grant->path);
+        return mem_format(READ_ONLY "add --write %s", path, shell_word_of(grant->path).text);
     return mem_format(READ_ONLY "what is there is used outside too, so change it from outside the "
                                 "sandbox, or install into the project",
                       path);
@@ -75,17 +77,19 @@ char *file_hint_mount_point(const struct file_plan *files, const char *path)
     if (is_protected_by_policy(files, path))
         return mem_format(BUSY "the policy protects it; do that outside the sandbox", path);
     if (is_ours && mount->state.kind == AREA_HIDDEN)
-        return mem_format(BUSY "it is hidden as a secret; add --write %s", path, path);
+        return mem_format(BUSY "it is hidden as a secret; add --write %s", path,
+                          shell_word_of(path).text);
     if (is_ours && strings_contain(&files->protection.copies.masked, path))
         return mem_format(BUSY "it is a masked copy; write to it in place, or add --write %s", path,
-                          path);
+                          shell_word_of(path).text);
     if (is_ours && mount->state.kind == AREA_COPY)
         return mem_format(BUSY "changes to it are held; edit it in place, or add --write %s", path,
-                          path);
+                          shell_word_of(path).text);
     if (is_ours || is_pinned(&files->builder.view, path))
         return mem_format(BUSY "it leads to protected files; do that outside the sandbox", path);
     if (grant && strcmp(grant->path, path) == 0 && !project_holds_home(folder))
-        return mem_format(BUSY "it is granted without its folder; add --write %s", path, folder);
+        return mem_format(BUSY "it is granted without its folder; add --write %s", path,
+                          shell_word_of(folder).text);
     return NULL;
 }
 

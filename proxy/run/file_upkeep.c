@@ -195,7 +195,7 @@ static void report_secret_files(const struct view_update *view_update)
     FOR_EACH (path, view_update->unattributed)
         print_line(PRINT_ERROR,
                    "keymoat could not see who made %s; if the command did, add --write %s", *path,
-                   *path);
+                   shell_word_of(*path).text);
     FOR_EACH (path, view_update->shown)
         if (path - view_update->shown.items < REPORT_LINES_MAX && !file_is_absent(*path))
             print_line(PRINT_NOTICE,

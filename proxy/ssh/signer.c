@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
 #include "ssh/agent_connection.h"
@@ -139,7 +140,7 @@ void signer_unlock(struct signer *signer)
         return;
     stop_key_agent(signer);
     print_line(PRINT_NOTICE, "%s, so git cannot sign until you run 'ssh-add %s' outside",
-               error.text, signer->private_file);
+               error.text, shell_word_of(signer->private_file).text);
 }
 
 static bool explain(const struct signer *signer, struct error *error)
@@ -148,7 +149,7 @@ static bool explain(const struct signer *signer, struct error *error)
         return error_set(error,
                          "%s needs its passphrase; run 'ssh-add %s' outside the sandbox, or start "
                          "keymoat at a terminal",
-                         signer->private_file, signer->private_file);
+                         signer->private_file, shell_word_of(signer->private_file).text);
     return error_set(error,
                      "%s; see that the key is unlocked or in your ssh-agent, and that 'git commit "
                      "-S' works outside the sandbox",

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "redact/secret_names.h"
 
 /* The last words of the names that lead to a tool's settings or its installation. */
@@ -56,7 +57,7 @@ static bool is_out_of_view(const struct view_builder *builder, const char *path)
 static char *describe(struct slice name, const char *path)
 {
     return mem_format("%.*s names %s, which is not shown; if the command needs it, add --read %s",
-                      SLICE_ARG(name), path, path);
+                      SLICE_ARG(name), path, shell_word_of(path).text);
 }
 
 void env_omissions_add_passed(struct env_omissions *omissions, const char *variable)

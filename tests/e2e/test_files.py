@@ -1,6 +1,7 @@
 """What the workload sees of the user's files, and what it can change."""
 import json
 import os
+import shlex
 import stat
 from pathlib import Path
 
@@ -107,6 +108,12 @@ def test_project_inside_the_home_shows_none_of_its_neighbours(lab):
     project = lab.write(lab.home / "src/app/file", "mine").parent
     lab.write(lab.home / "src/other/file", DECOY)
     assert lab.run("cat file; ls ..", cwd=project).out == "mineapp\n"
+
+
+def test_path_in_a_named_step_can_be_pasted_into_a_shell(lab):
+    folder = lab.write(lab.home / "Ada's café $(x)/app/file", "").parent
+    step = lab.run("touch ../result", cwd=folder).err.partition("; add ")[2]
+    assert shlex.split(step) == ["--write", str(folder.parent)]
 
 
 @pytest.mark.parametrize("place", ["src/app", "src/team/app", ".local/src/app", "go/src/app"])
