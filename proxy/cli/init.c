@@ -22,15 +22,11 @@ static bool has_room(const struct policy_trust *trust, struct error *error)
 
 static char ask_about(const struct draft_line *line)
 {
-    static const char *const verbs[DRAFT_KEY_COUNT] = {
-        [DRAFT_ALLOW] = "allow",
-        [DRAFT_PUBLISH] = "publish port",
-        [DRAFT_SERVICES] = "send the key",
-    };
-    AUTO_FREE char *question =
-        mem_format("%s %s (%s)? [y/N/q]", verbs[line->key], line->value, line->origin);
+    AUTO_BUF struct buf question = {0};
 
-    return question_ask_key(question);
+    draft_describe(line, &question);
+    buf_format(&question, " (%s)? [y/N/q]", line->origin);
+    return question_ask_key(buf_string(&question));
 }
 
 static void offer_lines(struct policy_draft *draft)

@@ -52,6 +52,22 @@ void draft_remove(struct policy_draft *draft, struct draft_line *line)
     memmove(line, line + 1, (size_t)(draft->items + draft->count - line) * sizeof(*line));
 }
 
+/* A service is named after its key, and its host is the only quoted text. */
+void draft_describe(const struct draft_line *line, struct buf *out)
+{
+    struct slice rest = slice_of(line->value), name, between, host;
+
+    if (line->key != DRAFT_SERVICES) {
+        buf_format(out, "%s %s", line->key == DRAFT_ALLOW ? "allow" : "publish port", line->value);
+        return;
+    }
+    slice_split(&rest, ':', &name);
+    slice_split(&rest, '"', &between);
+    slice_split(&rest, '"', &host);
+    buf_format(out, "allow any request to %.*s, with the key %.*s", SLICE_ARG(host),
+               SLICE_ARG(name));
+}
+
 static void write_key(const struct policy_draft *draft, enum draft_key key, struct buf *out)
 {
     AUTO_BUF struct buf lines = {0};

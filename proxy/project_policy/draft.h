@@ -37,5 +37,8 @@ void draft_add(struct policy_draft *draft, enum draft_key key, const char *value
                const char *origin, const struct hostname *host);
 void draft_remove(struct policy_draft *draft, struct draft_line *line);
 
+/* What turning on a line other than a preset's does, in words. */
+void draft_describe(const struct draft_line *line, struct buf *out);
+
 void draft_write(const struct policy_draft *draft, struct buf *out);
 void draft_free(struct policy_draft *draft);

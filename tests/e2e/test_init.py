@@ -104,6 +104,13 @@ def test_nothing_is_overwritten_and_the_home_is_no_project(lab):
     assert "is no project" in lab.keymoat("init", cwd=lab.home).err
 
 
+def test_key_is_offered_in_words(lab):
+    lab.write(".env", f"PAY_URL=https://pay.example.test:8443/v1\nPAY_API_KEY={lab.secret}\n")
+    tmux = Tmux(lab)
+    tmux.enter(f"{lab.machine.keymoat} init")
+    tmux.expect("allow any request to pay.example.test:8443, with the key PAY_API_KEY (PAY_URL in")
+
+
 def test_terminal_is_offered_each_comment_for_a_key(lab):
     lab.write(".env", "".join(f"{name}_PORT={port}\n" for port, name in enumerate("ABCD", 5001)))
     tmux = Tmux(lab)
