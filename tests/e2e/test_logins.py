@@ -401,3 +401,13 @@ def test_keymoat_login_says_what_it_lacks(lab, arguments, message):
     lab.write("login.yaml", POLICY)
     result = lab.keymoat("login", *arguments)
     assert result.status == 125 and message in result.err
+
+
+@pytest.mark.parametrize("preset, variable", [
+    ("claude-code", "ANTHROPIC_API_KEY"), ("codex", "OPENAI_API_KEY")])
+def test_agent_that_fails_with_no_key_or_login_is_told_the_step(lab, preset, variable):
+    def said(command, **env):
+        return lab.run(command, policy=f"include: {preset}", env=env).err
+
+    assert f"run: keymoat login -p {preset}\n" in said("false")
+    assert "login" not in said("true") + said("false", **{variable: lab.secret})
