@@ -26,7 +26,7 @@ static const struct reason_info reasons[REASON_COUNT] = {
                                 "Take the secret out of the file or the conversation that it "
                                 "came from."},
     [REASON_APPROVAL_REFUSED] = {"approval_refused", 403, "it needs a person's approval",
-                                 "The person who runs keymoat answers with 'keymoat approve'."},
+                                 "While one waits, 'keymoat approve' outside answers it."},
     [REASON_BUDGET] = {"budget", 429, "it would exceed a budget", NULL},
     [REASON_UNAUTHORIZED] = {"unauthorized", 407, "the client has no valid token for this gateway",
                              "Make one with 'keymoat token'."},
