@@ -30,6 +30,19 @@ static bool is_usable(const struct arguments *arguments)
     return false;
 }
 
+/* Whether some port of the host leads to the one inside that `text` names. */
+static bool is_reachable(const struct forwarded_ports *ports, const char *text)
+{
+    struct forwarded_port wanted = {0};
+    struct error ignored;
+
+    if (published_ports_parse("--publish", text, &wanted, &ignored))
+        FOR_EACH (port, *ports)
+            if (port->inner == wanted.inner)
+                return true;
+    return false;
+}
+
 /* A policy serves every run of a project, and only one of them at a time can have a port. */
 static bool open_ports(const struct arguments *arguments, const struct config *config,
                        struct forwarded_ports *ports, struct error *error)
@@ -38,9 +51,9 @@ static bool open_ports(const struct arguments *arguments, const struct config *c
         if (!published_ports_publish(ports, "--publish", *text, error))
             return false;
     FOR_EACH (text, config->sandbox.published)
-        if (!published_ports_publish(ports, "publish", *text, error))
-            print_line(PRINT_NOTICE, "going on without the policy's port %s: %s", *text,
-                       error->text);
+        if (!published_ports_publish(ports, "--publish", *text, error) &&
+            !is_reachable(ports, *text))
+            print_line(PRINT_NOTICE, "going on without the policy's %s", error->text);
     return true;
 }
 

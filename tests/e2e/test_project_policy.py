@@ -334,7 +334,9 @@ def test_port_that_another_run_has_does_not_stop_this_one(lab):
     policy = "publish: [43127]"
     with lab.start(policy=policy) as first:
         second = lab.run("true", policy=policy)
-        assert second.status == 0 and "without the policy's port 43127" in second.err
+        assert second.status == 0 and "without the policy's --publish 43127" in second.err
+        assert "--publish HOST_PORT:43127" in second.err
+        assert lab.run("true", policy=policy, args=["--publish", "43128:43127"]).err == ""
         assert [each["port"] for each in first.stop().records("publish")] == [43127]
 
 
