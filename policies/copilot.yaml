@@ -25,7 +25,11 @@ services:
     quiet: [/mcp/readonly, GET /agents/swe/internal/memory/v0/enabled] # it asks at every start
     credential: &token
       env: COPILOT_GITHUB_TOKEN
-      from: [{env: COPILOT_GITHUB_TOKEN}, {env: GH_TOKEN}, {env: GITHUB_TOKEN}]
+      from:
+        - env: COPILOT_GITHUB_TOKEN
+        - env: GH_TOKEN
+        - env: GITHUB_TOKEN
+        - {command: [gh, auth, token, --hostname, github.com], fallback: gh auth login}
       placeholder: "github_pat_{random}"
   anthropic-no-fetch: {extend: true, hosts: *models}
   openai-no-fetch: {extend: true, hosts: *models}

@@ -361,6 +361,15 @@ def test_agent_gets_every_argument_and_a_placeholder(lab, name):
     assert key and key != lab.secret
 
 
+def test_copilot_uses_the_login_of_gh_as_it_does_outside(lab):
+    env = install(lab, "copilot", 'echo "$COPILOT_GITHUB_TOKEN"')
+    install(lab, "gh", "exit 1")
+    assert "gh auth login" in lab.keymoat("copilot", env=env).err
+    install(lab, "gh", f"echo {lab.secret}")
+    run = lab.keymoat("copilot", env=env)
+    assert run.status == 0 and run.out.startswith("github_pat_") and lab.secret not in run.out
+
+
 def test_mistakes_with_an_agents_command_name_the_fix(lab):
     missing = lab.keymoat("codex")
     assert missing.status == 127 and "npm install -g @openai/codex" in missing.err
