@@ -77,6 +77,13 @@ home:
     lines:
       - '"general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},'
       - '"privacy": {"usageStatisticsEnabled": false}}'
+  # It turns off git's credential helpers in each command that it runs. git reads this file too.
+  - path: .netrc
+    with: GH_TOKEN
+    lines: ["machine github.com login x-access-token password {placeholder:GH_TOKEN}"]
+  - path: .netrc
+    with: GITLAB_TOKEN
+    lines: ["machine gitlab.com login oauth2 password {placeholder:GITLAB_TOKEN}"]
 
 user_files:
   - folder: .gemini

@@ -76,9 +76,13 @@ bool loader_finish_home_files(struct loader *loader)
     FOR_EACH (home_file, loader->config->sandbox.home_files) {
         if (slice_starts(slice_of(home_file->path), S(".config/")))
             strings_add(&loader->config->sandbox.superseded, "XDG_CONFIG_HOME");
-        if (home_file->with && !has_placeholder(loader->policy, slice_of(home_file->with)))
+        if (home_file->with && !has_placeholder(loader->policy, slice_of(home_file->with))) {
+            /* A preset may provide for another, which need not be loaded. */
+            if (source_location_is_preset(home_file->place))
+                continue;
             return source_location_error(home_file->place, loader->error,
                                          "no credential has 'env: %.64s'", home_file->with);
+        }
         if (!check_placeholders(loader, home_file->text, home_file->place))
             return false;
     }

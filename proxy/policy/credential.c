@@ -10,7 +10,7 @@ void credential_places_free(struct credential_places *places)
 
 bool credential_is_from_preset(const struct credential *credential)
 {
-    return slice_starts(slice_of(credential->place.file), S("preset "));
+    return source_location_is_preset(credential->place);
 }
 
 bool source_is_file(const struct secret_source *source)

@@ -1,5 +1,7 @@
 #include "policy/source_location.h"
 
+#include "base/slice.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -13,6 +15,11 @@ struct source_location_text source_location_format(struct source_location place)
     else
         snprintf(formatted.text, sizeof(formatted.text), "%.480s", place.file);
     return formatted;
+}
+
+bool source_location_is_preset(struct source_location place)
+{
+    return slice_starts(slice_of(place.file), S("preset "));
 }
 
 bool source_location_error(struct source_location place, struct error *error, const char *format,

@@ -16,6 +16,9 @@ struct source_location_text {
 /* `file:line:column`, or just the option. */
 struct source_location_text source_location_format(struct source_location place);
 
+/* Whether it is in a built-in preset. */
+bool source_location_is_preset(struct source_location place);
+
 /* Set an error that starts with `place`. source_location_prefix() does so to an error that is
  * already set. Both return false. */
 bool source_location_error(struct source_location place, struct error *error, const char *format,

@@ -362,3 +362,16 @@ def test_stdio_mcp_server_answers(lab, user):
     assert json.loads(text)["EXAMPLE_TOKEN"].startswith("placeholder-") and lab.secret not in text
     process.popen.stdin.close()
     assert lab.conclude(process, log).status == 0
+
+
+def test_gemini_cli_pushes_though_it_turns_off_credential_helpers(lab, user, monkeypatch):
+    remote = lab.repository("acme/app.git")
+    user.outside("sh", "-ec", "git init -qb work; git remote add origin git@github.com:acme/app; "
+                              "git -c user.name=A -c user.email=a@a.test commit --allow-empty -m a")
+    monkeypatch.setitem(globals(), "COMMAND",
+                        f"git push git@github.com:acme/app.git work; {COMMAND}")
+    lab.origin.on("/v1beta/models/")(gemini)
+    run = user.attempt("gemini --yolo -m gemini-2.5-flash -p go".split(),
+                       policy="include: [gemini-cli, github-write]",
+                       env={"GEMINI_API_KEY": "made-up-key-of-the-model", "GH_TOKEN": lab.secret})
+    assert run.status == 0 and b"work" in remote.git("branch"), run.out + run.err
