@@ -1,9 +1,11 @@
 /* keymoat allow: add a rule to a live run. */
 #include "cli/allow.h"
 
+#include "base/endpoint.h"
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "config/preset.h"
 #include "project_policy/save.h"
 
 bool allow_in_run(const char *state, const char *run_id, const char *rule, bool is_once,
@@ -27,6 +29,27 @@ bool allow_save_for_run(const char *state, const char *run_id, const char *rule,
 
     return (run && project_policy_save(state, run->folder, rule, error)) ||
            error_set(error, "it is allowed for this run, but not saved: %s", error->text);
+}
+
+/* These two are sound rules, but seldom what was meant. The second would also keep tcp:// from
+ * being allowed for that port, and a rule cannot be taken back. */
+static bool is_unambiguous(const char *rule, struct error *error)
+{
+    struct endpoint endpoint;
+
+    if (preset_find(rule))
+        return error_set(error,
+                         "%s is a preset; start again with -p %s, or put it under 'include' in "
+                         "keymoat.yaml. For a host of that name, allow https://%s",
+                         rule, rule, rule);
+    if (endpoint_parse(SCHEME_HTTPS, slice_of(rule), &endpoint) &&
+        hostname_means_localhost(&endpoint.host) &&
+        endpoint.port != scheme_default_port(SCHEME_HTTPS))
+        return error_set(error,
+                         "that would be HTTPS only; for plain HTTP or a database, allow tcp://%s, "
+                         "or else say https://",
+                         rule);
+    return true;
 }
 
 /* With no run here, a rule is still saved for the next. */
@@ -65,7 +88,8 @@ static int allow(const struct arguments *arguments)
     }
     FOR_EACH (word, arguments->operands)
         buf_format(&rule, "%s%s", buf_len(&rule) ? " " : "", *word);
-    if (add(arguments, state, buf_string(&rule), &error))
+    if (is_unambiguous(buf_string(&rule), &error) &&
+        add(arguments, state, buf_string(&rule), &error))
         return EXIT_SUCCESS;
     print_line(PRINT_ERROR, "%s", error.text);
     return EXIT_FAILURE;

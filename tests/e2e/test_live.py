@@ -94,6 +94,14 @@ def test_rule_that_is_unsound_changes_nothing_and_says_why(lab):
     assert not box.stop().records("allow") and not (lab.work / "keymoat.yaml").exists()
 
 
+def test_rule_that_is_seldom_meant_names_the_likely_one(lab):
+    live(lab)
+    assert "-p npm" in refused(lab, "allow", "npm")
+    assert "allow tcp://localhost:5432" in refused(lab, "allow", "localhost:5432")
+    for rule in "tcp://localhost:5432", "https://localhost:8443", "https://npm", "a.test:8443":
+        succeed(lab, "allow", rule)
+
+
 def test_added_rules_outlast_the_worker_and_take_away_no_read(lab):
     box = live(lab, "--secret", "EXAMPLE_TOKEN@api.example.test", policy=None)
     succeed(lab, "allow", "POST api.example.test/notes")
