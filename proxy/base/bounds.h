@@ -392,7 +392,10 @@
 #define OFFERS_PER_HOST_MAX 4
 #define OFFER_MS            900000
 #define PROMPT_QUIET_MS     250 /* for which no input must come before a question is shown */
-#define REDRAW_MS           100 /* for which a terminal is a column short, to have it redrawn */
+
+/* For which a terminal is a column short, to have it redrawn. Programs such as opencode let a size
+ * settle for 100 ms before they look at it. */
+#define REDRAW_MS 500
 
 /* Servers that issue tokens */
 #define CALL_SKEW_S            10 /* clocks that differ by less are taken to agree */

@@ -87,6 +87,19 @@ def test_full_screen_program_is_whole_again_and_saw_no_key(lab, tmux):
     assert (lab.work / "keys").read_bytes() == escape.encode() + b"ff"
 
 
+def test_program_that_lets_a_size_settle_is_whole_again(lab, tmux):
+    program = FULL_SCREEN.replace("SIGWINCH, draw", "SIGWINCH, lambda *_: "
+                                  "threading.Timer(0.12, draw).start()")
+    tmux.enter(f"run -- /usr/bin/python3 -ISu {lab.write('screen.py', program)}")
+    tmux.expect("drawn-100")
+    tmux.press("f")
+    eventually(lambda: json.loads(lab.keymoat("approve", "--json").out))
+    tmux.press("C-]")
+    tmux.expect(QUESTION)
+    tmux.press("n")
+    tmux.expect("drawn-100")
+
+
 def test_workload_cannot_have_the_terminal_answer(lab, tmux):
     start_full_screen(lab, tmux)
     tmux.press("f")
