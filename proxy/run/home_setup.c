@@ -125,8 +125,12 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
     const struct git_user_request git = {
         context->granted, context->denials, supervisor->keyring, &setup->home_files,
         supervisor->config->sandbox.agents.names.count && !context->is_login};
+    const struct agents *agents = &supervisor->config->sandbox.agents;
 
-    setup->has_browser = supervisor->config->sandbox.agents.names.count || isatty(STDIN_FILENO);
+    /* A login is not live, so its link could lead back only to a port that is published already. */
+    setup->is_login = context->is_login;
+    setup->has_browser =
+        context->is_login ? agents->login_port != 0 : agents->names.count || isatty(STDIN_FILENO);
     name_missing_login(builder, supervisor);
     seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
@@ -147,7 +151,7 @@ void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan 
     git_user_add_to_plan(&setup->git, plan);
     user_setup_add_to_plan(&setup->user, plan);
     if (setup->has_browser)
-        browser_add_to_plan(plan);
+        browser_add_to_plan(plan, !setup->is_login);
     FOR_EACH (variable, setup->variables)
         strings_add(&plan->variables, *variable);
 }

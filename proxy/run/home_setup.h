@@ -15,7 +15,7 @@ struct home_setup {
     struct seed_changes seed_changes;
     struct strings variables;
     char *pnpm_store; /* from pnpm_store_provide() */
-    bool has_browser;
+    bool has_browser, is_login;
 };
 
 /* What the plan has decided so far. */

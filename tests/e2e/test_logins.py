@@ -293,6 +293,14 @@ def token_of(lab, folder):
     return None if run.status else lab.origin.last.headers["authorization"].split()[1]
 
 
+def test_login_names_no_step_that_needs_a_live_run(lab, issuer):
+    link = "https://auth.example.test/?redirect_uri=http://localhost:43129"
+    command = ["--", "sh", "-c", f"${{BROWSER:-true}} '{link}'"]
+    assert link not in keymoat_login(lab, issuer, *command).err
+    said = keymoat_login(lab, issuer, *command, policy=AGENT + "  login_port: 43129\n").err
+    assert link in said and "keymoat publish" not in said
+
+
 def test_login_made_in_a_run_serves_that_project_alone(lab, issuer):
     other = lab.folder("other")
     log_in_inside(lab, issuer, lab.work)
