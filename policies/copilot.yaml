@@ -22,7 +22,10 @@ services:
       - POST /chat/completions
       - GET,POST /responses # GET opens its WebSocket
       - POST /v1/messages
-    quiet: [/mcp/readonly, GET /agents/swe/internal/memory/v0/enabled] # it asks at every start
+    quiet: # it asks at every start
+      - /mcp/readonly
+      - GET /agents/swe/internal/memory/v0/enabled
+      - GET /agents/swe/custom-agents/*/*
     credential: &token
       env: COPILOT_GITHUB_TOKEN
       from:
@@ -40,10 +43,13 @@ services:
       - GET /copilot_internal/user
       - GET /copilot_internal/managed_settings
       - GET /copilot_internal/team_customizations
-    # It looks for updates even when they are off. Beside github-read, which allows this route, it
-    # would otherwise be refused aloud for carrying Copilot's placeholder.
-    deny: &updates GET /repos/github/copilot-cli/releases
-    quiet: *updates
+    # It looks for updates even when they are off, and for an index of the project. Beside
+    # github-read, which allows these routes, they would otherwise be refused aloud for carrying
+    # Copilot's placeholder.
+    deny: &unasked
+      - GET /repos/github/copilot-cli/releases
+      - GET /repos/*/*/copilot_internal/embeddings_index
+    quiet: *unasked
     credential: *token
   copilot-telemetry:
     hosts:

@@ -175,6 +175,14 @@ def test_large_image_passes_in_a_message_while_secrets_are_searched_for(lab):
         TEXT, message.replace(lab.secret.encode(), b"*" * len(lab.secret)))
 
 
+def test_what_copilot_asks_about_each_project_is_refused_quietly(lab):
+    box = lab.start(policy="include: [copilot, github-read]", env={"GH_TOKEN": lab.secret})
+    for url in ("https://api.githubcopilot.com/agents/swe/custom-agents/acme/app",
+                "https://api.github.com/repos/acme/app/copilot_internal/embeddings_index"):
+        assert box.get(url).status == 403
+    assert box.stop().err == ""
+
+
 def test_opencode_and_copilot_refuse_a_strangers_key_in_each_place(lab):
     box = lab.start(policy="include: [opencode, copilot]", env={"GH_TOKEN": lab.secret})
     gemini = "https://generativelanguage.googleapis.com/v1beta/models/m:generateContent"
