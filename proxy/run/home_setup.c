@@ -53,23 +53,6 @@ static bool give_logins(const struct home *home, const struct supervisor *superv
     return true;
 }
 
-/* The agent's own advice would have the user log in outside, which does nothing here. */
-static void name_missing_login(struct view_builder *builder, const struct supervisor *supervisor)
-{
-    const struct login_places *places = &supervisor->logins;
-    const struct strings *agents = &supervisor->config->sandbox.agents.names;
-
-    FOR_EACH (login, supervisor->keyring->logins)
-        if (places->shared && agents->count == 1 && credential_is_from_preset(*login) &&
-            keyring_find_login(supervisor->keyring, (*login)->env) &&
-            !login_store_has(places->shared, *login) && !login_store_has(places->own, *login))
-            view_builder_omit(builder,
-                              mem_format("the agent started with no key or login, and its login "
-                                         "outside is never copied; run: keymoat login -p %s",
-                                         agents->items[0]),
-                              true);
-}
-
 void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder,
                           const struct denials *denials, const char *checkout,
                           const struct supervisor *supervisor, char *const *command)
@@ -131,7 +114,6 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
     setup->is_login = context->is_login;
     setup->has_browser =
         context->is_login ? agents->login_port != 0 : agents->names.count || isatty(STDIN_FILENO);
-    name_missing_login(builder, supervisor);
     seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
     return git_user_read(&setup->git, builder, &git, error) &&

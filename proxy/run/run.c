@@ -6,6 +6,7 @@
 #include "base/exit_status.h"
 #include "base/file.h"
 #include "base/print.h"
+#include "creds/binding.h"
 #include "run/file_hints.h"
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
@@ -190,6 +191,22 @@ static int conclude(struct supervisor *supervisor, const struct run_options *run
     return status;
 }
 
+/* The agent's own advice would have the user log in outside, which does nothing here. */
+static void name_missing_login(const struct supervisor *supervisor)
+{
+    const struct login_places *places = &supervisor->logins;
+    const struct strings *agents = &supervisor->config->sandbox.agents.names;
+
+    FOR_EACH (login, supervisor->keyring->logins)
+        if (places->shared && agents->count == 1 && credential_is_from_preset(*login) &&
+            keyring_find_login(supervisor->keyring, (*login)->env) &&
+            !login_store_has(places->shared, *login) && !login_store_has(places->own, *login))
+            print_line(PRINT_NOTICE,
+                       "the agent had no key or login, and its login outside is never copied; run: "
+                       "keymoat login -p %s",
+                       agents->items[0]);
+}
+
 int run_sandboxed(struct supervisor *supervisor, struct tenant *tenant,
                   const struct supervisor_options *options, const struct run_options *run)
 {
@@ -208,6 +225,8 @@ int run_sandboxed(struct supervisor *supervisor, struct tenant *tenant,
     if (!ran)
         print_line(PRINT_ERROR, "%s", error.text);
     file_hints_report(&files, status);
+    if (ran && status != 0 && status < STATUS_RUN_FAILED)
+        name_missing_login(supervisor);
     status = conclude(supervisor, run, ran, status);
     /* Last, since the shortage that ended a run can end this search too, and keymoat with it. */
     if (!ran)
