@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
 #include "project/git.h"
@@ -65,7 +66,7 @@ bool checkout_open(struct checkout *checkout, struct view_builder *builder, stru
     print_line(PRINT_NOTICE,
                "git will not work inside, since the rest of the checkout cannot be shown: %s; add "
                "--read %s",
-               cause.text, project->top);
+               cause.text, shell_word_of(project->top).text);
     checkout_close(checkout);
     return view_builder_hide(builder, project->repository, error);
 }
@@ -107,7 +108,7 @@ static void name_if_missing(const struct checkout *checkout, const struct view *
     if (name[0] != '/' && access(path, F_OK) == 0 &&
         checkout_copy_shows(&checkout->copy, view, path) && !git_index_has(&checkout->index, name))
         print_line(PRINT_NOTICE, "%s is not committed, and so is not shown; add --read %s", path,
-                   path);
+                   shell_word_of(path).text);
 }
 
 static void name_missing(const struct checkout *checkout, const struct view *view)

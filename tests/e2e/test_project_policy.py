@@ -360,7 +360,9 @@ def test_port_that_another_run_has_does_not_stop_this_one(lab):
     policy = "publish: [43127]"
     with lab.start(policy=policy) as first:
         second = lab.run("true", policy=policy)
-        assert second.status == 0 and "without the policy's port 43127" in second.err
+        assert second.status == 0 and "without the policy's --publish 43127" in second.err
+        assert "--publish HOST_PORT:43127" in second.err
+        assert lab.run("true", policy=policy, args=["--publish", "43128:43127"]).err == ""
         assert [each["port"] for each in first.stop().records("publish")] == [43127]
 
 
@@ -383,6 +385,15 @@ def test_agent_gets_every_argument_and_a_placeholder(lab, name):
     option, key, *arguments = run.out.splitlines()
     assert (run.status, run.err, option, arguments) == (7, "", "codex", words)
     assert key and key != lab.secret
+
+
+def test_copilot_uses_the_login_of_gh_as_it_does_outside(lab):
+    env = install(lab, "copilot", 'echo "$COPILOT_GITHUB_TOKEN"')
+    install(lab, "gh", "exit 1")
+    assert "gh auth login" in lab.keymoat("copilot", env=env).err
+    install(lab, "gh", f"echo {lab.secret}")
+    run = lab.keymoat("copilot", env=env)
+    assert run.status == 0 and run.out.startswith("github_pat_") and lab.secret not in run.out
 
 
 def test_mistakes_with_an_agents_command_name_the_fix(lab):
