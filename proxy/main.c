@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include <openssl/crypto.h>
+#include <openssl/rand.h>
 #include <stdio.h>
 
 #include "base/allocators.h"
@@ -184,6 +185,21 @@ static int dispatch(char **argv)
     return command_execute(command, command->is_agent ? argv : argv + match_name(command, argv));
 }
 
+/* Tables that a start does not need would take a tenth of it. */
+static void prepare_openssl(void)
+{
+    OPENSSL_init_crypto(
+        OPENSSL_INIT_NO_ADD_ALL_CIPHERS |         /* TLS has a provider's */
+            OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | /* we show only libssl's reasons */
+            OPENSSL_INIT_NO_ATEXIT,               /* the kernel frees it sooner */
+        NULL);
+
+    /* The default generator is built on AES, and so has the provider list all its ciphers. This one
+     * is as strong (NIST SP 800-90A). OpenSSL's configuration, read later, can still name another.
+     */
+    RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256");
+}
+
 int main(int argc, char **argv)
 {
     if (init_is_wanted(argc, argv))
@@ -195,7 +211,7 @@ int main(int argc, char **argv)
 
     privilege_hide_memory(true); /* the environment may hold secrets already */
     allocators_install();
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* the kernel frees it all sooner */
+    prepare_openssl();
 
     int status = dispatch(argc > 0 ? argv + 1 : argv);
 

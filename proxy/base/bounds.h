@@ -23,6 +23,7 @@
 #define HTTP_CHUNK_LINE_MAX        (4 * KIB)
 #define HTTP_CHUNK_LINE_TEXT       "4 KiB"
 #define HTTP_REPLAY_MAX            (32 * MIB) /* of a request body, kept in case it must be sent again */
+#define HTTP_STALE_ACKED_MAX       MIB        /* of one that an HTTP/1.1 server has received */
 #define HTTP_ATTEMPTS_MAX          8
 #define BODY_BUFFER_MAX            (32 * MIB) /* of a request body that is read whole before it is sent */
 #define BODY_BUFFER_TEXT           "32 MiB"
@@ -286,19 +287,22 @@
 #define STREAM_BACKLOG_MAX     (1 * MIB)     /* of output, above which reading stops too */
 #define CLIENT_ACCEPT_RETRY_MS 50
 #define ACCEPTS_PER_TURN       64
-#define SPARE_DESCRIPTORS      32  /* kept back from connections */
+#define SPARE_DESCRIPTORS      32 /* kept back from connections */
+#define READY_DESCRIPTORS      16384
 #define DIAL_STAGGER_MS        250 /* RFC 8305's Connection Attempt Delay */
 #define OWN_ADDRESSES_FRESH_MS 1000
 #define LINK_QUIET_MS          100 /* of silence, after which a probe goes ahead of a request */
 #define LINK_CHECK_MS          250
 #define LINK_DOUBT_MS          500 /* and two round trips, for a probe's answer; then others dial */
 #define KEEPALIVE_PROBE_S      60
+#define TLS_KEEPERS_MAX        8 /* streams that keep OpenSSL's buffers, of 34 KiB, while idle */
 #define TICKETS_MAX            256 /* servers whose sessions can be resumed, for each choice of roots */
 #define TICKET_MS              (10 * 60 * 1000) /* from the check of a certificate to the last resumption */
 
 /* Work on bodies */
 #define JOB_INLINE_MAX      (64 * KIB) /* of a body that is judged on the loop */
 #define BUF_MAPPED_MIN      (4 * MIB) /* from which a buffer is a mapping of its own, in huge pages */
+#define BODY_START_SIZE     (3 * MIB) /* the first buffer for the copy of a longer upload */
 #define JOBS_MAX            8         /* threads at once */
 #define JOBS_PER_TENANT_MAX 2
 #define PACE_TURN_US        250  /* of one turn of the loop, for a tenant's costly work */
