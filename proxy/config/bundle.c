@@ -37,7 +37,7 @@ static struct node *unpack_node(struct unpacker *in, struct bundle_document *doc
     uint64_t kind = unpack_number(in);
 
     VEC_PUSH(document->tree.nodes, node);
-    node->kind = unpack_expect(in, kind <= NODE_MAP) ? kind : NODE_NULL;
+    node->kind = unpack_expect(in, kind <= NODE_MAP) ? (enum node_kind)kind : NODE_NULL;
     node->place.file = document->label;
     node->place.line = (unsigned)unpack_number(in);
     node->place.column = (unsigned)unpack_number(in);

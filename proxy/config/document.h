@@ -10,7 +10,7 @@ struct document_size {
 };
 
 struct node {
-    enum {
+    enum node_kind {
         NODE_NULL,
         NODE_TEXT,
         NODE_LIST,

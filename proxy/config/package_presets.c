@@ -213,6 +213,8 @@ bool loader_add_packages(struct loader *loader)
 
     if (!loader->packages.count)
         return true;
+    FOR_EACH (package, loader->packages)
+        loader->config->sandbox.has_npm_preset |= strcmp(package->preset, "npm") == 0;
     loader_list_writable(loader, &writable);
     loader_list_writable(loader, &distrusted);
     list_repositories(loader->bundle, &distrusted);

@@ -164,7 +164,7 @@ void checkout_show(struct checkout *checkout, struct view_builder *builder,
             mem_format(
                 "%s is staged and not committed, so it is not shown, and 'git add -A' fails on it; "
                 "commit it, or add --read %s",
-                checkout->untrue.withheld.items[0], checkout->project->top));
+                checkout->untrue.withheld.items[0], shell_word_of(checkout->project->top).text));
     print_line(PRINT_DETAIL, "of the rest of %s only what git holds is shown; --read shows all",
                checkout->project->top);
 }

@@ -169,9 +169,9 @@ static bool may_use_pnpm(const struct view_builder *builder)
 }
 
 bool pnpm_store_provide(char **store, struct view_builder *builder, const struct home *home,
-                        struct error *error)
+                        bool has_npm_preset, struct error *error)
 {
-    if (!builder->home || !may_use_pnpm(builder))
+    if (!builder->home || !(has_npm_preset || may_use_pnpm(builder)))
         return true;
     *store = find_named(builder);
     if (!*store)

@@ -8,4 +8,4 @@
 /* Set `store` to that path, for free(), and make it writable. It is left NULL if the project has no
  * use for pnpm. Call it once the toolchains are shown, and before anything is hidden. */
 MUST_USE bool pnpm_store_provide(char **store, struct view_builder *builder,
-                                 const struct home *home, struct error *error);
+                                 const struct home *home, bool has_npm_preset, struct error *error);

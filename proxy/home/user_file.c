@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/print.h"
 #include "project/host_file.h"
 
@@ -43,7 +44,7 @@ void user_file_say_ignored(const char *path)
     print_line(PRINT_NOTICE,
                "%s does not apply inside, since a sandboxed command could have made a link or "
                "setting lead to it; if you did, add --read %s",
-               path, real ? real : path);
+               path, shell_word_of(real ? real : path).text);
 }
 
 char *user_file_in_config(const struct view_builder *builder, const char *name)

@@ -16,6 +16,7 @@ struct sandbox_settings {
     VEC(struct home_file) home_files;
     VEC(struct user_files) user_files;
     bool hides_user_files; /* `user_files: off` */
+    bool has_npm_preset;
 
     /* Outer variables that are withheld, as they would override a home file or a placeholder. */
     struct strings superseded;

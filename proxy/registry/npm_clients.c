@@ -5,7 +5,6 @@
 #include "registry/pnpm.h"
 #include "registry/settings_tree.h"
 
-#define PNPM_STORE   "~/.local/share/pnpm/store"
 #define YARN_DEFAULT "https://registry.yarnpkg.com"
 
 struct clients {
@@ -414,10 +413,6 @@ bool npm_add_other_clients(struct registry_scan *scan, struct npm_registries *fo
     /* Yarn would make these two calls on its own, and each would be denied. */
     registry_scan_set(scan, "YARN_ENABLE_TELEMETRY", "0");
     registry_scan_add_home_file(scan, ".yarnrc", S("disable-self-update-check true\n"));
-
-    /* pnpm would look for a store on the project's mount, by trying to write above the project. */
-    registry_scan_add_home_file(scan, ".config/pnpm/rc", S("store-dir=" PNPM_STORE "\n"));
-    registry_scan_add_home_file(scan, ".config/pnpm/config.yaml", S("storeDir: " PNPM_STORE "\n"));
     settings_tree_free(&clients.yarn);
     cJSON_Delete(clients.yarn_inside);
     return done;

@@ -289,7 +289,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
         return false;
     toolchain_add(builder, request->command[0], &secrets, &files->home_setup.variables);
     list_secrets(&secrets, supervisor, options);
-    if (!pnpm_store_provide(&files->home_setup.pnpm_store, builder, &files->home, error) ||
+    if (!pnpm_store_provide(&files->home_setup.pnpm_store, builder, &files->home,
+                            supervisor->config->sandbox.has_npm_preset, error) ||
         !protect_settings(builder, supervisor->policy, &files->granted, error) ||
         !protect_defaults(builder, error) ||
         !repositories_protect(builder, fs->git, &files->granted, error) ||
