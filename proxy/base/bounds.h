@@ -395,8 +395,12 @@
 #define OFFERS_MAX          32 /* of denials that a live run's owner can still allow */
 #define OFFERS_PER_HOST_MAX 4
 #define OFFER_MS            900000
+#define PROMPT_TEXT_MAX     320 /* a method and the longest host; three such fit on 80 by 24 */
 #define PROMPT_QUIET_MS     250 /* for which no input must come before a question is shown */
-#define REDRAW_MS           100 /* for which a terminal is a column short, to have it redrawn */
+
+/* For which a terminal is a column short, to have it redrawn. Programs such as opencode let a size
+ * settle for 100 ms before they look at it. */
+#define REDRAW_MS 500
 
 /* Servers that issue tokens */
 #define CALL_SKEW_S            10 /* clocks that differ by less are taken to agree */
@@ -471,6 +475,7 @@
 #define CALL_STAMP_MS         1    /* how exactly the time of the latest call is known */
 #define CLAIMS_MAX            16384
 #define HARD_LINKS_QUIET_MAX  1000 /* copied at a start, before the user is told of the wait */
+#define REFUSED_THREADS_MAX   64   /* the latest that could not change the rest of a checkout */
 #define REFUSED_CALLS_MAX     256  /* paths for which a failed call is explained */
 
 /* The sandbox */

@@ -3,13 +3,13 @@
 #include <sys/stat.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "base/path.h"
 #include "base/print.h"
 #include "project/alternates.h"
 #include "project/git.h"
 #include "project/git_folder.h"
 #include "project/git_index.h"
-#include "project/provenance.h"
 
 /* So that it is found by the same name as outside. */
 static void add_links(struct view_builder *builder, const char *named)
@@ -29,7 +29,7 @@ static void name_unfollowed(const struct view_builder *builder, const char *name
         print_line(PRINT_NOTICE,
                    "git needs %s, which is not shown, since it is another checkout's or a command "
                    "could have chosen it; if it is this project's, add %s %s",
-                   real, option, real);
+                   real, option, shell_word_of(real).text);
 }
 
 static void grant_alternates(struct view_builder *builder, const char *state_folder,
@@ -79,15 +79,6 @@ void repository_grant(struct view_builder *builder, const char *state_folder,
     if (variable && work_tree && work_tree[0] == '/')
         add_links(builder, work_tree);
     grant_alternates(builder, state_folder, repository);
-}
-
-bool repositories_note_writable(const struct view_builder *builder, const char *state_folder,
-                                struct error *error)
-{
-    FOR_EACH (entry, builder->view)
-        if (view_is_writable(entry) && !provenance_note_writable(state_folder, entry->path, error))
-            return false;
-    return true;
 }
 
 bool repository_is_others_record(const struct view_builder *builder, const char *record)

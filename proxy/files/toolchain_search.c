@@ -13,6 +13,7 @@
 
 #include "base/bounds.h"
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
 #include "files/installation.h"
@@ -73,11 +74,23 @@ static bool is_interpreter(const char *path)
     return strcmp(path_name(folder), "bin") == 0 && installation_is_program(path);
 }
 
+/* A folder that is shown here is not searched for secret files, as it was for the run that may have
+ * made the link. So it may not lead to one, even nearby. */
+static bool is_doubtful(const struct toolchain_search *search, const struct resolved_path *resolved)
+{
+    FOR_EACH (step, resolved->steps)
+        if (step->target && resolved->end && has(resolved->end, ".") &&
+            !is_shown(search, resolved->end) &&
+            !view_builder_may_choose(search->builder, step->path, "/"))
+            return true;
+    return view_builder_doubtful_link(search->builder, resolved) != NULL;
+}
+
 /* A link that the workload could have made, such as a virtual environment's python, is believed
  * only if it leads to an interpreter that a version manager has installed. */
 static bool is_believed(const struct toolchain_search *search, const struct resolved_path *resolved)
 {
-    return !view_builder_doubtful_link(search->builder, resolved) ||
+    return !is_doubtful(search, resolved) ||
            (search->builder->home && is_interpreter(resolved->end) &&
             tool_folders_have_interpreter(search->builder, resolved->end));
 }
@@ -285,7 +298,7 @@ bool toolchain_warn_if_broken(struct toolchain_search *search, const char *path)
                       mem_format("%s leads out of view by a link that the command could have made, "
                                  "so another program may run instead; if you mean to grant where "
                                  "it leads, add --read %s",
-                                 path, grant));
+                                 path, shell_word_of(grant).text));
     return true;
 }
 
@@ -320,7 +333,7 @@ void toolchain_show_folder(struct toolchain_search *search, const char *folder)
     AUTO_RESOLVED_PATH struct resolved_path resolved;
 
     if (!reach(search, folder, &resolved)) {
-        if (view_builder_doubtful_link(search->builder, &resolved))
+        if (is_doubtful(search, &resolved))
             strings_add(&search->broken_links, folder);
         return;
     }
@@ -347,5 +360,5 @@ void toolchain_warn_if_withheld(const struct toolchain_search *search, const cha
             PRINT_NOTICE,
             "%s seems to be a project, so its source is not shown; if the command needs that, add "
             "--read %s",
-            top, top);
+            top, shell_word_of(top).text);
 }

@@ -16,6 +16,7 @@ struct view_builder {
     struct mask_watch masks;
     char *cwd;
     const struct project *project;
+    const char *state_folder;
     const char *policy_folder; /* that of the project's policy, if it is loaded; borrowed */
     char *home;                /* the user's real one, with no link in it; or NULL */
     VEC(struct omission) omissions;
@@ -30,6 +31,12 @@ bool view_builder_shows(const struct view_builder *builder, const char *path);
 
 /* If not, the first link on the way that is missing inside, or else its end; for free(). */
 MUST_USE char *view_builder_find_missing(const struct view_builder *builder, const char *path);
+
+/* These take real paths. What an earlier run may have written, be it a link or a file of settings,
+ * leads neither out of the folder that it could write, nor to a file that may be masked there. */
+bool view_builder_may_choose(const struct view_builder *builder, const char *chooser,
+                             const char *real);
+bool view_builder_may_mask(const char *real);
 
 /* A link on the way to a path that came with the project, or that an earlier run may have made. */
 const char *view_builder_doubtful_link(const struct view_builder *builder,

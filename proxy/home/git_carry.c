@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/bounds.h"
+#include "base/escape.h"
 #include "home/git_config.h"
 #include "home/git_hooks.h"
 #include "home/git_secrets.h"
@@ -63,7 +64,7 @@ char *git_carry_file(struct buf *out, const struct view_builder *builder,
         return entry && path[0] != '/' ? STEAL(path) : NULL;
     if (standing == USER_FILE_EXPOSED)
         return path_real(path);
-    if (standing == USER_FILE_DOUBTFUL || (entry && !entry->is_sound))
+    if (standing == USER_FILE_DOUBTFUL || (entry && !git_global_may_name(builder, entry, path)))
         user_file_say_ignored(path);
     else if (standing == USER_FILE_SOUND && git_read("", path, GIT_FILE_MAX, out))
         return NULL;
@@ -129,7 +130,7 @@ static char *find_obstacle(const struct git_carry *carry, const struct git_entry
     AUTO_FREE char *path = find_out_of_view(carry->builder, entry->value);
 
     return path ? mem_format("keymoat: %s in your git settings needs %s; add --read %s", entry->key,
-                             path, path)
+                             path, shell_word_of(path).text)
                 : NULL;
 }
 

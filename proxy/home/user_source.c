@@ -5,8 +5,10 @@
 #include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/dir_walk.h"
+#include "base/escape.h"
 #include "base/file.h"
 
 char *user_source_folder(const struct user_source *source, const struct user_files *item,
@@ -65,11 +67,21 @@ bool user_source_is_hidden(const struct user_source *source, const char *path)
     return source->denials && denials_match(source->denials, path);
 }
 
+/* What belongs to another user counts as a workload's, in its own folder. */
+static bool is_anothers(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0 && info.st_uid && info.st_uid != getuid();
+}
+
 bool user_source_may_choose(struct user_source *source, const char *chooser, const char *path)
 {
     const struct view_entry *grant = source->view ? view_at(source->view, chooser) : NULL;
-    const char *folder =
-        view_is_writable(grant) ? grant->path : write_history_find(&source->history, chooser);
+    AUTO_FREE char *own = is_anothers(chooser) ? path_parent(chooser) : NULL;
+    const char *folder = view_is_writable(grant) ? grant->path
+                         : own                   ? own
+                                                 : write_history_find(&source->history, chooser);
 
     if (!folder || path_is_within(path, folder))
         return true;
@@ -79,7 +91,7 @@ bool user_source_may_choose(struct user_source *source, const char *chooser, con
 
     AUTO_FREE char *refusal = mem_format("%s is not copied in, since a sandboxed command could "
                                          "have made %s lead to it; if you did, add --read %s",
-                                         path, chooser, path);
+                                         path, chooser, shell_word_of(path).text);
 
     if (!strings_contain(&source->refusals, refusal))
         strings_add(&source->refusals, refusal);

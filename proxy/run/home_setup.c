@@ -10,7 +10,6 @@
 #include "home/rc_files.h"
 #include "home/ssh_config.h"
 #include "home/version_pins.h"
-#include "home/write_history.h"
 #include "mint/login_store.h"
 
 /* Chromium's. NSS signs its trust with a key from the second, so that is new each time too. */
@@ -73,14 +72,6 @@ void home_setup_add_roots(struct home_setup *setup, struct slice nss_database)
     buf_add(initial_files_start(&setup->home_files, NSS_CERTIFICATES), nss_database);
 }
 
-static bool note_writable(const struct view *view, const char *state_folder, struct error *error)
-{
-    FOR_EACH (entry, *view)
-        if (view_is_writable(entry) && !write_history_add(state_folder, entry->path, error))
-            return false;
-    return true;
-}
-
 static bool add_user_files(struct home_setup *setup, const struct home *home,
                            struct view_builder *builder, const struct supervisor *supervisor,
                            const struct home_setup_context *context, struct error *error)
@@ -97,8 +88,7 @@ static bool add_user_files(struct home_setup *setup, const struct home *home,
         .denials = context->denials,
     };
 
-    return context->is_login || (note_writable(&builder->view, supervisor->state_folder, error) &&
-                                 user_setup_prepare(&setup->user, builder, &request, error));
+    return context->is_login || user_setup_prepare(&setup->user, builder, &request, error);
 }
 
 bool home_setup_prepare(struct home_setup *setup, const struct home *home,
@@ -108,8 +98,12 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
     const struct git_user_request git = {
         context->granted, context->denials, supervisor->keyring, &setup->home_files,
         supervisor->config->sandbox.agents.names.count && !context->is_login};
+    const struct agents *agents = &supervisor->config->sandbox.agents;
 
-    setup->has_browser = supervisor->config->sandbox.agents.names.count || isatty(STDIN_FILENO);
+    /* A login is not live, so its link could lead back only to a port that is published already. */
+    setup->is_login = context->is_login;
+    setup->has_browser =
+        context->is_login ? agents->login_port != 0 : agents->names.count || isatty(STDIN_FILENO);
     seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
     return git_user_read(&setup->git, builder, &git, error) &&
@@ -129,7 +123,7 @@ void home_setup_add_to_plan(const struct home_setup *setup, struct sandbox_plan 
     git_user_add_to_plan(&setup->git, plan);
     user_setup_add_to_plan(&setup->user, plan);
     if (setup->has_browser)
-        browser_add_to_plan(plan);
+        browser_add_to_plan(plan, !setup->is_login);
     FOR_EACH (variable, setup->variables)
         strings_add(&plan->variables, *variable);
 }

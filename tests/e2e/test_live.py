@@ -3,6 +3,7 @@ import json
 import os
 import signal
 
+from lab import bounds
 from lab.process import eventually
 from lab.project import Project
 
@@ -94,6 +95,14 @@ def test_rule_that_is_unsound_changes_nothing_and_says_why(lab):
     assert not box.stop().records("allow") and not (lab.work / "keymoat.yaml").exists()
 
 
+def test_rule_that_is_seldom_meant_names_the_likely_one(lab):
+    live(lab)
+    assert "-p npm" in refused(lab, "allow", "npm")
+    assert "allow tcp://localhost:5432" in refused(lab, "allow", "localhost:5432")
+    for rule in "tcp://localhost:5432", "https://localhost:8443", "https://npm", "a.test:8443":
+        succeed(lab, "allow", rule)
+
+
 def test_added_rules_outlast_the_worker_and_take_away_no_read(lab):
     box = live(lab, "--secret", "EXAMPLE_TOKEN@api.example.test", policy=None)
     succeed(lab, "allow", "POST api.example.test/notes")
@@ -133,6 +142,30 @@ def test_commands_find_the_run_of_their_project(lab):
     assert "several live runs" in refused(lab, "allow", "www.example.test")
     succeed(lab, "allow", "--run", runs[second.process.pid]["id"][:8], "www.example.test")
     assert [box.get("https://www.example.test/").status for box in (first, second)] == [403, 200]
+
+
+def test_run_outside_a_repository_is_found_from_its_subfolders(lab):
+    below, nested = (lab.write(f"{name}/file", "").parent for name in ("app/deep", "clone"))
+    lab.spawn("git", "init", "-q", cwd=nested).wait()
+    box = live(lab)
+    assert succeed(lab, "exec", "--", "pwd", cwd=below).out == f"{below}\n"
+    assert "--run ID" in refused(lab, "allow", "docs.example.test", cwd=nested)
+    succeed(lab, "allow", "--save", "docs.example.test", cwd=below)
+    assert box.get(DOCS).status == 200 and (lab.work / "keymoat.yaml").exists()
+
+
+def test_suspended_run_is_named_and_is_in_nobody_elses_way(lab):
+    elsewhere = lab.folder("elsewhere")
+    stopped, other = live(lab), live(lab, cwd=elsewhere)
+    eventually(lambda: len(json.loads(succeed(lab, "ps", "--json").out)) == 2)
+    os.kill(stopped.process.pid, signal.SIGSTOP)
+    try:
+        succeed(lab, "allow", "--save", "docs.example.test", cwd=elsewhere)
+        assert "suspended" in refused(lab, "allow", "--save", "docs.example.test")
+    finally:
+        os.kill(stopped.process.pid, signal.SIGCONT)
+    assert (stopped.get(DOCS).status, other.get(DOCS).status) == (403, 200)
+    assert not (lab.work / "keymoat.yaml").exists()
 
 
 def test_no_workload_reaches_a_live_runs_socket(lab):
@@ -231,6 +264,14 @@ def test_request_that_nobody_answered_for_is_offered_afterwards(lab):
     [offer] = eventually(lambda: [each for each in questions(lab, 1) if "denied" in each])
     succeed(lab, "approve", offer["id"], "--once")
     assert [box.get(DOCS).status for _ in range(2)] == [200, 403]
+
+
+def test_request_that_found_the_queue_full_is_offered(lab):
+    box = live(lab, "--ask")
+    held = [send(box, f"{DOCS}/{number}") for number in range(bounds.APPROVALS_PER_CLIENT_MAX)]
+    questions(lab, len(held))
+    assert box.get("https://www.example.test/").denied == (403, "approval_refused")
+    assert questions(lab, len(held) + 1)[-1]["allow_host"] == "www.example.test"
 
 
 def test_score_rates_a_live_run_as_changeable(lab):

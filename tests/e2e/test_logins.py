@@ -293,6 +293,14 @@ def token_of(lab, folder):
     return None if run.status else lab.origin.last.headers["authorization"].split()[1]
 
 
+def test_login_names_no_step_that_needs_a_live_run(lab, issuer):
+    link = "https://auth.example.test/?redirect_uri=http://localhost:43129"
+    command = ["--", "sh", "-c", f"${{BROWSER:-true}} '{link}'"]
+    assert link not in keymoat_login(lab, issuer, *command).err
+    said = keymoat_login(lab, issuer, *command, policy=AGENT + "  login_port: 43129\n").err
+    assert link in said and "keymoat publish" not in said
+
+
 def test_login_made_in_a_run_serves_that_project_alone(lab, issuer):
     other = lab.folder("other")
     log_in_inside(lab, issuer, lab.work)
@@ -401,3 +409,13 @@ def test_keymoat_login_says_what_it_lacks(lab, arguments, message):
     lab.write("login.yaml", POLICY)
     result = lab.keymoat("login", *arguments)
     assert result.status == 125 and message in result.err
+
+
+@pytest.mark.parametrize("preset, variable", [
+    ("claude-code", "ANTHROPIC_API_KEY"), ("codex", "OPENAI_API_KEY")])
+def test_agent_that_fails_with_no_key_or_login_is_told_the_step(lab, preset, variable):
+    def said(command, **env):
+        return lab.run(command, policy=f"include: {preset}", env=env).err
+
+    assert f"run: keymoat login -p {preset}\n" in said("false")
+    assert "login" not in said("true") + said("false", **{variable: lab.secret})

@@ -287,6 +287,32 @@ def test_saved_rules_outlast_the_run_that_is_under_way(lab, before):
     assert "b" in allowed(lab)
 
 
+@pytest.mark.parametrize("before", [None, A])
+def test_undo_leaves_a_rule_that_was_saved_during_the_run(lab, before):
+    if before:
+        trust(lab, before)
+    box = lab.start(args=["--live"])
+    assert save(lab, "b.example.test").status == box.sh("touch made").status == 0
+    box.stop()
+    assert "keymoat.yaml" not in lab.keymoat("changes").out
+    assert lab.keymoat("undo").status == 0 and not (lab.work / "made").exists()
+    assert "b" in allowed(lab)
+
+
+def test_repository_within_the_project_does_not_shed_its_denials(lab):
+    Project(lab)
+    inner = lab.write("app/notes.txt", "private").parent
+    trust(lab, "fs: {deny: [app/notes.txt]}")
+    assert lab.keymoat("run", "--", "git", "init", "-q", "app").status == 0
+    run = lab.keymoat("run", "--", "cat", "notes.txt", cwd=inner)
+    assert (run.status, run.out) == (125, "") and f"{lab.work}/keymoat.yaml" in run.err
+    lab.write(inner / "keymoat.yaml", A)
+    assert explain(lab, "a", cwd=inner).status == 2
+    assert allowed(lab, "--no-project", cwd=inner) == ""
+    trust(lab, cwd=inner)
+    assert allowed(lab, cwd=inner) == "a"
+
+
 def test_workloads_change_after_a_save_is_held_and_the_save_is_kept(lab):
     box = lab.start(args=["--live"])
     assert save(lab, "a.example.test").status == 0
@@ -334,7 +360,9 @@ def test_port_that_another_run_has_does_not_stop_this_one(lab):
     policy = "publish: [43127]"
     with lab.start(policy=policy) as first:
         second = lab.run("true", policy=policy)
-        assert second.status == 0 and "without the policy's port 43127" in second.err
+        assert second.status == 0 and "without the policy's --publish 43127" in second.err
+        assert "--publish HOST_PORT:43127" in second.err
+        assert lab.run("true", policy=policy, args=["--publish", "43128:43127"]).err == ""
         assert [each["port"] for each in first.stop().records("publish")] == [43127]
 
 
@@ -357,6 +385,15 @@ def test_agent_gets_every_argument_and_a_placeholder(lab, name):
     option, key, *arguments = run.out.splitlines()
     assert (run.status, run.err, option, arguments) == (7, "", "codex", words)
     assert key and key != lab.secret
+
+
+def test_copilot_uses_the_login_of_gh_as_it_does_outside(lab):
+    env = install(lab, "copilot", 'echo "$COPILOT_GITHUB_TOKEN"')
+    install(lab, "gh", "exit 1")
+    assert "gh auth login" in lab.keymoat("copilot", env=env).err
+    install(lab, "gh", f"echo {lab.secret}")
+    run = lab.keymoat("copilot", env=env)
+    assert run.status == 0 and run.out.startswith("github_pat_") and lab.secret not in run.out
 
 
 def test_mistakes_with_an_agents_command_name_the_fix(lab):
