@@ -71,7 +71,9 @@ include $(srcdir)/proxy/score/module.am
 include $(srcdir)/proxy/ssh/module.am
 include $(srcdir)/proxy/supervisor/module.am
 include $(srcdir)/proxy/tenant/module.am
+include $(srcdir)/proxy/tool_settings/module.am
 include $(srcdir)/proxy/tty/module.am
+include $(srcdir)/proxy/user_files/module.am
 include $(srcdir)/proxy/worker/module.am
 include $(srcdir)/ca/module.am
 include $(srcdir)/netns/module.am

@@ -4,8 +4,8 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/project_policy.h"
-#include "home/user_secrets.h"
 #include "project/baseline.h"
+#include "user_files/user_secrets.h"
 
 static bool is_usable(const struct arguments *arguments)
 {

@@ -3,7 +3,7 @@
 #include <arpa/nameser.h>
 
 #include "audit/record.h"
-#include "policy/records.h"
+#include "policy/dns_records.h"
 #include "request/denials_file.h"
 #include "request/withhold.h"
 
@@ -113,8 +113,9 @@ static bool is_allowed(const struct active_tenant *active, const struct dns_quer
     if (!active || !query->name.len)
         return false;
     return (query->type == DNS_TYPE_SRV &&
-            records_allow_srv(active->tenant->policy, &query->name)) ||
-           (query->type == DNS_TYPE_TXT && records_allow_txt(active->tenant->policy, &query->name));
+            dns_records_allow_srv(active->tenant->policy, &query->name)) ||
+           (query->type == DNS_TYPE_TXT &&
+            dns_records_allow_txt(active->tenant->policy, &query->name));
 }
 
 enum dns_relay_outcome dns_relay_ask(struct dns_relay *relay, const struct dns_query *query,
@@ -159,7 +160,7 @@ void dns_relay_explain(const struct dns_relay *relay, const struct dns_query *qu
         buf_add(&text, S("a gateway carries no DNS, so give the client its servers' names"));
     } else if (query->type == DNS_TYPE_SRV) {
         buf_add(&text, S("to permit it: --allow "));
-        records_add_srv_hint(&text, &name);
+        dns_records_add_srv_hint(&text, &name);
     } else if (query->type == DNS_TYPE_TXT) {
         buf_format(&text, "to permit it: --allow tcp://%s:PORT", name.text);
     } else {

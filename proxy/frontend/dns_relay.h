@@ -1,6 +1,6 @@
 /* The workload's queries for records other than addresses. Those that the policy permits
- * (policy/records.h) are asked outside in keymoat's own words, once that is on record, and at most
- * once a minute. The rest get no data, and are explained. */
+ * (policy/dns_records.h) are asked outside in keymoat's own words, once that is on record, and at
+ * most once a minute. The rest get no data, and are explained. */
 #pragma once
 
 #include "dns/wire.h"

@@ -17,9 +17,9 @@
 #include "files/repository.h"
 #include "files/toolchain.h"
 #include "frontend/remote_client.h"
-#include "home/pnpm_store.h"
 #include "project/write_history.h"
 #include "run/parent_folder.h"
+#include "tool_settings/pnpm_store.h"
 
 #define PASSWD     "/etc/passwd"
 #define SPARE_HOME "/run/home" /* for a user who has none */

@@ -6,11 +6,11 @@
 #include "creds/binding.h"
 #include "home/browser.h"
 #include "home/file_access.h"
-#include "home/npm_user.h"
-#include "home/rc_files.h"
-#include "home/ssh_config.h"
-#include "home/version_pins.h"
 #include "mint/login_store.h"
+#include "tool_settings/npm_user.h"
+#include "tool_settings/rc_files.h"
+#include "tool_settings/ssh_config.h"
+#include "tool_settings/version_pins.h"
 
 /* Chromium's. NSS signs its trust with a key from the second, so that is new each time too. */
 #define NSS_CERTIFICATES ".pki/nssdb/cert9.db"

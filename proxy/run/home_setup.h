@@ -3,10 +3,10 @@
 #pragma once
 
 #include "files/denials.h"
-#include "home/git_user.h"
 #include "home/seed_changes.h"
-#include "home/user_setup.h"
 #include "supervisor/state.h"
+#include "tool_settings/git_user.h"
+#include "user_files/user_setup.h"
 
 struct home_setup {
     struct initial_files home_files;

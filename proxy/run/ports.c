@@ -5,7 +5,7 @@
 
 #include "audit/record.h"
 #include "base/print.h"
-#include "net/listening.h"
+#include "net/bound_ports.h"
 #include "net/published_ports.h"
 #include "netns/inside_sockets.h"
 
@@ -107,7 +107,7 @@ static void warn_of_idle_ports(const struct policy *policy)
         struct endpoint target = (*host)->endpoint;
 
         if (!route_redirect((*host)->service->route, &target) &&
-            !listening_on_loopback(getpid(), target.port))
+            !bound_ports_has_loopback(getpid(), target.port))
             print_line(PRINT_NOTICE,
                        "nothing on the host listens for %s yet; while it is allowed, the command "
                        "cannot listen on port %u itself",

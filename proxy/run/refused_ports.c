@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/print.h"
-#include "net/listening.h"
+#include "net/bound_ports.h"
 #include "netns/refusals.h"
 #include "request/denials_file.h"
 #include "run/ports.h"
@@ -19,7 +19,7 @@ static void explain(struct disk_job *job)
     for (; refused->explained < refused->submitted; refused->explained++) {
         struct refused_port *port = &refused->ports[refused->explained];
 
-        if (listening_on_loopback(refused->init, port->number))
+        if (bound_ports_has_loopback(refused->init, port->number))
             continue;
 
         AUTO_FREE char *text =
@@ -27,7 +27,7 @@ static void explain(struct disk_job *job)
                        "meant, the person who runs keymoat can add: " REMEDY,
                        port->number, port->number, port->number);
 
-        port->is_hosts = listening_on_loopback(getpid(), port->number);
+        port->is_hosts = bound_ports_has_loopback(getpid(), port->number);
         denials_file_post(refused->denials, slice_of(text));
     }
 }

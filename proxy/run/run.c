@@ -7,13 +7,13 @@
 #include "base/file.h"
 #include "base/print.h"
 #include "creds/binding.h"
+#include "run/exec_publish.h"
 #include "run/file_hints.h"
 #include "run/file_upkeep.h"
 #include "run/held_offer.h"
 #include "run/live.h"
 #include "run/ports.h"
 #include "run/refused_ports.h"
-#include "run/way_in.h"
 #include "supervisor/main_loop.h"
 #include "tty/suspend.h"
 
@@ -26,7 +26,7 @@ struct run_state {
     struct console console;
     struct listeners listeners;
     struct refused_ports refused_ports;
-    struct way_in way_in;
+    struct exec_publish exec_publish;
     struct live live;
     bool is_asked_to_stop;
     bool has_ended;
@@ -106,7 +106,7 @@ static bool start(struct run_state *state, struct file_plan *files, struct error
     if (!file_upkeep_open(&state->file_upkeep, error) || !sandbox_start(state->sandbox, error))
         return false;
     if (state->supervisor->is_live)
-        way_in_open(&state->way_in, state->supervisor, state->sandbox);
+        exec_publish_open(&state->exec_publish, state->supervisor, state->sandbox);
     refused_ports_open(&state->refused_ports, state->supervisor, state->sandbox,
                        state->listeners.fds[LISTENER_DENIALS]);
     return true;

@@ -4,21 +4,21 @@
  * an agent's settings and instructions.
  *
  * Seeds: tests/e2e/test_homes tests/e2e/test_user_files
- * Words: proxy/home/npm_safety proxy/home/git_config proxy/ssh/agent_message tests/e2e/test_homes
- * proxy/home/config_secrets proxy/redact/text_secrets */
+ * Words: proxy/tool_settings/npm_safety proxy/tool_settings/git_config proxy/ssh/agent_message
+ * tests/e2e/test_homes proxy/user_files/config_secrets proxy/redact/text_secrets */
 #include "creds/secret.h"
 #include "home/config_file.h"
 #include "home/config_merge.h"
-#include "home/config_secrets.h"
-#include "home/git_config.h"
-#include "home/git_secrets.h"
-#include "home/npm_safety.h"
-#include "home/user_imports.h"
 #include "redact/text_secrets.h"
 #include "ssh/agent_message.h"
 #include "ssh/public_key.h"
 #include "ssh/wire.h"
 #include "tests/fuzz/fuzz.h"
+#include "tool_settings/git_config.h"
+#include "tool_settings/git_secrets.h"
+#include "tool_settings/npm_safety.h"
+#include "user_files/config_secrets.h"
+#include "user_files/user_imports.h"
 
 static void try_picking(struct slice input, enum npm_format format)
 {

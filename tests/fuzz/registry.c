@@ -3,11 +3,11 @@
  *
  * Seeds: tests/unit/registry/test_formats tests/e2e/test_package_presets
  * Words: proxy/registry/toml proxy/registry/xml */
-#include "home/mise_settings.h"
 #include "registry/toml.h"
 #include "registry/xml.h"
 #include "registry/yaml.h"
 #include "tests/fuzz/fuzz.h"
+#include "tool_settings/mise_settings.h"
 
 static void try_toml(struct slice input)
 {

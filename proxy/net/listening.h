@@ -1,9 +1,0 @@
-/* Which TCP ports have a listener that a connection to loopback would reach, as /proc shows it. */
-#pragma once
-
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-/* In the network namespace of that process. False also if that cannot be read. */
-bool listening_on_loopback(pid_t process, uint16_t port);

@@ -1,0 +1,56 @@
+#include "tool_settings/user_file.h"
+
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/print.h"
+#include "project/host_file.h"
+
+bool user_file_is_granted(const struct view_builder *builder, const char *real)
+{
+    const struct view_entry *entry = view_at(&builder->view, real);
+
+    return view_is_hosts(entry) && strcmp(entry->path, real) == 0;
+}
+
+enum user_file user_file_judge(const struct view_builder *builder, const char *path)
+{
+    AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
+
+    if (path[0] != '/' || access(path, F_OK) != 0 || !path_resolve(&resolved, path))
+        return USER_FILE_ABSENT;
+
+    const struct view_entry *entry = view_at(&builder->view, resolved.end);
+
+    if (view_is_writable(entry))
+        return USER_FILE_EXPOSED;
+    if (view_builder_doubtful_link(builder, &resolved))
+        return user_file_is_granted(builder, resolved.end) ? USER_FILE_EXPOSED : USER_FILE_DOUBTFUL;
+    return entry && entry->kind == VIEW_MASK ? USER_FILE_HIDDEN : USER_FILE_SOUND;
+}
+
+bool user_file_read_exposed(const struct view_builder *builder, const char *real, size_t max,
+                            struct buf *out)
+{
+    return (user_file_is_granted(builder, real) ||
+            (view_is_writable(view_at(&builder->view, real)) && !view_builder_may_mask(real))) &&
+           host_file_read(real, max, out);
+}
+
+void user_file_say_ignored(const char *path)
+{
+    AUTO_FREE char *real = path_real(path);
+
+    print_line(PRINT_NOTICE,
+               "%s does not apply inside, since a sandboxed command could have made a link or "
+               "setting lead to it; if you did, add --read %s",
+               path, shell_word_of(real ? real : path).text);
+}
+
+char *user_file_in_config(const struct view_builder *builder, const char *name)
+{
+    const char *folder = getenv("XDG_CONFIG_HOME");
+
+    return folder && folder[0] == '/' ? mem_format("%s/%s", folder, name)
+                                      : mem_format("%s/.config/%s", builder->home, name);
+}
