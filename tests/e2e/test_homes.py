@@ -375,7 +375,8 @@ def test_both_files_and_their_includes_are_read_and_no_credential(lab):
     outside(lab, "git init -q")
     lab.write(lab.home / ".config/git/config", "[core]\nsafecrlf\n[http]\nextraHeader = decoy\n")
     lab.write(lab.home / ".gitconfig", f'{ADA}[includeIf "gitdir:{lab.work}/"]\npath = work\n')
-    lab.write(lab.home / "work", '[user]\nemail = work@a.test\n[url "https://x:decoy@a/"]\ninsteadOf = a')
+    lab.write(lab.home / "work",
+              '[user]\nemail = work@a.test\n[url "https://x:decoy@a/"]\ninsteadOf = a')
     out = inside(lab, "git config --bool core.safecrlf; git config user.email; git config --list")
     assert out.startswith("true\nwork@a.test\n") and "decoy" not in out
 

@@ -92,22 +92,22 @@ static void try_settings(struct slice input, enum config_syntax syntax)
     AUTO_CONFIG_SECRETS struct config_secrets secrets = {0};
     AUTO_BUF struct buf first = {0};
     size_t line;
-    AUTO_SECRET_JSON cJSON *tree = config_file_parse(syntax, input, &line);
+    AUTO_SECRET_JSON cJSON *users = config_file_parse(syntax, input, &line);
     AUTO_SECRET_JSON cJSON *own = json_new_object();
 
-    if (!tree)
+    if (!users)
         return;
     if (syntax <= CONFIG_TOML)
-        config_secrets_mask(tree, NULL, &secrets);
-    config_follow(own, NULL, tree);
+        config_secrets_mask(users, NULL, &secrets);
+    config_follow(own, NULL, users);
     config_file_print(&first, syntax, own);
 
     AUTO_SECRET_JSON cJSON *again = config_file_parse(syntax, buf_slice(&first), &line);
 
     CHECK(again || syntax > CONFIG_TOML);
-    config_follow(own, tree, tree);
-    config_apply_changes(own, tree, again);
-    config_subtract(own, tree);
+    config_follow(own, users, users);
+    config_apply_changes(own, users, again);
+    config_subtract(own, users);
 }
 
 static void try_instructions(struct slice input)
