@@ -93,21 +93,21 @@ static void try_settings(struct slice input, enum config_syntax syntax)
     AUTO_BUF struct buf first = {0};
     size_t line;
     AUTO_SECRET_JSON cJSON *users = config_file_parse(syntax, input, &line);
-    AUTO_SECRET_JSON cJSON *own = json_new_object();
+    AUTO_SECRET_JSON cJSON *merged = json_new_object();
 
     if (!users)
         return;
     if (syntax <= CONFIG_TOML)
         config_secrets_mask(users, NULL, &secrets);
-    config_follow(own, NULL, users);
-    config_file_print(&first, syntax, own);
+    config_follow(merged, NULL, users);
+    config_file_print(&first, syntax, merged);
 
     AUTO_SECRET_JSON cJSON *again = config_file_parse(syntax, buf_slice(&first), &line);
 
     CHECK(again || syntax > CONFIG_TOML);
-    config_follow(own, users, users);
-    config_apply_changes(own, users, again);
-    config_subtract(own, users);
+    config_follow(merged, users, users);
+    config_apply_changes(merged, users, again);
+    config_subtract(merged, users);
 }
 
 static void try_instructions(struct slice input)
