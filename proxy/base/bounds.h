@@ -295,7 +295,7 @@
 #define LINK_CHECK_MS          250
 #define LINK_DOUBT_MS          500 /* and two round trips, for a probe's answer; then others dial */
 #define KEEPALIVE_PROBE_S      60
-#define TLS_KEEPERS_MAX        8 /* streams that keep OpenSSL's buffers, of 34 KiB, while idle */
+#define TLS_KEEPERS_MAX        64 /* streams that keep OpenSSL's buffers, of 34 KiB, while idle */
 #define TICKETS_MAX            256 /* servers whose sessions can be resumed, for each choice of roots */
 #define TICKET_MS              (10 * 60 * 1000) /* from the check of a certificate to the last resumption */
 

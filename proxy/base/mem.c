@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bounds.h"
 #include "base/exit_status.h"
 
 _Noreturn void mem_fail(void)
@@ -20,9 +21,17 @@ void *mem_must(void *pointer)
     return pointer;
 }
 
+/* glibc's calloc() passes over the thread's cache of small blocks, and takes a lock. The compiler
+ * would turn malloc() and memset() back into it. */
 void *mem_alloc(size_t size)
 {
-    return mem_must(calloc(1, size ? size : 1));
+    if (size == 0 || size > KIB)
+        return mem_must(calloc(1, size ? size : 1));
+
+    void *block = mem_must(malloc(size));
+
+    explicit_bzero(block, size);
+    return block;
 }
 
 void *mem_resize(void *old, size_t count, size_t size)
