@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/file.h"
 #include "base/print.h"
 #include "project/host_file.h"
 
@@ -32,9 +33,13 @@ enum user_file user_file_judge(const struct view_builder *builder, const char *p
 bool user_file_read_exposed(const struct view_builder *builder, const char *real, size_t max,
                             struct buf *out)
 {
-    return (user_file_is_granted(builder, real) ||
-            (view_is_writable(view_at(&builder->view, real)) && !view_builder_may_mask(real))) &&
-           host_file_read(real, max, out);
+    if (!user_file_is_granted(builder, real) &&
+        (!view_is_writable(view_at(&builder->view, real)) || view_builder_may_mask(real)))
+        return false;
+
+    AUTO_CLOSE int fd = host_file_open(real);
+
+    return fd >= 0 && fd_read_all(fd, max, out);
 }
 
 void user_file_say_ignored(const char *path)
