@@ -35,5 +35,5 @@ def test_whole_suite_installs_all_it_needs(tree):
     assert re.search(r"^# PASS: +[1-9]", said, re.M) and re.search(r"^\d+ passed", said, re.M)
     # A test that lacks a package must not get by with a skip. These need more than a package.
     for reason in re.findall(r"^SKIPPED .*", said, re.M):
-        assert re.search("root|two users|cgroups|busctl|ulimit|kernel|x86-64|Landlock|AppArmor 4",
-                         reason)
+        assert re.search("root|two users|cgroups|busctl|ulimit|kernel|x86-64|Landlock|AppArmor 4|"
+                         "/dev/net/tun", reason)
