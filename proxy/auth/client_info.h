@@ -3,6 +3,7 @@
 
 #include "auth/token.h"
 #include "base/endpoint.h"
+#include "policy/session_values.h"
 
 struct client_info {
     /* Where the client connected to. Under TLS the host is the server name, and every request must
@@ -17,8 +18,9 @@ struct client_info {
 
     char policy[CALLER_NAME_MAX + 1]; /* its tenant's name; empty if there is only one */
     char client[CALLER_NAME_MAX + 1]; /* for the log; may be empty */
+    struct session_values session;
 
-    /* The token that vouches for `policy` and `client`. Zeroed if there is none. */
+    /* The token that vouches for those three. Zeroed if there is none. */
     struct {
         char id[TOKEN_ID_DIGITS + 1];
         time_t expiry;

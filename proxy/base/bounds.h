@@ -70,6 +70,7 @@
 /* The gateway and its supervisor */
 #define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
 #define CALLER_NAME_MAX      64
+#define SESSION_VALUES_MAX   384
 #define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
 #define ADMIN_CLIENTS_MAX    16
 #define ADMIN_REQUEST_MS     5000

@@ -1,0 +1,60 @@
+#include "policy/session_values.h"
+
+#include "base/ascii.h"
+
+bool session_is_key(struct slice text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] != '_' &&
+            (!ascii_is_alnum(text.ptr[i]) || ascii_lower(text.ptr[i]) != text.ptr[i]))
+            return false;
+    return text.len > 0;
+}
+
+static bool is_value(struct slice text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (text.ptr[i] < ' ' || text.ptr[i] > '~')
+            return false;
+    return text.len > 0;
+}
+
+static void append(struct session_values *values, struct slice text, char terminator)
+{
+    memcpy(values->text + values->len, text.ptr, text.len);
+    values->len += (uint16_t)text.len;
+    values->text[values->len++] = terminator;
+}
+
+bool session_values_add(struct session_values *values, struct slice key, struct slice value,
+                        struct error *error)
+{
+    if (!session_is_key(key))
+        return error_set(error, "a session's key takes " SESSION_KEY_RULE);
+    if (session_values_get(values, key).len)
+        return error_set(error, "'%.*s' is set twice", SLICE_ARG(key));
+    if (!is_value(value))
+        return error_set(error, "the value of '%.*s' must be printable ASCII, and not empty",
+                         SLICE_ARG(key));
+    if (key.len + value.len + 2 > sizeof(values->text) - values->len)
+        return error_set(error, "a session's keys and values may take %d bytes in all",
+                         SESSION_VALUES_MAX);
+    append(values, key, '=');
+    append(values, value, '\n');
+    return true;
+}
+
+struct slice session_values_get(const struct session_values *values, struct slice key)
+{
+    struct slice rest = session_values_all(values), found, value;
+
+    while (session_values_next(&rest, &found, &value))
+        if (slice_equal(found, key))
+            return value;
+    return S("");
+}
+
+bool session_values_next(struct slice *rest, struct slice *key, struct slice *value)
+{
+    return slice_split(rest, '\n', value) && slice_split(value, '=', key);
+}
