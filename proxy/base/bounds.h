@@ -71,7 +71,9 @@
 #define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
 #define CALLER_NAME_MAX      64
 #define SESSION_VALUES_MAX   384
-#define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
+#define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
+#define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
+#define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
 #define ADMIN_CLIENTS_MAX    16
 #define ADMIN_REQUEST_MS     5000
 #define DNS_TCP_IDLE_MS      10000
@@ -327,6 +329,7 @@
 #define DNS_RELAYED_RETRY_MS 5000  /* and a failure for this long */
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
+#define TAKEOVER_TRIES       40   /* each after DRAIN_CHECK_MS */
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */

@@ -14,7 +14,7 @@ struct arguments {
     struct strings hosts;
     const char *limits[RESOURCE_COUNT];
     struct strings publish;
-    const char *admin;
+    const char *admin, *drain;
     const char *gate, *export;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
@@ -29,7 +29,7 @@ struct arguments {
     bool clipboard, live, sealed, shell, pod, tokens;
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
-    bool no_self;
+    bool no_self, take_over;
     bool follow, denied;
     bool diff, no_snapshot;
     bool best_effort, fail_closed;

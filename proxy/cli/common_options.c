@@ -46,15 +46,20 @@ void print_repositories(const struct policy *policy)
     }
 }
 
-bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds, struct error *error)
+bool read_time(const char *option, const char *text, unsigned usual_ms, unsigned *milliseconds,
+               struct error *error)
 {
-    uint64_t stated = ASK_MS;
+    uint64_t stated = usual_ms;
 
-    if (arguments->ask_timeout &&
-        !resource_parse(RESOURCE_TIMEOUT, slice_of(arguments->ask_timeout), &stated, error))
-        return error_set(error, "--ask-timeout: %s", error->text);
+    if (text && !resource_parse(RESOURCE_TIMEOUT, slice_of(text), &stated, error))
+        return error_set(error, "%s: %s", option, error->text);
     *milliseconds = stated < UINT32_MAX ? (unsigned)stated : UINT32_MAX;
     return true;
+}
+
+bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds, struct error *error)
+{
+    return read_time("--ask-timeout", arguments->ask_timeout, ASK_MS, milliseconds, error);
 }
 
 bool read_limits(const struct arguments *arguments, struct resource_limits *limits,

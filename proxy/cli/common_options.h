@@ -9,6 +9,10 @@ MUST_USE char *state_folder(const struct arguments *arguments, struct error *err
 /* Say where each forge may be written to. */
 void print_repositories(const struct policy *policy);
 
+/* The value of `option`, which is `text`; or `usual_ms` if that is NULL. */
+MUST_USE bool read_time(const char *option, const char *text, unsigned usual_ms,
+                        unsigned *milliseconds, struct error *error);
+
 /* --ask-timeout, or its default. */
 MUST_USE bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds,
                           struct error *error);

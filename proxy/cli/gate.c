@@ -35,7 +35,8 @@ static bool check_options(const struct arguments *arguments, struct listen_addre
         return arguments->gate ? error_set(error, "give --socket or --remote, not both")
                                : pod_check("gate --remote", error);
     if (arguments->export || arguments->admin || arguments->audit || arguments->state ||
-        arguments->best_effort || arguments->remote.token_file || arguments->remote.ca_file)
+        arguments->drain || arguments->best_effort || arguments->remote.token_file ||
+        arguments->remote.ca_file)
         return error_set(error, "all options but --socket need --remote");
     if (!arguments->gate)
         return error_set(error, "say where the server is to connect: %s", command_gate.example);
@@ -79,6 +80,8 @@ static const struct option_spec gate_option_specs[] = {
      "with --remote: answer 'keymoat probe' here"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
      "with --remote: log what fails to reach the gateway here; - is standard output"},
+    {"drain", 0, OPTION_VALUE, ARGUMENT(drain), "TIME",
+     "with --remote: how long what is under way may go on after SIGTERM (default: 10m)"},
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "with --remote: do without Landlock where the host lacks it, and say so"},
     {0},

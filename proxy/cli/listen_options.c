@@ -91,24 +91,24 @@ static void announce(const struct listen_options *listening, const struct units 
                count == 1 ? "policy" : "policies", buf_string(&names));
 }
 
-bool listen_options_open(struct listen_options *listening, struct supervisor *supervisor,
+bool listen_options_open(struct listen_options *listening, struct takeover *takeover,
                          struct error *error)
 {
+    struct supervisor *supervisor = takeover->supervisor;
     struct proxy_port_options *proxy_port = &supervisor->setup.proxy_port;
 
     if (!listening->address.text)
         return true;
-    listening->listener = listen_on(&listening->address, error);
-    listening->is_open = listening->listener >= 0;
+    proxy_port->listener = takeover_listen(takeover, ROLE_PROXY, &listening->address, error);
+    listening->is_open = proxy_port->listener >= 0;
     if (!listening->is_open)
         return false;
-    listening->diag = listening->admits_by_user ? peer_user_open(listening->listener, error) : -1;
+    listening->diag = listening->admits_by_user ? peer_user_open(proxy_port->listener, error) : -1;
     if (listening->admits_by_user && listening->diag < 0)
         return error_set(error,
                          "cannot keep other users from %s: %s; add --tokens, or listen on a Unix "
                          "socket",
                          listening->address.text, error->text);
-    proxy_port->listener = listening->listener;
     proxy_port->diag = listening->diag;
     proxy_port->share_limit = listening->share_limit;
     trust_add_pem(&proxy_port->root, authority_certificate(supervisor->authority));
@@ -119,8 +119,6 @@ bool listen_options_open(struct listen_options *listening, struct supervisor *su
 void listen_options_free(struct listen_options *listening)
 {
     named_policies_free(&listening->policies);
-    if (listening->is_open) {
-        fd_close(&listening->listener);
+    if (listening->is_open)
         fd_close(&listening->diag);
-    }
 }

@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "supervisor/state.h"
+#include "supervisor/takeover.h"
 #include "supervisor/unit_load.h"
 
 /* Zeroed, it is not listening. */
@@ -10,7 +11,7 @@ struct listen_options {
     struct listen_address address;
     struct named_policies policies;
     size_t share_limit;
-    int listener, diag;
+    int diag;
     bool is_open, admits_by_user;
 };
 
@@ -21,8 +22,8 @@ MUST_USE bool listen_options_check(struct listen_options *listening,
                                    const struct arguments *arguments, struct unit_source *source,
                                    struct error *error);
 
-/* Add the frontend to the supervisor's setup, if one was asked for. That borrows from `listening`.
- */
-MUST_USE bool listen_options_open(struct listen_options *listening, struct supervisor *supervisor,
+/* Add the frontend to the supervisor's setup, if one was asked for. That borrows from `listening`,
+ * but for the listening socket, which is the caller's to close. */
+MUST_USE bool listen_options_open(struct listen_options *listening, struct takeover *takeover,
                                   struct error *error);
 void listen_options_free(struct listen_options *listening);

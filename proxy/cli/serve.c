@@ -19,7 +19,8 @@
 struct placement {
     struct listen_address admin_address, gate_address;
     struct listen_options listening;
-    int admin;
+    struct takeover takeover;
+    unsigned drain_ms;
     struct buf waivers;
     struct pod_server pod_server;
     struct remote remote; /* for gate.c, which is this command with no policy of its own */
@@ -28,7 +29,7 @@ struct placement {
 static void placement_free(struct placement *placement)
 {
     listen_options_free(&placement->listening);
-    fd_close(&placement->admin);
+    takeover_free(&placement->takeover);
     buf_free(&placement->waivers);
     pod_server_close(&placement->pod_server);
     remote_free(&placement->remote);
@@ -48,6 +49,8 @@ static bool placement_check(struct placement *placement, const struct arguments 
         return false;
     if (arguments->listen && (arguments->gate || arguments->pod))
         return error_set(error, "--listen goes with neither --gate nor --pod; run two servers");
+    if (arguments->take_over && !arguments->listen)
+        return error_set(error, "--take-over needs --listen");
     if (!arguments->admin && !arguments->pod && !arguments->gate && !arguments->listen)
         return error_set(error, "nothing would be served; see 'keymoat serve --help'");
     return !arguments->admin ||
@@ -59,23 +62,26 @@ static bool placement_open(struct placement *placement, const struct arguments *
                            struct supervisor *supervisor, struct error *error)
 {
     struct worker_setup *setup = &supervisor->setup;
+    struct takeover *takeover = &placement->takeover;
 
     signals_defer_stop();
     setup->gate = placement->gate_address;
     if (arguments->pod &&
         !pod_server_open(&placement->pod_server, &placement->admin_address, setup, error))
         return false;
-    if (!listen_options_open(&placement->listening, supervisor, error))
+    *takeover = (struct takeover){.supervisor = supervisor, .is_forced = arguments->take_over};
+    if (!listen_options_open(&placement->listening, takeover, error))
         return false;
     if (arguments->admin)
-        setup->admin = placement->admin = listen_on(&placement->admin_address, error);
-    return !arguments->admin || placement->admin >= 0;
+        setup->admin = takeover_listen(takeover, ROLE_ADMIN, &placement->admin_address, error);
+    return !arguments->admin || setup->admin >= 0;
 }
 
 static int serve_with(struct supervisor *supervisor, struct placement *placement,
                       const struct arguments *arguments, const struct unit_source *source)
 {
-    const struct serve_options options = {source, arguments->export, arguments->sealed};
+    const struct serve_options options = {source, arguments->export, arguments->sealed,
+                                          placement->drain_ms, &placement->takeover};
     struct error error;
     int status = EXIT_SUCCESS;
 
@@ -88,6 +94,8 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
         print_line(PRINT_ERROR, "%s", error.text);
         status = EXIT_FAILURE;
     }
+    fd_close(&supervisor->setup.proxy_port.listener);
+    fd_close(&supervisor->setup.admin);
     counters_print(supervisor->counters);
     if (supervisor->counters->by_cut[CUT_BY_SHUTDOWN])
         print_line(PRINT_NOTICE, "%" PRIu64 " cut, as they were still under way",
@@ -101,7 +109,7 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
 
 static int serve(const struct arguments *arguments)
 {
-    CLEANUP(placement_free) struct placement placement = {.admin = -1};
+    CLEANUP(placement_free) struct placement placement = {0};
     AUTO_TENANT struct tenant *first = NULL;
     CLEANUP(supervisor_free) struct supervisor supervisor = {0};
     struct error error;
@@ -113,6 +121,7 @@ static int serve(const struct arguments *arguments)
     };
 
     if (!state || !ask_timeout(arguments, &ask_timeout_ms, &error) ||
+        !read_time("--drain", arguments->drain, DRAIN_MS, &placement.drain_ms, &error) ||
         !placement_check(&placement, arguments, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
@@ -163,6 +172,10 @@ static const struct option_spec serve_option_specs[] = {
     {"export", 0, OPTION_VALUE, ARGUMENT(export), "DIR",
      "write the CA, trust stores and variables that a workload needs here"},
     {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "never reload the policy"},
+    {"drain", 0, OPTION_VALUE, ARGUMENT(drain), "TIME",
+     "how long what is under way may go on after SIGTERM (default: 10m)"},
+    {"take-over", 0, OPTION_FLAG, ARGUMENT(take_over), NULL,
+     "replace the gateway that has this address and state folder, whatever its arguments"},
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "do without Landlock where the host lacks it, and say so"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",

@@ -278,7 +278,10 @@ static void pump(void *owner)
     }
     if (session->is_idle != (session->stream_count == 0)) {
         session->is_idle = !session->is_idle;
-        stream_set_deadline(session->socket, session->is_idle ? session->role->idle_ms : 0);
+        if (session->is_idle && !session->role->is_upstream)
+            stream_set_idle(session->socket);
+        else
+            stream_set_deadline(session->socket, session->is_idle ? session->role->idle_ms : 0);
     }
 }
 

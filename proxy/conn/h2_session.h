@@ -7,7 +7,7 @@
 /* What differs between the workload's connections and ours. */
 struct h2_role {
     bool is_upstream;
-    unsigned idle_ms;
+    unsigned idle_ms; /* for ours; a workload's goes by stream_set_idle() */
 
     void (*send_head)(struct h2_stream *stream, const struct http_head *head);
 

@@ -45,12 +45,12 @@ static void complain(struct acceptor *acceptor)
     acceptor->has_complained = true;
 }
 
-static void on_readable(evutil_socket_t listener, UNUSED short what, void *argument)
+static void accept_up_to(struct acceptor *acceptor, int count)
 {
-    struct acceptor *acceptor = argument;
     struct worker_context *worker = acceptor->worker;
+    int listener = event_get_fd(&acceptor->readable);
 
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+    for (int i = 0; i < count; i++) {
         bool has_room = *acceptor->open_count < acceptor->limit;
         int fd = has_room ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
 
@@ -66,10 +66,17 @@ static void on_readable(evutil_socket_t listener, UNUSED short what, void *argum
 
         struct stream *stream = stream_new(&worker->loop, fd);
 
+        if (acceptor->open_count == &worker->client_count)
+            worker->last_accept_us = clock_us();
         stream->open_count = acceptor->open_count;
         ++*acceptor->open_count;
         acceptor->admit(acceptor, stream);
     }
+}
+
+static void on_readable(UNUSED evutil_socket_t listener, UNUSED short what, void *acceptor)
+{
+    accept_up_to(acceptor, ACCEPTS_PER_TURN);
 }
 
 static void on_retry(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
@@ -98,4 +105,12 @@ void acceptor_close(struct acceptor *acceptor)
 {
     event_del(&acceptor->readable);
     event_del(&acceptor->retry);
+}
+
+void acceptor_finish(struct acceptor *acceptor)
+{
+    if (!acceptor->worker->loop.stopping)
+        accept_up_to(acceptor, SOMAXCONN);
+    acceptor_close(acceptor);
+    close(event_get_fd(&acceptor->readable));
 }

@@ -18,6 +18,10 @@ void acceptor_open(struct acceptor *acceptor, struct worker_context *worker, int
                    void (*admit)(struct acceptor *acceptor, struct stream *stream));
 void acceptor_close(struct acceptor *acceptor);
 
+/* The same, and close the socket. What waits in its backlog would be reset, so is admitted first.
+ */
+void acceptor_finish(struct acceptor *acceptor);
+
 /* How many clients a limit on descriptors allows. */
 size_t acceptor_clients_for(uint64_t files);
 

@@ -148,11 +148,11 @@ static void *admin_open(struct worker_context *worker, const void *listener)
 
 static void admin_close(void *opened)
 {
-    acceptor_close(opened);
+    acceptor_finish(opened);
     free(opened);
 }
 
 struct frontend admin_frontend(const int *listener)
 {
-    return (struct frontend){admin_open, admin_close, listener, .outlasts_drain = true};
+    return (struct frontend){admin_open, admin_close, listener, .last_stage = STAGE_CLOSED};
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "ipc/order.h"
 
 struct worker_context;
 
@@ -14,5 +15,5 @@ struct frontend {
     void (*close)(void *opened);
 
     const void *setting;
-    bool outlasts_drain;
+    enum stage last_stage; /* in which it is open */
 };

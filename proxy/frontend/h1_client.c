@@ -164,10 +164,11 @@ static void finish(struct h1_client *client)
 {
     /* Where the close would mark the end of the body, only a reset can show that it was cut. */
     bool is_cut = client->current.runs_to_close && !client->current.response_ended;
+    struct stream *stream = client->stream_leg.stream;
+    bool is_stuck = stream->timed_out && !(stream->is_idle && client->worker->draining);
 
     leg_part(&client->stream_leg.leg, NULL);
-    (is_cut || client->stream_leg.stream->timed_out ? stream_cut
-                                                    : stream_close)(client->stream_leg.stream);
+    (is_cut || is_stuck ? stream_cut : stream_close)(stream);
     free(client);
 }
 
@@ -182,7 +183,7 @@ static bool advance(struct h1_client *client)
         if (current->closes || !current->request_ended || !current->response_ended)
             return false;
         *current = (struct progress){.request_ended = true};
-        stream_set_deadline(stream, CLIENT_IDLE_MS);
+        stream_set_idle(stream);
     }
     if (stream_is_full(stream) || (!current->busy && client->give_back))
         return true;

@@ -76,7 +76,6 @@ static void on_closed(struct h2_session *session)
 }
 
 static const struct h2_role role = {
-    .idle_ms = CLIENT_IDLE_MS,
     .send_head = send_response,
     .receive_head = receive_request,
     .reject_head = reject_request,

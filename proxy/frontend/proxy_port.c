@@ -46,8 +46,10 @@ struct proxy_conn {
 
 static void proxy_port_release(struct proxy_port *proxy_port)
 {
-    if (--proxy_port->users == 0)
-        free(proxy_port);
+    if (--proxy_port->users)
+        return;
+    event_del(&proxy_port->expiry_check); /* only now, since tokens expire during a drain too */
+    free(proxy_port);
 }
 
 static void on_closed(void *closed_arg)
@@ -187,7 +189,7 @@ static void on_return(void *owner)
 
     proxy_conn->reader = (struct h1_reader){.is_proxy = true};
     stream_adopt(proxy_conn->stream, pump, proxy_conn);
-    stream_set_deadline(proxy_conn->stream, CLIENT_IDLE_MS);
+    stream_set_idle(proxy_conn->stream);
 }
 
 static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
@@ -315,17 +317,14 @@ static void proxy_port_close(void *opened)
 {
     struct proxy_port *proxy_port = opened;
 
-    acceptor_close(&proxy_port->acceptor);
-
-    /* The supervisor has the socket open too, and clients would wait in its backlog. */
-    if (proxy_port->acceptor.worker->draining)
-        shutdown(proxy_port->setting->listener, SHUT_RD);
-    event_del(&proxy_port->expiry_check);
+    acceptor_finish(&proxy_port->acceptor);
     proxy_port_release(proxy_port);
 }
 
 struct frontend proxy_port_frontend(const struct proxy_port_options *setting)
 {
-    return (struct frontend){
-        .open = proxy_port_open, .close = proxy_port_close, .setting = setting};
+    return (struct frontend){.open = proxy_port_open,
+                             .close = proxy_port_close,
+                             .setting = setting,
+                             .last_stage = STAGE_DRAINING};
 }

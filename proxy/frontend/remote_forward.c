@@ -123,5 +123,5 @@ static void remote_forward_close(void *opened)
 struct frontend remote_forward_frontend(const struct remote *remote)
 {
     return (struct frontend){remote_forward_open, remote_forward_close, remote,
-                             .outlasts_drain = true};
+                             .last_stage = STAGE_REPLACED};
 }

@@ -19,6 +19,11 @@ enum control_type {
     /* An id, and `once`, `run` or `no`. It is refused if that question is no longer waiting. */
     CONTROL_ANSWER = 'a',
 
+    /* For a gateway: a listener's role and name, the caller's command, and 1 for --take-over. The
+     * reply has that socket; or the text of an objection; or nothing, if it has no such socket.
+     * The caller sends a byte once it serves. */
+    CONTROL_TAKE_OVER = 't',
+
     /* Only a live run takes the rest. */
 
     /* The reply has its process id, when it began, its working folder, and its program. */

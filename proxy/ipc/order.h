@@ -18,5 +18,16 @@ enum order_type {
     ORDER_DROP = 'x',  /* the name of a tenant that has been removed */
     ORDER_START = 's', /* open these frontends: see worker/setup.h */
     ORDER_PORT = 'f',  /* after that, serve this forwarded port too */
-    ORDER_DRAIN = 'd', /* take no new connection, and stop once nothing is under way */
+
+    /* Stop once nothing is under way. It has a later stage than the last such order, and the
+     * patience that worker/drain.h describes. */
+    ORDER_DRAIN = 'd',
+};
+
+/* How far a server has come in stopping. Each stage closes the frontends that last until it. */
+enum stage {
+    STAGE_SERVING,
+    STAGE_DRAINING, /* clients are asked to go elsewhere */
+    STAGE_CLOSED,   /* the proxy port takes no new connection */
+    STAGE_REPLACED, /* another server answers at the admin address too */
 };

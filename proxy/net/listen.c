@@ -76,7 +76,11 @@ int listen_on(const struct listen_address *address, struct error *error)
         (family != AF_UNIX || fchmod(fd, 0600) == 0) &&
         bind(fd, &address->ip.any, address->size) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
+
+    int cause = errno;
+
     error_errno(error, "cannot listen on %s", address->text);
     fd_close(&fd);
+    errno = cause;
     return -1;
 }

@@ -24,5 +24,5 @@ MUST_USE bool listen_address_parse(const char *text, struct listen_address *addr
 bool listen_address_is_local(const struct listen_address *address);
 
 /* A non-blocking listening socket, or -1. A Unix socket that nothing answers on is replaced, and
- * the new one is for this user alone. */
+ * the new one is for this user alone. Sets errno. */
 MUST_USE int listen_on(const struct listen_address *address, struct error *error);

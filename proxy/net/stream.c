@@ -353,7 +353,7 @@ void stream_wake(struct stream *stream)
 
 void stream_set_deadline(struct stream *stream, unsigned milliseconds)
 {
-    stream->timed_out = false;
+    stream->timed_out = stream->is_idle = false;
     stream->due_us = 0;
     if (milliseconds) {
         uint64_t now_us = clock_us();
@@ -361,6 +361,12 @@ void stream_set_deadline(struct stream *stream, unsigned milliseconds)
         stream->due_us = now_us + milliseconds * UINT64_C(1000);
         set_timer(stream, now_us);
     }
+}
+
+void stream_set_idle(struct stream *stream)
+{
+    stream_set_deadline(stream, CLIENT_IDLE_MS);
+    stream->is_idle = true;
 }
 
 void stream_start_tls(struct stream *stream, SSL *tls)
@@ -438,6 +444,20 @@ bool streams_are_flushed(const struct loop *loop)
         if (!is_flushed(stream))
             return false;
     return true;
+}
+
+void streams_expire_idle(struct loop *loop, unsigned milliseconds)
+{
+    uint64_t latest_us = clock_us() + (CLIENT_IDLE_MS - milliseconds) * UINT64_C(1000);
+    struct stream *stream;
+
+    LIST_FOREACH (stream, &loop->streams, link) {
+        if (stream->is_idle && stream->due_us <= latest_us && !buf_len(&stream->in) &&
+            is_flushed(stream)) {
+            stream->timed_out = true;
+            stream_wake(stream);
+        }
+    }
 }
 
 void stream_fail_all(struct loop *loop)

@@ -54,6 +54,7 @@ struct stream {
     bool truncated;           /* Some output was dropped. */
     bool finishing;           /* The end is to be sent after the queued output. */
     bool finished;            /* The end has been sent. */
+    bool is_idle;             /* See stream_set_idle(). */
     bool aborted;             /* The connection is to be reset. */
     LIST_ENTRY(stream) link;
 };
@@ -74,6 +75,10 @@ void stream_wake(struct stream *stream);
 
 /* Set `timed_out` and wake the handler after so long. 0 clears the deadline. */
 void stream_set_deadline(struct stream *stream, unsigned milliseconds);
+
+/* A client's connection is between requests: its deadline is CLIENT_IDLE_MS, unless
+ * streams_expire_idle() brings that forward. */
+void stream_set_idle(struct stream *stream);
 
 /* Speak TLS from here on, starting with whatever is in `in`. Takes `tls`. A stream has only one
  * layer of TLS; for a second, start it on stream_new_over(). */
@@ -110,6 +115,9 @@ void stream_fail(struct stream *stream, int error);
 
 /* Whether no stream has anything left to send. */
 bool streams_are_flushed(const struct loop *loop);
+
+/* Time out the streams that have been idle for so long, and have no input. */
+void streams_expire_idle(struct loop *loop, unsigned milliseconds);
 
 /* Make every stream fail, so that their owners wind up. */
 void stream_fail_all(struct loop *loop);

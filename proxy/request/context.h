@@ -35,6 +35,7 @@ struct worker_context {
     struct strings declined;   /* the topics of those that were answered with no */
     LIST_HEAD(, transaction) transactions;
     uint64_t last_result_us; /* when one of them last ended */
+    uint64_t last_accept_us; /* when a client last connected */
     struct client_limits client_limits;
     struct fairness fairness;
     size_t client_count, client_limit, admin_count, port_forward_count, names_recorded;

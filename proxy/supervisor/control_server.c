@@ -182,7 +182,8 @@ static bool on_bound(struct disk_job *job, UNUSED struct error *error)
     if (server->bound >= 0)
         return true;
     if (!server->supervisor->questions.count)
-        print_line(PRINT_ERROR, "this run cannot be changed: %s", server->failure.text);
+        print_line(PRINT_ERROR, "this run cannot be %s: %s",
+                   server->supervisor->is_live ? "changed" : "taken over", server->failure.text);
     questions_refuse_all(&server->supervisor->questions, server->failure.text);
     return true;
 }

@@ -42,9 +42,11 @@ static void compose_next(struct worker_process *worker)
     struct units *units = &worker->supervisor->units;
     const struct worker_setup *setup = &worker->supervisor->setup;
 
-    if (worker->must_drain && worker->has_started && !worker->has_drain_order) {
+    if (worker->has_started && worker->stage_sent < worker->stage) {
         worker->order.type = ORDER_DRAIN;
-        worker->has_drain_order = true;
+        worker->stage_sent = worker->stage;
+        pack_number(&worker->order.body, worker->stage);
+        pack_number(&worker->order.body, worker->patience_ms);
         return;
     }
     if (units->dropped_names.count) {
@@ -142,7 +144,7 @@ static bool replace(struct disk_job *job, struct error *error)
     struct supervisor *supervisor = worker->supervisor;
     int status = worker->lost_status;
 
-    if (worker->must_drain || worker->is_stopping)
+    if (worker->stage != STAGE_SERVING || worker->is_stopping)
         return true;
     if (WIFEXITED(status) && WEXITSTATUS(status) == WORKER_UNCONFINED)
         return error_set(error, "the proxy's worker cannot be confined, so keymoat stops");
@@ -173,7 +175,7 @@ static void on_lost(struct worker_process *worker)
     worker->pid = 0;
     close_sockets(worker);
     forget_order(worker);
-    if (worker->must_drain && worker->lost_status == 0)
+    if (worker->stage != STAGE_SERVING && worker->lost_status == 0)
         return;
     worker->supervisor->counters->lost_workers++;
     disk_thread_submit(&worker->supervisor->disk, &worker->record_loss);
@@ -199,6 +201,7 @@ static bool on_orders_socket(void *owner, UNUSED struct error *error)
     }
     if (worker->announced && worker->announced->installed == worker->announced->good)
         worker->announced->is_unannounced = false;
+    worker->is_serving |= acknowledged == ORDER_START;
     if (acknowledged == ORDER_ALLOW)
         added_rules_acknowledge(&worker->supervisor->added_rules);
     forget_order(worker);
@@ -252,15 +255,16 @@ bool worker_process_start(struct worker_process *worker, struct error *error)
     return true;
 }
 
-void worker_process_drain(struct worker_process *worker)
+void worker_process_drain(struct worker_process *worker, enum stage stage)
 {
-    worker->must_drain = true;
+    if (stage > worker->stage)
+        worker->stage = stage;
     worker_process_update(worker);
 }
 
 bool worker_process_has_drained(const struct worker_process *worker)
 {
-    return worker->must_drain && !worker->pid;
+    return worker->stage != STAGE_SERVING && !worker->pid;
 }
 
 void worker_process_pause(struct worker_process *worker, bool is_paused)

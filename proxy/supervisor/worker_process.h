@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ipc/message.h"
+#include "ipc/order.h"
 #include "supervisor/disk_thread.h"
 #include "supervisor/fork_server.h"
 #include "supervisor/units.h"
@@ -26,10 +27,13 @@ struct worker_process {
     struct poll_timer deadline;
     struct unit *announced;   /* whose reload that order brings; or NULL */
     struct version *replaced; /* what the worker goes by until it has carried that order out */
-    bool has_started, has_drain_order;
+    bool has_started;
+    bool is_serving; /* it has carried out ORDER_START */
     size_t ports_sent;
 
-    bool must_drain, is_stopping;
+    enum stage stage, stage_sent;
+    unsigned patience_ms; /* see worker/drain.h */
+    bool is_stopping;
     struct disk_job record_loss;
     int lost_status;
 };
@@ -47,8 +51,9 @@ MUST_USE bool worker_process_start(struct worker_process *worker, struct error *
 /* Call it when a unit has a new version, or a rule or a port has been added. */
 void worker_process_update(struct worker_process *worker);
 
-/* Have it finish what is under way, and end. It is not replaced after that. */
-void worker_process_drain(struct worker_process *worker);
+/* Have it finish what is under way, and end. It is not replaced after that. An earlier stage than
+ * it has reached changes nothing. */
+void worker_process_drain(struct worker_process *worker, enum stage stage);
 bool worker_process_has_drained(const struct worker_process *worker);
 
 /* Stop or continue it. The time for which it is stopped does not count against it. */

@@ -19,6 +19,7 @@
 #include "frontend/transparent.h"
 #include "ipc/order.h"
 #include "request/offer.h"
+#include "worker/drain.h"
 #include "worker/lockdown.h"
 #include "worker/setup.h"
 
@@ -33,9 +34,9 @@ struct worker {
     struct policy *listed_hosts;
     VEC(struct open_frontend) frontends;
     struct message order; /* the one that is arriving */
-    struct event orders, drain_check, idle_check;
+    struct event orders, idle_check;
+    struct drain drain;
     uint64_t served, served_at_trim; /* requests, as of the last idle check and the last trim */
-    bool was_quiet;                  /* at the last drain check */
     struct error failure;            /* empty unless an order has failed */
 };
 
@@ -45,10 +46,10 @@ static void open_frontend(struct worker *worker, struct frontend frontend)
              (struct open_frontend){frontend, frontend.open(&worker->context, frontend.setting)});
 }
 
-static void close_frontends(struct worker *worker, bool all)
+static void close_frontends(struct worker *worker, enum stage stage)
 {
     FOR_EACH (each, worker->frontends)
-        if (each->opened && (all || !each->frontend.outlasts_drain))
+        if (each->opened && (worker->context.loop.stopping || each->frontend.last_stage < stage))
             each->frontend.close(STEAL(each->opened));
 }
 
@@ -194,6 +195,15 @@ static bool put_certificate(struct worker_context *context, struct unpacker *in)
     return true;
 }
 
+static void drain(struct worker *worker, struct unpacker *in)
+{
+    enum stage stage = (enum stage)unpack_number(in);
+
+    if (!worker->context.draining)
+        drain_start(&worker->drain, (unsigned)unpack_number(in));
+    close_frontends(worker, stage);
+}
+
 static bool carry_out(struct worker *worker, struct error *error)
 {
     struct unpacker in = {.rest = buf_slice(&worker->order.body)};
@@ -215,9 +225,7 @@ static bool carry_out(struct worker *worker, struct error *error)
     case ORDER_PORT:
         return add_port(worker);
     case ORDER_DRAIN:
-        worker->context.draining = true;
-        close_frontends(worker, false);
-        timer_start(&worker->drain_check, DRAIN_CHECK_MS);
+        drain(worker, &in);
         return true;
     }
     return false;
@@ -268,33 +276,20 @@ static void tune_allocator(void)
     mallopt(M_ARENA_MAX, 1);
 }
 
-/* It must be quiet twice running: an HTTP/2 stream may have had an empty socket only because its
- * window was closed. */
-static void check_drain(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
-{
-    struct worker *worker = argument;
-    struct worker_context *context = &worker->context;
-    bool is_quiet = LIST_EMPTY(&context->transactions) && streams_are_flushed(&context->loop);
-
-    context->loop.stopping |= is_quiet && worker->was_quiet;
-    worker->was_quiet = is_quiet;
-    timer_start(&worker->drain_check, DRAIN_CHECK_MS);
-}
-
 static void serve(struct worker *worker, int orders)
 {
     struct loop *loop = &worker->context.loop;
 
     evtimer_assign(&worker->idle_check, loop->events, check_idle, worker);
     timer_start(&worker->idle_check, WORKER_IDLE_MS);
-    evtimer_assign(&worker->drain_check, loop->events, check_drain, worker);
+    drain_open(&worker->drain, &worker->context);
     event_assign(&worker->orders, loop->events, orders, EV_READ | EV_PERSIST, on_order, worker);
     standby_open(&worker->context.audit_batch.standby, loop);
     if (event_add(&worker->orders, NULL) != 0 || !loop_run(loop))
         error_errno(&worker->failure, "the event loop failed");
     standby_close(&worker->context.audit_batch.standby);
     event_del(&worker->orders);
-    event_del(&worker->drain_check);
+    drain_close(&worker->drain);
     event_del(&worker->idle_check);
 }
 
@@ -302,7 +297,8 @@ static void worker_close(struct worker *worker)
 {
     struct worker_context *context = &worker->context;
 
-    close_frontends(worker, true);
+    context->loop.stopping = true;
+    close_frontends(worker, STAGE_REPLACED);
     stream_fail_all(&context->loop);
     loop_run_tasks(&context->loop);
     jobs_finish(&context->fairness);

@@ -51,12 +51,17 @@ class Gateway:
         lab.dns.answers.setdefault(NAME, [address])
         if not identity_of(lab).exists():
             mint(lab)
-        self.process = lab.spawn(
+        self.command = [
             *wrapper, lab.machine.keymoat, "serve", "--listen", f"{address}:{PORT}",
             "--audit", self.log, "--state", self.state, "--identity", identity_of(lab),
             *(["--tls-cert", self.certificate, "--tokens"] if self.tls else []), *args,
-            *(word for path in self.policies for word in ("-p", path)),
-            env={"EXAMPLE_TOKEN": lab.secret, **env})
+            *(word for path in self.policies for word in ("-p", path))]
+        self.env = {"EXAMPLE_TOKEN": lab.secret, **env}
+        self.start()
+
+    def start(self, *args: object) -> None:
+        """Start it again, whether or not the last process has ended."""
+        self.process = self.lab.spawn(*self.command, *args, env=self.env)
         eventually(self.has_started)
 
     def has_started(self) -> bool:
@@ -74,7 +79,11 @@ class Gateway:
         return eventually(lambda: self.records("reload")[before:])[0]
 
     def stop(self) -> Result:
-        self.process.popen.send_signal(signal.SIGTERM)
+        """By SIGINT, after which it does not wait for further clients."""
+        self.process.popen.send_signal(signal.SIGINT)
+        return self.conclude()
+
+    def conclude(self) -> Result:
         result = self.process.wait()
         result.log = self.log
         assert result.status == 0, result.err

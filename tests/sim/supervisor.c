@@ -184,7 +184,11 @@ void supervisor_put(size_t tenant, enum policy_version version)
 
 void supervisor_drain(void)
 {
-    send_order(&(struct message){.type = ORDER_DRAIN});
+    struct message order = {.type = ORDER_DRAIN};
+
+    pack_number(&order.body, STAGE_CLOSED);
+    pack_number(&order.body, 0);
+    send_order(&order);
 }
 
 bool supervisor_is_acknowledged(void)
