@@ -10,13 +10,16 @@ AC_SYS_LARGEFILE
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_CHECK_TOOL([STRIP], [strip], [:])
+AC_ARG_VAR([EMULATOR], [in a cross build, what runs a program that was built, such as qemu-aarch64])
 AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.18
                            libnghttp2 >= 1.52 yaml-0.1 >= 0.2.5 libcjson >= 1.7.15
-                           libseccomp >= 2.5 zlib >= 1.2.11 libzstd >= 1.4])
+                           zlib >= 1.2.11 libzstd >= 1.4])
 dnl It is loaded when it is first needed, so only its header is used here.
 PKG_CHECK_MODULES([PSL], [libpsl >= 0.21])
+dnl Only the build uses it, to compile the filters.
+PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5.4])
 PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1.5], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

@@ -2,9 +2,10 @@
  * notification (seccomp_unotify(2)). Every call goes ahead unchanged. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-#include "base/buf.h"
 #include "base/macros.h"
 
 enum notified_kind {
@@ -31,13 +32,10 @@ struct notified_call {
     uint64_t flags;              /* as the most general call of its kind takes them */
 };
 
-/* Make the filter. On failure `program` is left empty, which the kernel will refuse. */
-void seccomp_listener_compile(struct buf *program);
-
 /* Filter this process and its descendants, and return the descriptor on which their calls arrive.
  * The process must make no such call afterwards, since it would wait for itself. Returns -1 if the
  * kernel refuses, as it does where an outer sandbox is listening already. */
-MUST_USE int seccomp_listener_open(const struct buf *program);
+MUST_USE int seccomp_listener_open(void);
 
 /* Call when `listener` is readable. False if the call has been interrupted since. */
 MUST_USE bool seccomp_listener_receive(int listener, struct notified_call *call);

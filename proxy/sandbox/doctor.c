@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "confine/landlock.h"
 #include "confine/privilege.h"
-#include "confine/seccomp_workload.h"
+#include "confine/seccomp_filter.h"
 #include "netns/firewall.h"
 #include "netns/network.h"
 #include "sandbox/cgroup.h"

@@ -346,9 +346,9 @@ static bool flush(struct file_observer *observer)
     return !buf_len(&observer->unsent);
 }
 
-void file_observer_start(struct file_observer *observer, const struct buf *filter)
+void file_observer_start(struct file_observer *observer)
 {
-    observer->listener = observer->plan->is_unobserved ? -1 : seccomp_listener_open(filter);
+    observer->listener = observer->plan->is_unobserved ? -1 : seccomp_listener_open();
     if (observer->listener >= 0)
         return;
 

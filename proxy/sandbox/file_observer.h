@@ -29,9 +29,8 @@ struct file_observer {
 MUST_USE int file_observer_open(struct file_observer *observer, const struct plan *plan,
                                 const struct exec_sessions *sessions);
 
-/* From now on, init itself must not make, remove or open for writing any file. `filter` is from
- * seccomp_listener_compile(). */
-void file_observer_start(struct file_observer *observer, const struct buf *filter);
+/* From now on, init itself must not make, remove or open for writing any file. */
+void file_observer_start(struct file_observer *observer);
 
 /* What to wait for before the next step. */
 struct pollfd file_observer_source(const struct file_observer *observer);

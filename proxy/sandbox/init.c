@@ -15,8 +15,8 @@
 #include "base/file.h"
 #include "confine/landlock.h"
 #include "confine/privilege.h"
+#include "confine/seccomp_filter.h"
 #include "confine/seccomp_listener.h"
-#include "confine/seccomp_workload.h"
 #include "confine/waiver.h"
 #include "netns/firewall.h"
 #include "netns/inside_sockets.h"
@@ -75,16 +75,15 @@ static bool leave_host(struct error *error)
            privilege_refused(error, "create a network namespace");
 }
 
-/* What the plan borrows from, and the filter by which the workload's file calls are observed. */
+/* What the plan borrows from. */
 struct plan_storage {
-    struct buf frame, observer_filter;
+    struct buf frame;
     struct resolver_config resolver;
 };
 
 static void plan_storage_free(struct plan_storage *plan_storage)
 {
     buf_free(&plan_storage->frame);
-    buf_free(&plan_storage->observer_filter);
     resolver_config_free(&plan_storage->resolver);
 }
 
@@ -142,7 +141,6 @@ static bool build(struct plan_storage *plan_storage, struct plan *plan, struct l
         return false;
     handles[HANDLE_REFUSALS4] = refusals_open(AF_INET);
     handles[HANDLE_REFUSALS6] = refusals_open(AF_INET6);
-    seccomp_listener_compile(&plan_storage->observer_filter);
     if (!receive_frame(&plan_storage->frame, plan, error) || !rlimits_prepare(plan, error) ||
         !mounts_begin(&mounts, plan, &listeners->fds[LISTENER_DENIALS], error) ||
         (plan->limits.of[RESOURCE_CPUS] && !seccomp_workload_keep_affinity(error)))
@@ -194,7 +192,7 @@ static int run(char **argv)
         ready = init_protocol_give(INIT_CHANNEL, &handles[i]);
     if (!ready)
         return STATUS_RUN_FAILED;
-    file_observer_start(&job.observer, &plan_storage.observer_filter);
+    file_observer_start(&job.observer);
     return job_run(&job, &plan);
 }
 

@@ -13,7 +13,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "confine/privilege.h"
-#include "confine/seccomp_workload.h"
+#include "confine/seccomp_filter.h"
 
 /* For documentation (RFC 5737), so nobody's. */
 static const struct address elsewhere = {AF_INET, {192, 0, 2, 1}};

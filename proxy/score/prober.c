@@ -13,7 +13,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "confine/privilege.h"
-#include "confine/seccomp_workload.h"
+#include "confine/seccomp_filter.h"
 #include "sandbox/sandbox.h"
 
 static void read_link(const char *path, struct buf *out)

@@ -15,7 +15,7 @@
 #include "ca/roots.h"
 #include "confine/landlock.h"
 #include "confine/privilege.h"
-#include "confine/seccomp_worker.h"
+#include "confine/seccomp_filter.h"
 #include "confine/waiver.h"
 #include "net/resolver.h"
 #include "net/socket_mark.h"

@@ -4,20 +4,16 @@
  * name; and Unix, packet and raw sockets. */
 #include "config.h"
 
-#include "confine/seccomp_worker.h"
-
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
-#include <seccomp.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+
+#include "confine/seccomp_programs.h"
+#include "seccomp_rules/rules.h"
 
 struct permit {
     int call;
@@ -181,12 +177,13 @@ static const struct permit permits[] = {
     PERMIT(getgid, ANY),
     PERMIT(getegid, ANY),
 
-    /* Going on after a stop, and ending. abort() also signals its own process: see below. */
+    /* Going on after a stop, and ending. abort() signals its own process. */
     PERMIT(restart_syscall, ANY),
     PERMIT(rt_sigreturn, ANY),
     PERMIT(rt_sigprocmask, ANY),
     PERMIT(rt_sigaction, ANY),
     PERMIT(gettid, ANY),
+    PERMIT(tgkill, IS(0, SECCOMP_OWN_PID)),
     PERMIT(exit_group, ANY),
 
 #ifdef __SANITIZE_ADDRESS__
@@ -208,46 +205,15 @@ static const struct permit permits[] = {
 #endif
 };
 
-/* These return 0 or a negated errno, as libseccomp does. */
-
-static int add(scmp_filter_ctx filter, const struct permit *permit)
+bool rules_add_worker(scmp_filter_ctx filter)
 {
-    unsigned count = 0;
+    for (const struct permit *permit = permits; permit < permits + COUNT_OF(permits); permit++) {
+        unsigned count = 0;
 
-    while (count < COUNT_OF(permit->where) && permit->where[count].op)
-        count++;
-    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, permit->call, count, permit->where);
-}
-
-static int describe(scmp_filter_ctx filter)
-{
-    int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-
-    if (result == 0) /* a tree: the kernel tries the filter on every call's number as it loads */
-        result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
-    for (size_t i = 0; result == 0 && i < COUNT_OF(permits); i++)
-        result = add(filter, &permits[i]);
-    if (result == 0)
-        result = add(filter, &(struct permit)PERMIT(tgkill, IS(0, (unsigned)getpid())));
-    return result == 0 ? seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) : result;
-}
-
-bool seccomp_worker_apply(struct error *error)
-{
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-    int result = filter ? describe(filter) : -ENOMEM;
-
-    if (result == 0)
-        result = seccomp_load(filter);
-    seccomp_release(filter);
-    return result == 0 || error_set(error,
-                                    "cannot install the worker's system call filter: %s. keymoat "
-                                    "needs a kernel with CONFIG_SECCOMP_FILTER",
-                                    strerror(-result));
-}
-
-bool seccomp_worker_holds(void)
-{
-    /* Unfiltered, this is EBADF. */
-    return syscall(SYS_fchdir, -1) < 0 && errno == ENOSYS;
+        while (count < COUNT_OF(permit->where) && permit->where[count].op)
+            count++;
+        if (seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, permit->call, count, permit->where) != 0)
+            return false;
+    }
+    return true;
 }
