@@ -3,6 +3,7 @@
 #include <ares.h>
 #include <cjson/cJSON.h>
 #include <event2/event.h>
+#include <malloc.h>
 #include <openssl/crypto.h>
 
 #include "base/mem.h"
@@ -37,6 +38,8 @@ static void openssl_free(void *old, UNUSED const char *file, UNUSED int line)
 
 void allocators_install(void)
 {
+    /* An arena for each thread would take time to make, and keep its own store of freed bodies. */
+    mallopt(M_ARENA_MAX, 1);
     CRYPTO_set_mem_functions(openssl_malloc, openssl_realloc, openssl_free);
     event_set_mem_functions(allocate, reallocate, free);
     ares_library_init_mem(ARES_LIB_INIT_NONE, allocate, free, reallocate);

@@ -260,12 +260,11 @@ static void check_idle(UNUSED evutil_socket_t fd, UNUSED short what, void *argum
     timer_start(&worker->idle_check, WORKER_IDLE_MS);
 }
 
-/* Left alone, it would keep freed bodies of up to 32 MiB, and more of them for each thread. */
+/* Left alone, it would keep freed bodies of up to 32 MiB. */
 static void tune_allocator(void)
 {
     mallopt(M_MMAP_THRESHOLD, BUF_MAPPED_MIN);
     mallopt(M_TRIM_THRESHOLD, 2 * BUF_MAPPED_MIN);
-    mallopt(M_ARENA_MAX, 1);
 }
 
 /* It must be quiet twice running: an HTTP/2 stream may have had an empty socket only because its

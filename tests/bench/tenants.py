@@ -1,4 +1,5 @@
 """A gateway with many tenants: its start, and what changing one does to another."""
+import gc
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -35,6 +36,7 @@ def status(client: Connection, token: str) -> int:
 def change(lab: Lab, path: Path, text: str, has_taken_effect: Callable[[], bool],
            bystander: Callable[[], bool]) -> tuple[float, float]:
     """In milliseconds: until it has taken effect, and the bystander's slowest request meanwhile."""
+    gc.disable()  # as timeit does: a pause of this program's would be taken for the gateway's
     lab.write(path.with_suffix(".new"), text).rename(path)
     began, slowest = time.perf_counter(), 0.0
     while not has_taken_effect():
@@ -42,6 +44,7 @@ def change(lab: Lab, path: Path, text: str, has_taken_effect: Callable[[], bool]
             before = time.perf_counter()
             assert bystander()
             slowest = max(slowest, time.perf_counter() - before)
+    gc.enable()
     return (time.perf_counter() - began) * 1000, slowest * 1000
 
 
