@@ -6,6 +6,7 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "config/preset.h"
+#include "project_policy/hosts.h"
 #include "project_policy/save.h"
 
 bool allow_in_run(const char *state, const char *run_id, const char *rule, bool is_once,
@@ -28,6 +29,15 @@ bool allow_save_for_run(const char *state, const char *run_id, const char *rule,
            error_set(error, "it is allowed for this run, but not saved: %s", error->text);
 }
 
+static bool is_seldom_https(const struct endpoint *endpoint)
+{
+    const uint16_t ssh_port = 22;
+
+    if (hostname_means_localhost(&endpoint->host))
+        return endpoint->port != scheme_default_port(SCHEME_HTTPS);
+    return endpoint->port == ssh_port || hosts_is_database_port(endpoint->port);
+}
+
 /* These two are sound rules, but seldom what was meant. The second would also keep tcp:// from
  * being allowed for that port, and a rule cannot be taken back. */
 static bool is_unambiguous(const char *rule, struct error *error)
@@ -39,11 +49,9 @@ static bool is_unambiguous(const char *rule, struct error *error)
                          "%s is a preset; start again with -p %s, or put it under 'include' in "
                          "keymoat.yaml. For a host of that name, allow https://%s",
                          rule, rule, rule);
-    if (endpoint_parse(SCHEME_HTTPS, slice_of(rule), &endpoint) &&
-        hostname_means_localhost(&endpoint.host) &&
-        endpoint.port != scheme_default_port(SCHEME_HTTPS))
+    if (endpoint_parse(SCHEME_HTTPS, slice_of(rule), &endpoint) && is_seldom_https(&endpoint))
         return error_set(error,
-                         "that would be HTTPS only; for plain HTTP or a database, allow tcp://%s, "
+                         "that would be HTTPS only; for any other protocol, allow tcp://%s, "
                          "or else say https://",
                          rule);
     return true;

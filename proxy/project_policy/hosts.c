@@ -31,6 +31,14 @@ static const struct {
     {"bolt neo4j", 7687},
 };
 
+bool hosts_is_database_port(uint16_t port)
+{
+    for (size_t i = 0; i < COUNT_OF(usual_ports); i++)
+        if (usual_ports[i].port == port)
+            return true;
+    return false;
+}
+
 /* Some services put the secret in the name itself, as a long run of letters and digits. */
 static bool may_hold_secret(struct slice name)
 {

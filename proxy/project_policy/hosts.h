@@ -19,5 +19,8 @@ MUST_USE bool hosts_from_compose(struct policy_draft *draft, const char *file, s
 void hosts_from_lock_file(struct policy_draft *draft, const char *file, struct slice text,
                           const char *keys);
 
+/* Whether it is the usual port of a database or a message queue. */
+bool hosts_is_database_port(uint16_t port);
+
 /* `remote` is HOST/PATH. */
 void hosts_from_remote(struct policy_draft *draft, struct slice remote);

@@ -98,7 +98,9 @@ def test_rule_that_is_unsound_changes_nothing_and_says_why(lab):
 def test_rule_that_is_seldom_meant_names_the_likely_one(lab):
     live(lab)
     assert "-p npm" in refused(lab, "allow", "npm")
-    assert "allow tcp://localhost:5432" in refused(lab, "allow", "localhost:5432")
+    for server in "localhost:5432", "localhost:3000", "db.example.test:5432", "git.example.test:22":
+        assert f"allow tcp://{server}" in refused(lab, "allow", server)
+    succeed(lab, "allow", "tcp://db.example.test:5432")
     for rule in "tcp://localhost:5432", "https://localhost:8443", "https://npm", "a.test:8443":
         succeed(lab, "allow", rule)
 
