@@ -6,7 +6,7 @@
 #include "cli/project_policy.h"
 #include "project/host_file.h"
 #include "project_policy/survey.h"
-#include "tty/question.h"
+#include "tty/ask_user.h"
 
 static bool has_room(const struct policy_trust *trust, struct error *error)
 {
@@ -26,7 +26,7 @@ static char ask_about(const struct draft_line *line)
 
     draft_describe(line, &question);
     buf_format(&question, " (%s)? [y/N/q]", line->origin);
-    return question_ask_key(buf_string(&question));
+    return ask_user_key(buf_string(&question));
 }
 
 static void offer_lines(struct policy_draft *draft)
@@ -76,7 +76,7 @@ static int init(const struct arguments *arguments)
     }
     if (state && policy_trust_find(&trust, state, ".", &error) && has_room(&trust, &error)) {
         survey_project(&draft, trust.files.folder, state);
-        if (!arguments->quiet && !arguments->no && question_can_be_asked())
+        if (!arguments->quiet && !arguments->no && can_ask_user())
             offer_lines(&draft);
         draft_write(&draft, &text);
         if (project_policy_create(state, ".", buf_slice(&text), &error)) {

@@ -8,7 +8,7 @@
 #include "project/host_file.h"
 #include "project_policy/describe.h"
 #include "project_policy/read.h"
-#include "tty/question.h"
+#include "tty/ask_user.h"
 
 const struct option_spec project_option_specs[] = {
     {"project", 0, OPTION_FLAG, ARGUMENT(project), NULL,
@@ -51,8 +51,8 @@ bool project_policy_show(const struct policy_trust *trust, struct project_files 
 
 bool project_policy_confirm(const struct project_files *shown)
 {
-    return question_ask(shown->count ? "trust it? [y/N]" : "do without it from now on? [y/N]",
-                        (const char *[]){"yes", NULL}) == 'y';
+    return ask_user(shown->count ? "trust it? [y/N]" : "do without it from now on? [y/N]",
+                    (const char *[]){"yes", NULL}) == 'y';
 }
 
 bool project_policy_accept(struct policy_trust *trust, const struct project_files *shown,
@@ -108,7 +108,7 @@ static bool settle_trust(struct policy_trust *trust, const char *state_folder, s
 {
     bool is_in_doubt = trust->state == TRUST_NEVER_GIVEN || trust->state == TRUST_OUTDATED;
 
-    if (is_in_doubt && question_can_be_asked() && !offer(trust, state_folder, error))
+    if (is_in_doubt && can_ask_user() && !offer(trust, state_folder, error))
         print_located(error->text);
     if ((trust->state == TRUST_NO_POLICY || trust->state == TRUST_NEVER_GIVEN) &&
         !check_not_nested(trust, state_folder, error))

@@ -5,7 +5,7 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/project_policy.h"
-#include "tty/question.h"
+#include "tty/ask_user.h"
 
 static int fail(const struct error *error)
 {
@@ -28,7 +28,7 @@ static int revoke_trust(struct policy_trust *trust)
 static bool is_agreed(const struct arguments *arguments, const struct policy_trust *trust,
                       const struct project_files *present, struct error *error)
 {
-    bool asks = !arguments->yes && question_can_be_asked();
+    bool asks = !arguments->yes && can_ask_user();
 
     if (policy_trust_is_pending(trust, arguments->policy.state_folder, present)) {
         error_set(error, "this change was made during a run, whose command may have made it");

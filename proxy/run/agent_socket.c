@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "ipc/control.h"
-#include "ssh/agent_session.h"
+#include "ssh/agent_server.h"
 #include "ssh/git_sign.h"
 
 #define SOCKET_NAME "agent"
@@ -43,7 +43,7 @@ static bool start_child(struct disk_job *job, UNUSED struct error *error)
 
     client->child = supervisor_fork(supervisor, "keymoat-sign", client->fd);
     if (client->child == 0) {
-        agent_session_serve(client->fd, client->server->signer, supervisor->log);
+        agent_server_run(client->fd, client->server->signer, supervisor->log);
         _exit(EXIT_SUCCESS);
     }
     client->exit.fd = client->child > 0 ? (int)syscall(SYS_pidfd_open, client->child, 0U) : -1;

@@ -7,7 +7,7 @@
 #include "base/print.h"
 #include "project/accept.h"
 #include "project/describe.h"
-#include "tty/question.h"
+#include "tty/ask_user.h"
 
 /* The run's signals are still blocked, and some may wait. From here Ctrl-C simply ends keymoat. */
 static void take_signals_as_usual(void)
@@ -27,7 +27,7 @@ static char ask(const struct record *record, const struct change *change)
         mem_format("accept %s (%s)? [y]es, [N]ot now, [d]iff, [q]uit:", change_path(record, change),
                    change_verb(change));
 
-    return question_ask(question, (const char *[]){"yes", "diff", "quit", NULL});
+    return ask_user(question, (const char *[]){"yes", "diff", "quit", NULL});
 }
 
 /* The store is locked for each step alone, and not while the user thinks. */
@@ -64,7 +64,7 @@ void held_offer(const char *store_folder, const char *path)
     if (!record_load(&record, path, NULL) || !record.held.count)
         return;
     describe_held(&record);
-    if (!print_is_shown(PRINT_NOTICE) || !question_can_be_asked())
+    if (!print_is_shown(PRINT_NOTICE) || !can_ask_user())
         return;
     take_signals_as_usual();
     for (size_t i = 0; i < record.held.count && answer != 'q'; i += answer != 'd') {

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/print.h"
-#include "ssh/agent_connection.h"
 #include "ssh/agent_message.h"
+#include "ssh/agent_transport.h"
 
 bool git_sign_is_wanted(int argc, char **argv)
 {

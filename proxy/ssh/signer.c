@@ -9,8 +9,8 @@
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/print.h"
-#include "ssh/agent_connection.h"
 #include "ssh/agent_message.h"
+#include "ssh/agent_transport.h"
 #include "ssh/public_key.h"
 
 #define AGENT_VARIABLE "SSH_AUTH_SOCK"

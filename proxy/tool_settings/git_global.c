@@ -6,7 +6,7 @@
 #include "base/print.h"
 #include "base/spawn.h"
 #include "project/git.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 static void add_root(struct strings *roots, char *path)
 {
@@ -53,7 +53,7 @@ struct reading {
     struct strings by_remote;
     bool is_choice_doubtful, is_choice_by_remote;
     char *file; /* of the last entry */
-    enum user_file standing;
+    enum settings_source standing;
 };
 
 static void enter(struct reading *reading, struct slice origin)
@@ -63,33 +63,33 @@ static void enter(struct reading *reading, struct slice origin)
         return;
     free(reading->file);
     reading->file = slice_dup(origin);
-    reading->standing = user_file_judge(reading->builder, reading->file);
+    reading->standing = settings_source_judge(reading->builder, reading->file);
     if (!strings_contain(&reading->believed, reading->file)) {
         if (reading->is_choice_by_remote)
             strings_add(&reading->by_remote, reading->file);
         if (!reading->is_choice_doubtful)
             strings_add(&reading->believed, reading->file);
-        else if (reading->standing != USER_FILE_EXPOSED)
-            reading->standing = USER_FILE_DOUBTFUL;
+        else if (reading->standing != SOURCE_EXPOSED)
+            reading->standing = SOURCE_DOUBTFUL;
     }
-    if (reading->standing == USER_FILE_DOUBTFUL)
-        user_file_say_ignored(reading->file);
+    if (reading->standing == SOURCE_DOUBTFUL)
+        settings_source_say_ignored(reading->file);
 }
 
 /* The workload chooses the branch. */
 static void add_entry(struct git_global *global, struct reading *reading, struct slice value)
 {
-    bool is_sound = reading->standing == USER_FILE_SOUND || reading->standing == USER_FILE_HIDDEN;
+    bool is_sound = reading->standing == SOURCE_SOUND || reading->standing == SOURCE_HIDDEN;
     bool is_by_remote = strings_contain(&reading->by_remote, reading->file);
     struct slice key;
     bool has_value = slice_split(&value, '\n', &key);
 
     reading->is_choice_doubtful = !is_sound || slice_starts(key, S("includeif.onbranch:"));
     reading->is_choice_by_remote = is_by_remote || slice_starts(key, S("includeif.hasconfig:"));
-    if ((is_sound || reading->standing == USER_FILE_EXPOSED) && slice_contains(key, S(".")))
+    if ((is_sound || reading->standing == SOURCE_EXPOSED) && slice_contains(key, S(".")))
         VEC_PUSH(*global, (struct git_entry){slice_dup(key), has_value ? slice_dup(value) : NULL,
                                              path_destination(reading->file), is_sound,
-                                             reading->standing == USER_FILE_HIDDEN, is_by_remote});
+                                             reading->standing == SOURCE_HIDDEN, is_by_remote});
 }
 
 static void add_entries(struct git_global *global, const struct view_builder *builder,
@@ -193,7 +193,7 @@ bool git_global_may_name(const struct view_builder *builder, const struct git_en
 {
     AUTO_FREE char *real = path_destination(path);
 
-    return user_file_is_granted(builder, real) ||
+    return settings_source_is_granted(builder, real) ||
            (entry->is_sound && view_builder_may_choose(builder, entry->file, real));
 }
 

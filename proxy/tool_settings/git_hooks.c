@@ -11,7 +11,7 @@
 #include "project/project.h"
 #include "redact/secret_files.h"
 #include "tool_settings/git_secrets.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 static bool say_withheld(const char *path)
 {
@@ -59,7 +59,7 @@ static bool visit(void *context, const char *folder, const char *name, unsigned 
 
     if (type == DT_LNK && !is_barred && walk->links_left)
         show((struct walk){walk->builder, walk->denials, walk->links_left - 1}, path);
-    else if (type != DT_LNK && !user_file_is_granted(walk->builder, path) &&
+    else if (type != DT_LNK && !settings_source_is_granted(walk->builder, path) &&
              (is_barred || (type != DT_DIR && (type != DT_REG || is_withheld(path)))))
         view_add(&walk->builder->view, VIEW_MASK, path, NULL);
     return !is_barred;
@@ -70,12 +70,12 @@ static void show(struct walk walk, const char *path)
 {
     struct view_builder *builder = walk.builder;
     AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
-    enum user_file standing = user_file_judge(builder, path);
+    enum settings_source standing = settings_source_judge(builder, path);
     struct stat info;
 
-    if (standing == USER_FILE_DOUBTFUL)
-        user_file_say_ignored(path);
-    if ((standing != USER_FILE_SOUND && standing != USER_FILE_EXPOSED) ||
+    if (standing == SOURCE_DOUBTFUL)
+        settings_source_say_ignored(path);
+    if ((standing != SOURCE_SOUND && standing != SOURCE_EXPOSED) ||
         !path_resolve(&resolved, path) || stat(resolved.end, &info) != 0 ||
         denials_cover(walk.denials, resolved.end))
         return;
@@ -102,6 +102,6 @@ void git_hooks_show(struct view_builder *builder, const struct denials *denials,
 
     if (git_global_may_name(builder, entry, path))
         show((struct walk){builder, denials, GIT_HOOK_LINKS_MAX}, path);
-    else if (user_file_judge(builder, path) == USER_FILE_SOUND && !is_in_view(builder, path))
-        user_file_say_ignored(path);
+    else if (settings_source_judge(builder, path) == SOURCE_SOUND && !is_in_view(builder, path))
+        settings_source_say_ignored(path);
 }

@@ -11,7 +11,7 @@
 #include "tool_settings/git_config.h"
 #include "tool_settings/git_hooks.h"
 #include "tool_settings/git_secrets.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 /* Each list is of patterns for keys as git lists them. */
 
@@ -57,16 +57,16 @@ char *git_inside_file(struct buf *out, const struct view_builder *builder,
                       const struct git_entry *entry, const char *usual)
 {
     AUTO_FREE char *path = entry && entry->value ? git_global_path(builder, entry->value)
-                                                 : user_file_in_config(builder, usual);
-    enum user_file standing = user_file_judge(builder, path);
+                                                 : settings_source_in_config(builder, usual);
+    enum settings_source standing = settings_source_judge(builder, path);
 
-    if (standing == USER_FILE_ABSENT)
+    if (standing == SOURCE_ABSENT)
         return entry && path[0] != '/' ? STEAL(path) : NULL;
-    if (standing == USER_FILE_EXPOSED)
+    if (standing == SOURCE_EXPOSED)
         return path_real(path);
-    if (standing == USER_FILE_DOUBTFUL || (entry && !git_global_may_name(builder, entry, path)))
-        user_file_say_ignored(path);
-    else if (standing == USER_FILE_SOUND && git_read("", path, GIT_FILE_MAX, out))
+    if (standing == SOURCE_DOUBTFUL || (entry && !git_global_may_name(builder, entry, path)))
+        settings_source_say_ignored(path);
+    else if (standing == SOURCE_SOUND && git_read("", path, GIT_FILE_MAX, out))
         return NULL;
     buf_clear(out);
     return STEAL(path);

@@ -6,7 +6,7 @@
 #include "project/git_folder.h"
 #include "ssh/git_sign.h"
 #include "tool_settings/git_config.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 #define PRIVATE_CONFIG ".gitconfig"
 #define PRESETS_CONFIG ".config/git/config"
@@ -36,7 +36,7 @@ static void carry_ignore(struct git_user *user, const struct git_global *global,
         &user->ignore, builder, git_global_find(global, "core.excludesfile"), "git/ignore");
 
     if (in_place && in_place[0] == '/' &&
-        !user_file_read_exposed(builder, in_place, GIT_FILE_MAX, &user->ignore))
+        !settings_source_read_exposed(builder, in_place, GIT_FILE_MAX, &user->ignore))
         buf_clear(&user->ignore);
 
     AUTO_FREE char *variable = mem_format("=%s", buf_string(&user->ignore));

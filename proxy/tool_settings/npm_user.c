@@ -8,20 +8,20 @@
 #include "redact/variables.h"
 #include "registry/tool_config.h"
 #include "tool_settings/npm_safety.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
-/* For the reader of settings, once user_file_judge() has had its say. */
+/* For the reader of settings, once settings_source_judge() has had its say. */
 static const struct strings nothing_writable;
 
 static bool is_usable(const struct view_builder *builder, const char *path)
 {
-    enum user_file standing = path ? user_file_judge(builder, path) : USER_FILE_ABSENT;
+    enum settings_source standing = path ? settings_source_judge(builder, path) : SOURCE_ABSENT;
     struct stat info;
 
-    if (standing == USER_FILE_DOUBTFUL)
-        user_file_say_ignored(path);
-    return standing != USER_FILE_ABSENT && standing != USER_FILE_DOUBTFUL &&
-           stat(path, &info) == 0 && S_ISREG(info.st_mode);
+    if (standing == SOURCE_DOUBTFUL)
+        settings_source_say_ignored(path);
+    return standing != SOURCE_ABSENT && standing != SOURCE_DOUBTFUL && stat(path, &info) == 0 &&
+           S_ISREG(info.st_mode);
 }
 
 static bool pick(struct buf *out, const struct view_builder *builder, const char *path,
@@ -87,7 +87,7 @@ static char *find_prefix(const struct view_builder *builder)
 
         AUTO_FREE char *node = mem_format("%.*s/node", SLICE_ARG(folder));
         AUTO_FREE char *real =
-            user_file_judge(builder, node) == USER_FILE_SOUND ? path_real(node) : NULL;
+            settings_source_judge(builder, node) == SOURCE_SOUND ? path_real(node) : NULL;
         AUTO_FREE char *bin = real ? path_parent(real) : NULL;
 
         if (bin)
@@ -118,11 +118,10 @@ static const char *find_setting(const struct tool_config *settings, const char *
 static char *find_global_file(const struct view_builder *builder, const char *users_file)
 {
     CLEANUP(tool_config_free) struct tool_config settings = {.writable = &nothing_writable};
-    enum user_file standing = user_file_judge(builder, users_file);
+    enum settings_source standing = settings_source_judge(builder, users_file);
     struct error ignored;
 
-    if ((standing == USER_FILE_SOUND || standing == USER_FILE_HIDDEN) &&
-        is_usable(builder, users_file) &&
+    if ((standing == SOURCE_SOUND || standing == SOURCE_HIDDEN) && is_usable(builder, users_file) &&
         !tool_config_add_file(&settings, users_file, NULL, DIALECT_PLAIN, &ignored))
         return NULL;
 
@@ -181,7 +180,7 @@ bool npm_user_add_files(struct initial_files *home_files, struct strings *variab
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         struct slice rest = slice_of(others[i].name);
         AUTO_FREE char *path = slice_skip(&rest, S(".config/"))
-                                   ? user_file_in_config(builder, rest.ptr)
+                                   ? settings_source_in_config(builder, rest.ptr)
                                    : mem_format("%s/%s", builder->home, rest.ptr);
         AUTO_BUF struct buf picked = {0};
 

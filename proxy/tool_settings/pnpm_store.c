@@ -8,7 +8,7 @@
 #include "files/tool_folders.h"
 #include "registry/tool_config.h"
 #include "registry/yaml.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 /* In the private home, for a store whose path is not there. */
 #define OWN_STORE ".local/share/pnpm-store"
@@ -24,7 +24,7 @@ static bool has(const char *folder, const char *name)
 
 static bool is_sound(const struct view_builder *builder, const char *path)
 {
-    return user_file_judge(builder, path) == USER_FILE_SOUND;
+    return settings_source_judge(builder, path) == SOURCE_SOUND;
 }
 
 static void read_yaml(struct tool_config *settings, const char *path)
@@ -49,8 +49,8 @@ static char *find_named(const struct view_builder *builder)
     static const char *const variables[] = {"NPM_CONFIG_STORE_DIR", "npm_config_store_dir",
                                             "PNPM_CONFIG_STORE_DIR", "pnpm_config_store_dir"};
     CLEANUP(tool_config_free) struct tool_config settings = {.writable = &nothing_writable};
-    AUTO_FREE char *rc = user_file_in_config(builder, "pnpm/rc");
-    AUTO_FREE char *yaml = user_file_in_config(builder, "pnpm/config.yaml");
+    AUTO_FREE char *rc = settings_source_in_config(builder, "pnpm/rc");
+    AUTO_FREE char *yaml = settings_source_in_config(builder, "pnpm/config.yaml");
     AUTO_FREE char *npmrc = mem_format("%s/.npmrc", builder->home);
     const char *const files[] = {rc, npmrc};
     AUTO_BUF struct buf path = {0};

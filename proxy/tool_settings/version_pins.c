@@ -15,7 +15,7 @@
 #include "redact/secret_values.h"
 #include "registry/tool_config.h"
 #include "tool_settings/mise_settings.h"
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 /* Tools look for these in the working folder and in each above it. */
 #define PLAIN_PINS                                                                        \
@@ -92,10 +92,10 @@ static bool is_vacant(const struct version_pins *pins, const char *path)
 static bool is_sound(const struct version_pins *pins, const char *path, bool is_homes)
 {
     AUTO_RESOLVED_PATH struct resolved_path resolved;
-    enum user_file standing = user_file_judge(pins->builder, path);
+    enum settings_source standing = settings_source_judge(pins->builder, path);
 
     return path_resolve(&resolved, path) &&
-           (standing == USER_FILE_SOUND || standing == USER_FILE_EXPOSED) &&
+           (standing == SOURCE_SOUND || standing == SOURCE_EXPOSED) &&
            (is_homes ? !installation_doubtful_link(&resolved, pins->builder->home)
                      : strcmp(resolved.end, path) == 0);
 }
@@ -135,7 +135,7 @@ static void copy_pin(const struct version_pins *pins, const char *path, const ch
     if (pins->checkout && path_is_within(inside, pins->project->top)) {
         name_if_uncommitted(pins, inside);
     } else if (!is_sound(pins, path, is_homes)) {
-        user_file_say_ignored(path);
+        settings_source_say_ignored(path);
     } else if (!tool_config_read_text(&(struct tool_config){.writable = &nothing_writable}, path,
                                       &text, &error)) {
         print_line(PRINT_NOTICE, "%s; it does not apply inside", error.text);

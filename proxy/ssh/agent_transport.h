@@ -4,16 +4,16 @@
 
 #include "base/buf.h"
 
-struct agent_connection {
+struct agent_transport {
     int fd;
     int cancel_fd;       /* a socket whose hanging up ends any wait; or -1 */
     unsigned timeout_ms; /* for each message */
 };
 
-MUST_USE bool agent_send(const struct agent_connection *connection, struct slice message);
+MUST_USE bool agent_send(const struct agent_transport *connection, struct slice message);
 
 /* `message` is replaced. EMSGSIZE means that it is larger than AGENT_MESSAGE_MAX. */
-MUST_USE bool agent_receive(const struct agent_connection *connection, struct buf *message);
+MUST_USE bool agent_receive(const struct agent_transport *connection, struct buf *message);
 
 /* Ask the agent at `path` one thing. */
 MUST_USE bool agent_call(const char *path, struct slice request, unsigned timeout_ms, int cancel_fd,

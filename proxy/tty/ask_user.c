@@ -1,4 +1,4 @@
-#include "tty/question.h"
+#include "tty/ask_user.h"
 
 #include <termios.h>
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include "base/escape.h"
 #include "base/file.h"
 
-bool question_can_be_asked(void)
+bool can_ask_user(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO) &&
            tcgetpgrp(STDIN_FILENO) == getpgrp();
@@ -24,7 +24,7 @@ static bool pose(const char *question)
     return fd_write_all(STDERR_FILENO, buf_slice(&text));
 }
 
-char question_ask(const char *question, const char *const *words)
+char ask_user(const char *question, const char *const *words)
 {
     char line[64];
     ssize_t count = pose(question) ? read(STDIN_FILENO, line, sizeof(line)) : -1;
@@ -54,7 +54,7 @@ static char read_key(const struct termios *modes)
 }
 
 /* Ctrl-C is read as a key, so that no signal leaves the terminal without its echo. */
-char question_ask_key(const char *question)
+char ask_user_key(const char *question)
 {
     struct termios usual;
 

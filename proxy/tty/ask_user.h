@@ -6,11 +6,11 @@
 #include "base/macros.h"
 
 /* Whether all three standard descriptors are a terminal, and this process is in its foreground. */
-bool question_can_be_asked(void);
+bool can_ask_user(void);
 
 /* Read a line. Returns the first letter of the one of `words`, which ends with NULL, that the
  * answer begins; 'n' for any other answer; and 'q' at the end of input. */
-char question_ask(const char *question, const char *const *words);
+char ask_user(const char *question, const char *const *words);
 
 /* Read one key, and return 'y', 'n' or 'q'. Enter is 'n', and Ctrl-C and Ctrl-D are 'q'. */
-char question_ask_key(const char *question);
+char ask_user_key(const char *question);

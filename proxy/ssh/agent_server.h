@@ -5,4 +5,4 @@
 #include "ssh/signer.h"
 
 /* Answer until the client leaves, or passes a limit. It waits, and so runs in a child. */
-void agent_session_serve(int client, struct signer *signer, struct audit_log *log);
+void agent_server_run(int client, struct signer *signer, struct audit_log *log);

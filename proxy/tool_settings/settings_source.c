@@ -1,4 +1,4 @@
-#include "tool_settings/user_file.h"
+#include "tool_settings/settings_source.h"
 
 #include <unistd.h>
 
@@ -7,33 +7,33 @@
 #include "base/print.h"
 #include "project/host_file.h"
 
-bool user_file_is_granted(const struct view_builder *builder, const char *real)
+bool settings_source_is_granted(const struct view_builder *builder, const char *real)
 {
     const struct view_entry *entry = view_at(&builder->view, real);
 
     return view_is_hosts(entry) && strcmp(entry->path, real) == 0;
 }
 
-enum user_file user_file_judge(const struct view_builder *builder, const char *path)
+enum settings_source settings_source_judge(const struct view_builder *builder, const char *path)
 {
     AUTO_RESOLVED_PATH struct resolved_path resolved = {0};
 
     if (path[0] != '/' || access(path, F_OK) != 0 || !path_resolve(&resolved, path))
-        return USER_FILE_ABSENT;
+        return SOURCE_ABSENT;
 
     const struct view_entry *entry = view_at(&builder->view, resolved.end);
 
     if (view_is_writable(entry))
-        return USER_FILE_EXPOSED;
+        return SOURCE_EXPOSED;
     if (view_builder_doubtful_link(builder, &resolved))
-        return user_file_is_granted(builder, resolved.end) ? USER_FILE_EXPOSED : USER_FILE_DOUBTFUL;
-    return entry && entry->kind == VIEW_MASK ? USER_FILE_HIDDEN : USER_FILE_SOUND;
+        return settings_source_is_granted(builder, resolved.end) ? SOURCE_EXPOSED : SOURCE_DOUBTFUL;
+    return entry && entry->kind == VIEW_MASK ? SOURCE_HIDDEN : SOURCE_SOUND;
 }
 
-bool user_file_read_exposed(const struct view_builder *builder, const char *real, size_t max,
-                            struct buf *out)
+bool settings_source_read_exposed(const struct view_builder *builder, const char *real, size_t max,
+                                  struct buf *out)
 {
-    if (!user_file_is_granted(builder, real) &&
+    if (!settings_source_is_granted(builder, real) &&
         (!view_is_writable(view_at(&builder->view, real)) || view_builder_may_mask(real)))
         return false;
 
@@ -42,7 +42,7 @@ bool user_file_read_exposed(const struct view_builder *builder, const char *real
     return fd >= 0 && fd_read_all(fd, max, out);
 }
 
-void user_file_say_ignored(const char *path)
+void settings_source_say_ignored(const char *path)
 {
     AUTO_FREE char *real = path_real(path);
 
@@ -52,7 +52,7 @@ void user_file_say_ignored(const char *path)
                path, shell_word_of(real ? real : path).text);
 }
 
-char *user_file_in_config(const struct view_builder *builder, const char *name)
+char *settings_source_in_config(const struct view_builder *builder, const char *name)
 {
     const char *folder = getenv("XDG_CONFIG_HOME");
 

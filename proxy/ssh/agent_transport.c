@@ -1,4 +1,4 @@
-#include "ssh/agent_connection.h"
+#include "ssh/agent_transport.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,12 +11,12 @@
 #include "net/loop.h"
 #include "ssh/wire.h"
 
-static uint64_t deadline_of(const struct agent_connection *connection)
+static uint64_t deadline_of(const struct agent_transport *connection)
 {
     return clock_us() + connection->timeout_ms * UINT64_C(1000);
 }
 
-static bool await(const struct agent_connection *connection, short events, uint64_t deadline_us)
+static bool await(const struct agent_transport *connection, short events, uint64_t deadline_us)
 {
     struct pollfd polled[] = {{connection->fd, events, 0}, {connection->cancel_fd, 0, 0}};
     uint64_t now_us = clock_us();
@@ -28,7 +28,7 @@ static bool await(const struct agent_connection *connection, short events, uint6
     return false;
 }
 
-bool agent_send(const struct agent_connection *connection, struct slice message)
+bool agent_send(const struct agent_transport *connection, struct slice message)
 {
     uint64_t deadline_us = deadline_of(connection);
     AUTO_BUF struct buf framed = {0};
@@ -47,7 +47,7 @@ bool agent_send(const struct agent_connection *connection, struct slice message)
     return true;
 }
 
-static bool receive_bytes(const struct agent_connection *connection, size_t len,
+static bool receive_bytes(const struct agent_transport *connection, size_t len,
                           uint64_t deadline_us, struct buf *bytes)
 {
     for (buf_clear(bytes); buf_len(bytes) < len;) {
@@ -65,7 +65,7 @@ static bool receive_bytes(const struct agent_connection *connection, size_t len,
     return true;
 }
 
-bool agent_receive(const struct agent_connection *connection, struct buf *message)
+bool agent_receive(const struct agent_transport *connection, struct buf *message)
 {
     uint64_t deadline_us = deadline_of(connection);
 
@@ -83,7 +83,7 @@ bool agent_call(const char *path, struct slice request, unsigned timeout_ms, int
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    const struct agent_connection connection = {fd, cancel_fd, timeout_ms};
+    const struct agent_transport connection = {fd, cancel_fd, timeout_ms};
 
     if (strlen(path) >= sizeof(address.sun_path)) {
         errno = ENAMETOOLONG;

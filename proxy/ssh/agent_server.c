@@ -1,4 +1,4 @@
-#include "ssh/agent_session.h"
+#include "ssh/agent_server.h"
 
 #include <errno.h>
 #include <openssl/sha.h>
@@ -6,12 +6,12 @@
 #include "audit/record.h"
 #include "base/bounds.h"
 #include "base/encode.h"
-#include "ssh/agent_connection.h"
 #include "ssh/agent_message.h"
+#include "ssh/agent_transport.h"
 #include "ssh/public_key.h"
 
 struct session {
-    struct agent_connection client;
+    struct agent_transport client;
     struct signer *signer;
     struct audit_log *log;
 };
@@ -90,7 +90,7 @@ static void answer(const struct session *session, struct slice message, struct b
         buf_add_byte(reply, AGENT_FAILURE);
 }
 
-void agent_session_serve(int client, struct signer *signer, struct audit_log *log)
+void agent_server_run(int client, struct signer *signer, struct audit_log *log)
 {
     const struct session session = {{client, -1, AGENT_IDLE_MS}, signer, log};
 
