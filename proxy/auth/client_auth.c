@@ -8,11 +8,11 @@ static bool add_revocation(struct client_auth *auth, struct slice line)
 {
     struct token token;
 
-    if (token_parse(line, &token))
+    if (token_claims(line, &token))
         strings_add(&auth->revoked_ids, token.id);
     else if (token_is_id(line))
         VEC_PUSH(auth->revoked_ids, slice_dup(line));
-    else if (slice_skip(&line, S("client ")) && token_is_name(slice_trim(line)))
+    else if (slice_skip(&line, S("client ")) && token_is_client(slice_trim(line)))
         VEC_PUSH(auth->revoked_clients, slice_dup(slice_trim(line)));
     else
         return false;
@@ -111,7 +111,9 @@ const char *client_auth_identify(const struct client_auth *auth, struct slice cr
     memcpy(caller->policy, token.policy, sizeof(caller->policy));
     memcpy(caller->client, token.client, sizeof(caller->client));
     memcpy(caller->pass.id, token.id, sizeof(caller->pass.id));
+    caller->session = token.session;
     caller->pass.expiry = token.expiry;
+    caller->pass.issued = token.issued;
     caller->pass.key_hash = auth->key_hash;
     return client_auth_refusal(auth, caller);
 }

@@ -17,13 +17,14 @@ struct client_info {
     struct hostname target;
 
     char policy[CALLER_NAME_MAX + 1]; /* its tenant's name; empty if there is only one */
-    char client[CALLER_NAME_MAX + 1]; /* for the log; may be empty */
+    char client[CLIENT_NAME_MAX + 1]; /* for the log; may be empty */
     struct session_values session;
 
     /* The token that vouches for those three. Zeroed if there is none. */
     struct {
         char id[TOKEN_ID_DIGITS + 1];
         time_t expiry;
+        time_t issued; /* 0 if the token does not say */
         uint64_t key_hash;
     } pass;
 };

@@ -10,7 +10,7 @@ enum {
 struct share {
     struct hash_table_entry entry;
     size_t used[SHARE_KINDS];
-    char name[2 * CALLER_NAME_MAX + 2];
+    char name[CALLER_NAME_MAX + CLIENT_NAME_MAX + 2];
 };
 
 struct address_group {

@@ -70,6 +70,7 @@
 /* The gateway and its supervisor */
 #define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
 #define CALLER_NAME_MAX      64
+#define CLIENT_NAME_MAX      255
 #define SESSION_VALUES_MAX   384
 #define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
 #define ADMIN_CLIENTS_MAX    16
@@ -94,6 +95,10 @@
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
 #define REVOKED_FILE_MAX               (16 * MIB)
+
+/* Tokens */
+#define TOKEN_MAX  (16 * KIB)
+#define TOKEN_TEXT "16 KiB"
 
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)

@@ -19,6 +19,7 @@ struct arguments {
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
     const char *token_policy, *client, *ttl;
+    struct strings session;
     const char *body, *content_type, *content_encoding;
     const char *ask_timeout;
     struct strings compose;

@@ -13,6 +13,20 @@
 #include "creds/placeholder.h"
 #include "json/writer.h"
 
+static bool set_session(struct session_values *session, const struct strings *pairs,
+                        struct error *error)
+{
+    FOR_EACH (pair, *pairs) {
+        struct slice key, value = slice_of(*pair);
+
+        if (!slice_split(&value, '=', &key))
+            return error_set(error, "--set takes KEY=VALUE, such as repo=acme/web");
+        if (!session_values_add(session, key, value, error))
+            return error_set(error, "--set: %s", error->text);
+    }
+    return true;
+}
+
 static bool fill_in_token(struct token *token, const struct arguments *arguments,
                           struct error *error)
 {
@@ -25,8 +39,8 @@ static bool fill_in_token(struct token *token, const struct arguments *arguments
     if (!token_is_name(slice_of(arguments->token_policy)))
         return error_set(error, "--policy takes the 'name' that a policy states, not its file: "
                                 "" TOKEN_NAME_RULE);
-    if (arguments->client && !token_is_name(slice_of(arguments->client)))
-        return error_set(error, "--client takes " TOKEN_NAME_RULE);
+    if (arguments->client && !token_is_client(slice_of(arguments->client)))
+        return error_set(error, "--client takes %s", TOKEN_CLIENT_RULE);
     if (arguments->ttl &&
         !resource_parse(RESOURCE_TIMEOUT, slice_of(arguments->ttl), &ttl_ms, error))
         return error_set(error, "--ttl: %s", error->text);
@@ -38,8 +52,9 @@ static bool fill_in_token(struct token *token, const struct arguments *arguments
     snprintf(token->policy, sizeof(token->policy), "%s", arguments->token_policy);
     snprintf(token->client, sizeof(token->client), "%s",
              arguments->client ? arguments->client : token->id);
-    token->expiry = time(NULL) + (time_t)((ttl_ms + 999) / 1000);
-    return true;
+    token->issued = time(NULL);
+    token->expiry = token->issued + (time_t)((ttl_ms + 999) / 1000);
+    return set_session(&token->session, &arguments->session, error);
 }
 
 /* A new identity is made whole, so that replicas can then share it read-only. */
@@ -73,6 +88,14 @@ static void print_json(const struct token *token, struct slice text, const char 
     json_write_string(&json, "policy", token->policy);
     json_write_string(&json, "client", token->client);
     json_write_string(&json, "expires", expiry);
+    json_begin_object(&json, "session");
+    for (struct slice rest = session_values_all(&token->session), key, value;
+         session_values_next(&rest, &key, &value);) {
+        AUTO_FREE char *name = slice_dup(key);
+
+        json_write_text(&json, name, value);
+    }
+    json_end_object(&json);
     json_end_object(&json);
     puts(buf_string(&out));
 }
@@ -119,6 +142,8 @@ static const struct option_spec token_option_specs[] = {
     {"ttl", 0, OPTION_VALUE, ARGUMENT(ttl), "TIME", "how long it lasts (default: 1h)"},
     {"client", 0, OPTION_VALUE, ARGUMENT(client), "NAME",
      "whom the log names and the limits count (default: the token's id)"},
+    {"set", 0, OPTION_REPEATED, ARGUMENT(session), "KEY=VALUE",
+     "a value for the policy's {session:KEY}"},
     {"identity", 0, OPTION_VALUE, ARGUMENT(identity), "DIR",
      "the gateway's folder of keys (default: the state folder)"},
     {0},

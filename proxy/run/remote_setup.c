@@ -60,8 +60,8 @@ static bool read_token(struct remote *remote, const char *file, struct error *er
     secret_free(token);
     if (file && stat(file, &info) == 0 && S_ISREG(info.st_mode))
         remote->token_file = path_real(file);
-    return token_parse(buf_slice(&remote->token.buf), &(struct token){0}) ||
-           error_set(error, "%s does not hold a whole token from 'keymoat token'", source.name);
+    return token_claims(buf_slice(&remote->token.buf), &(struct token){0}) ||
+           error_set(error, "%s does not hold a whole token from 'keymoat token', or a JWT", source.name);
 }
 
 bool remote_prepare(struct remote *remote, const struct remote_options *options,

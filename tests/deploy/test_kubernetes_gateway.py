@@ -113,7 +113,7 @@ def test_no_secret_or_key_is_on_the_agents_side(box, lab):
                           capture_output=True).stdout == ""
     search = "grep -rlsF -D skip {} /proc/[0-9]*/environ /etc /run /tmp ~ ."
     assert "/environ" in box.sh(search.format(box.env["GH_TOKEN"])).out
-    assert box.sh(search.format(f"-e {SECRET} -e keymoat1~ -e 'PRIVATE KEY'")).out == ""
+    assert box.sh(search.format(f"-e {SECRET} -e keymoat2~ -e 'PRIVATE KEY'")).out == ""
 
 
 def test_revocation_reaches_every_replica(gateway, lab):

@@ -179,7 +179,7 @@ def test_token_is_sent_only_to_a_gateway_that_is_trusted(lab):
     gateway, private = Gateway(lab), Authority("Private")
     gateway.change(gateway.certificate, private.issue(NAME).pem)
     result = run(lab, "echo ran", "--remote", gateway.url, KEYMOAT_TOKEN="~".join(
-        [*mint(lab).split("~")[:-1], "0" * 64]))
+        [*mint(lab).split("~")[:-1], "A" * 43]))
     assert (result.status, result.out) == (125, "") and "--remote-ca" in result.err
     assert gateway.sandbox(mint(lab), "--remote-ca", lab.write("ca.pem", private.pem)).get(
         API).status == 200

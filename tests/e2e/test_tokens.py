@@ -74,7 +74,8 @@ def test_bad_tokens_get_nothing(lab):
     fields = mint(lab, "b").split("~")
     foreign = lab.keymoat("token", "--policy", "a").out.strip()
     altered = ["~".join([*fields[:at], text, *fields[at + 1:]])
-               for at, text in enumerate(["keymoat2", "a", "x", "9" * 12, "0" * 16, "0" * 64])]
+               for at, text in enumerate(["keymoat1", "a", "eA", "9" * 12, "0" * 16, "9" * 10,
+                                          "YT1iCg", "A" * 43])]
     for headers in [{}, {"Proxy-Authorization": "Basic !"}, {"Proxy-Authorization": "Bearer"},
                     *map(basic, [foreign, mint(lab, "absent"), "", *altered])]:
         response, _ = gateway.connect(PLAIN, headers)

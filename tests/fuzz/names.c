@@ -106,6 +106,7 @@ static void try_token(struct slice text)
     token_write(&genuine, &token, &key);
     CHECK(token_verify(buf_slice(&genuine), &key, &again) && again.expiry == token.expiry);
     CHECK(!strcmp(again.policy, token.policy) && !strcmp(again.client, token.client));
+    CHECK(slice_equal(session_values_all(&again.session), session_values_all(&token.session)));
     CHECK(token_verify(text, &key, &again) == slice_equal(text, buf_slice(&genuine)));
 }
 

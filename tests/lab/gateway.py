@@ -78,7 +78,7 @@ class Gateway:
         result = self.process.wait()
         result.log = self.log
         assert result.status == 0, result.err
-        for secret in self.lab.secret, "keymoat1~":
+        for secret in self.lab.secret, "keymoat2~":
             assert secret not in result.err + self.log.read_text()
         audit.verify(self.log, self.state / "audit.pub")
         return result
