@@ -1,18 +1,29 @@
 #include "audit/backlog.h"
 
 #include "base/bounds.h"
+#include "json/reader.h"
 
-/* Quotes within values are escaped, so only the member itself can match. */
-#define VERDICT ",\"verdict\":"
+/* With its quotes; or empty. A label or a session's key may have that name too. */
+static struct slice verdict_of(struct slice line)
+{
+    while (json_peek(&line)) {
+        struct slice name = json_take(&line), value = json_take(&line);
+
+        if (slice_equal(name, S("\"verdict\"")))
+            return value;
+    }
+    return S("");
+}
 
 size_t audit_backlog_keep(struct audit_backlog *backlog, struct slice lines)
 {
     size_t kept = 0;
 
     for (struct slice line; slice_split(&lines, '\n', &line);) {
-        size_t room = slice_contains(line, S(VERDICT)) ? AUDIT_BACKLOG_MAX / 2 : AUDIT_BACKLOG_MAX;
+        struct slice verdict = verdict_of(line);
+        size_t room = verdict.len ? AUDIT_BACKLOG_MAX / 2 : AUDIT_BACKLOG_MAX;
 
-        if (slice_contains(line, S(VERDICT "\"allow\"")))
+        if (slice_equal(verdict, S("\"allow\"")))
             continue;
         if (buf_len(&backlog->lines) + line.len >= room) {
             backlog->lost++;

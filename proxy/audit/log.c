@@ -64,12 +64,18 @@ void audit_log_attach(struct audit_log *log, const char *path, bool is_file)
     log->sink = (struct audit_sink){audit_shared_copy_file(&log->shared), is_file};
 }
 
+void audit_log_set_stamp(struct audit_log *log, struct slice members)
+{
+    buf_add(&log->stamp, members);
+}
+
 void audit_log_free(struct audit_log *log)
 {
     if (!log)
         return;
     audit_shared_close(&log->shared);
     fd_close(&log->sink.fd);
+    buf_free(&log->stamp);
     buf_free(&log->queue);
     buf_free(&log->set_aside.lines);
     buf_free(&log->batch);
@@ -109,6 +115,8 @@ uint64_t audit_log_next_id(struct audit_log *log)
 struct buf *audit_log_begin(struct audit_log *log, struct slice type)
 {
     audit_line_add_stamp(&log->queue, audit_clock_read(&log->clock), type);
+    if (buf_len(&log->stamp))
+        buf_add(&log->queue, buf_slice(&log->stamp));
     return &log->queue;
 }
 
@@ -294,6 +302,7 @@ static bool write_gap(struct audit_log *log, struct error *error)
     struct audit_clock clock = {0};
 
     audit_line_add_stamp(&gap, audit_clock_read(&clock), S("gap"));
+    buf_add(&gap, buf_slice(&log->stamp));
     json_write_number(&json, "lost", log->backlog.lost);
     json_end_object(&json);
     json_end_line(&json);

@@ -25,6 +25,9 @@ MUST_USE bool audit_log_open(struct audit_log *log, const char *path, struct err
  * is for messages. */
 void audit_log_attach(struct audit_log *log, const char *path, bool is_file);
 
+/* Have this process add these members to each record but the signatures. */
+void audit_log_set_stamp(struct audit_log *log, struct slice members);
+
 void audit_log_free(struct audit_log *log);
 
 /* Just after fork(): what the parent has yet to write is left to the parent. */

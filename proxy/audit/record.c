@@ -30,6 +30,39 @@ static void finish(struct json_writer *json)
     json_end_line(json);
 }
 
+/* `pairs` has KEY=VALUE and a newline for each. */
+static void add_pairs(struct json_writer *json, const char *name, struct slice pairs)
+{
+    if (!pairs.len)
+        return;
+    json_begin_object(json, name);
+    for (struct slice value, key; slice_split(&pairs, '\n', &value);) {
+        slice_split(&value, '=', &key);
+        json_write_name(json, key);
+        json_write_text(json, NULL, value);
+    }
+    json_end_object(json);
+}
+
+void audit_caller_write(struct json_writer *json, const struct audit_caller *caller)
+{
+    if (!caller)
+        return;
+    add_string(json, "policy", caller->policy);
+    add_string(json, "client", caller->client);
+    add_string(json, "token", caller->token);
+    add_string(json, "peer", caller->peer);
+    add_pairs(json, "session", caller->session);
+}
+
+void audit_stamp_compose(struct buf *out, const char *run_id, struct slice labels)
+{
+    struct json_writer json = json_writer_resume(out);
+
+    add_string(&json, "run", run_id);
+    add_pairs(&json, "labels", labels);
+}
+
 /* Each file says what its run agreed to, since another run may be the one to remove it. */
 static void add_retention(struct json_writer *json, const struct audit_settings *settings)
 {
@@ -73,7 +106,7 @@ static void add_decision(struct json_writer json, const struct audit_decision *d
     add_string(&json, "service", decision->service);
     add_string(&json, "rule", decision->rule);
     add_string(&json, "credential", decision->credential);
-    add_string(&json, "client", decision->client);
+    audit_caller_write(&json, decision->caller);
     add_text(&json, "content", decision->content);
     finish(&json);
 }
@@ -124,15 +157,16 @@ void audit_record_secret(struct audit_log *log, const struct audit_secret *secre
     finish(&json);
 }
 
-void audit_record_approval(struct audit_log *log, uint64_t id, const char *answer,
-                           const char *service, const char *rule)
+void audit_record_approval(struct audit_log *log, const struct audit_approval *approval)
 {
     struct json_writer json = begin(log, S("approval"));
 
-    json_write_number(&json, "id", id);
-    add_string(&json, "answer", answer);
-    add_string(&json, "service", service);
-    add_string(&json, "rule", rule);
+    json_write_number(&json, "id", approval->id);
+    add_string(&json, "answer", approval->answer);
+    add_string(&json, "by", approval->by);
+    add_string(&json, "service", approval->service);
+    add_string(&json, "rule", approval->rule);
+    audit_caller_write(&json, approval->caller);
     finish(&json);
 }
 

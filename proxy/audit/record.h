@@ -2,6 +2,7 @@
  * empty slice and REASON_NONE are left out. Any text is safe to pass. */
 #pragma once
 
+#include "audit/caller.h"
 #include "audit/log.h"
 #include "audit/settings.h"
 #include "base/endpoint.h"
@@ -28,8 +29,9 @@ struct audit_decision {
     struct slice target;        /* its query is never logged */
     bool allow;
     enum reason reason;
-    const char *service, *rule, *credential, *client;
-    struct slice content; /* the refs, operations or tools that a content rule saw */
+    const char *service, *rule, *credential;
+    const struct audit_caller *caller; /* or NULL */
+    struct slice content;              /* the refs, operations or tools that a content rule saw */
 };
 
 struct audit_result {
@@ -49,6 +51,12 @@ struct audit_secret {
     const char *service, *credential, *detail;
 };
 
+struct audit_approval {
+    uint64_t id;
+    const char *answer, *by, *service, *rule;
+    const struct audit_caller *caller; /* or NULL */
+};
+
 /* What was found of an earlier run that died. */
 struct audit_recovered {
     const char *run_id;
@@ -62,14 +70,17 @@ struct audit_end {
     uint64_t allowed, denied, failed;
 };
 
+/* Append the members that tell a server's records from other servers', for audit_log_set_stamp().
+ * `labels` has KEY=VALUE and a newline for each. */
+void audit_stamp_compose(struct buf *out, const char *run_id, struct slice labels);
+
 void audit_record_start(struct audit_log *log, const struct audit_start *start,
                         const struct audit_key *key);
 void audit_record_request(struct audit_log *log, const struct audit_decision *decision);
 void audit_record_connect(struct audit_log *log, const struct audit_decision *decision);
 void audit_record_result(struct audit_log *log, const struct audit_result *result);
 void audit_record_secret(struct audit_log *log, const struct audit_secret *secret);
-void audit_record_approval(struct audit_log *log, uint64_t id, const char *answer,
-                           const char *service, const char *rule);
+void audit_record_approval(struct audit_log *log, const struct audit_approval *approval);
 void audit_record_dns(struct audit_log *log, struct slice name);
 void audit_record_end(struct audit_log *log, const struct audit_end *end);
 

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "audit/early_lines.h"
 #include "base/file.h"
 #include "base/mem.h"
 #include "json/reader.h"
@@ -19,6 +20,13 @@ struct reading {
     const char *path;
     uint64_t line_number;
     struct audit_report *report; /* NULL until the first line says which chain this is */
+
+    /* From its first problem on, a file is read as if it were merged from several runs' logs. If it
+     * turns out to hold only one run, the reports are put back as they were then. */
+    bool has_problem, had_found_head;
+    VEC(struct audit_report) at_problem;
+    struct early_lines early;
+    uint64_t stray_line; /* the first that is in no chain; or 0 */
 };
 
 struct record {
@@ -193,28 +201,187 @@ static bool check_signature(struct reading *reading, const struct record *record
                      record->seq, reading->report->unsigned_count);
 }
 
-static bool check_line(struct reading *reading, struct slice line)
+static bool extend_chain(struct reading *reading, const struct record *record)
 {
-    struct record record;
-
-    reading->line_number++;
-    if (!parse_record(reading, line, &record) ||
-        (reading->line_number == 1 && !open_chain(reading, &record)))
-        return false;
-
     struct audit_report *report = report_of(reading);
-    bool is_seal = slice_equal(record.type, S("seal"));
-    bool is_signed = is_seal || slice_equal(record.type, S("checkpoint"));
+    bool is_seal = slice_equal(record->type, S("seal"));
+    bool is_signed = is_seal || slice_equal(record->type, S("checkpoint"));
 
     if (report->has_seal)
         return error_set(altered(reading), "it follows the seal");
-    if (!check_link(reading, &record) || (is_signed && !check_signature(reading, &record)))
+    if (!check_link(reading, record) || (is_signed && !check_signature(reading, record)))
         return false;
-    audit_link_advance(&report->next, line);
+    audit_link_advance(&report->next, record->line);
     report->unsigned_count = is_signed ? 0 : report->unsigned_count + 1;
     report->has_seal = is_seal;
     reading->verifier->head_found |= slice_equal(audit_hash_slice(&report->next.prev),
                                                  audit_hash_slice(&reading->verifier->head));
+    return true;
+}
+
+static bool check_line(struct reading *reading, struct slice line)
+{
+    struct record record;
+
+    return parse_record(reading, line, &record) &&
+           (reading->line_number > 1 || open_chain(reading, &record)) &&
+           extend_chain(reading, &record);
+}
+
+static bool is_trusted(const struct audit_verifier *verifier, const struct audit_public_key *key)
+{
+    FOR_EACH (other, verifier->also_trusted)
+        if (memcmp(key, other, sizeof(*key)) == 0)
+            return true;
+    return memcmp(key, &verifier->trusted, sizeof(*key)) == 0;
+}
+
+static void conclude(const struct audit_verifier *verifier, struct audit_report *report)
+{
+    if (!is_trusted(verifier, &report->key))
+        report->standing = AUDIT_OTHER_KEY;
+    else
+        report->standing = report->has_seal ? AUDIT_SEALED : AUDIT_UNSEALED;
+}
+
+/* Merged logs. */
+
+static void begin_merged(struct reading *reading)
+{
+    struct audit_verifier *verifier = reading->verifier;
+
+    reading->has_problem = true;
+    reading->had_found_head = verifier->head_found;
+    FOR_EACH (report, verifier->reports)
+        VEC_PUSH(reading->at_problem, *report);
+    if (reading->report->run_id)
+        reading->report->standing = AUDIT_UNSEALED;
+    else
+        verifier->reports.count--;
+}
+
+static void note_stray(struct reading *reading, uint64_t line_number)
+{
+    if (!reading->stray_line || line_number < reading->stray_line)
+        reading->stray_line = line_number;
+}
+
+/* Whether the record has a chain, which is then `reading->report`. */
+static bool find_chain(struct reading *reading, const struct record *record)
+{
+    struct slice run_id = json_flat_string(&record->members, S("run_id"));
+    bool opens = slice_equal(record->type, S("start")) || slice_equal(record->type, S("continue"));
+
+    for (size_t i = reading->verifier->reports.count; i-- > 0;) {
+        struct audit_report *report = &reading->verifier->reports.items[i];
+
+        if (report->standing < AUDIT_UNREADABLE &&
+            slice_equal(record->prev, audit_hash_slice(&report->next.prev))) {
+            reading->report = report;
+            report->file = reading->path;
+            return true;
+        }
+        opens &= !slice_equal(slice_of(report->run_id), run_id);
+    }
+    reading->report = NULL;
+    return opens && reading->verifier->reports.count < reading->at_problem.count + LOGS_RUNS_MAX &&
+           open_chain(reading, record);
+}
+
+/* True if it has extended a chain. */
+static bool place_line(struct reading *reading, struct slice line)
+{
+    uint64_t line_number = reading->line_number;
+    struct audit_report unplaced = {0};
+    struct record record;
+
+    reading->report = &unplaced;
+
+    bool is_record = parse_record(reading, line, &record);
+
+    reading->report = NULL;
+    if (is_record && find_chain(reading, &record))
+        return extend_chain(reading, &record);
+    if (!is_record || !early_lines_add(&reading->early, record.prev, line, line_number))
+        note_stray(reading, line_number);
+    return false;
+}
+
+static void check_merged_line(struct reading *reading, struct slice line)
+{
+    uint64_t line_number = reading->line_number;
+    bool goes_on = place_line(reading, line);
+
+    for (struct early_line *next;
+         goes_on && (next = early_lines_take(&reading->early, &reading->report->next.prev));
+         free(next)) {
+        reading->line_number = next->number;
+        goes_on = place_line(reading, next->text);
+    }
+    reading->line_number = line_number;
+}
+
+static void restore_reports(struct reading *reading)
+{
+    struct audit_verifier *verifier = reading->verifier;
+
+    for (size_t i = 0; i < verifier->reports.count; i++)
+        if (i >= reading->at_problem.count || !reading->at_problem.items[i].run_id)
+            free(verifier->reports.items[i].run_id);
+    verifier->head_found = reading->had_found_head;
+    verifier->reports.count = 0;
+    FOR_EACH (report, reading->at_problem)
+        VEC_PUSH(verifier->reports, *report);
+}
+
+static bool is_intact_here(const struct reading *reading, const struct audit_report *report)
+{
+    return report->file == reading->path && report->standing < AUDIT_UNREADABLE;
+}
+
+static void end_merged(struct reading *reading)
+{
+    struct audit_verifier *verifier = reading->verifier;
+    AUTO_FREE struct early_line *oldest = early_lines_take(&reading->early, NULL);
+    size_t runs = 0;
+
+    FOR_EACH (report, verifier->reports)
+        runs += report->file == reading->path && report->run_id;
+    if (runs < 2) {
+        restore_reports(reading);
+        return;
+    }
+    FOR_EACH (report, verifier->reports) {
+        if (is_intact_here(reading, report)) {
+            report->is_merged = true;
+            conclude(verifier, report);
+        }
+    }
+    if (oldest)
+        note_stray(reading, oldest->number);
+    reading->report = NULL;
+    reading->line_number = reading->stray_line;
+    if (reading->stray_line)
+        error_set(altered(reading), "it is in the chain of none of the runs that are merged here: "
+                                    "records were changed, removed or added");
+}
+
+/* Files. */
+
+/* False if there is no use in reading on. */
+static bool take_line(struct reading *reading, struct slice line)
+{
+    uint64_t line_number = ++reading->line_number;
+
+    if (!reading->has_problem) {
+        if (check_line(reading, line))
+            return true;
+        if (reading->report->standing == AUDIT_UNREADABLE)
+            return false;
+        reading->line_number = line_number;
+        begin_merged(reading);
+    }
+    check_merged_line(reading, line);
     return true;
 }
 
@@ -223,6 +390,11 @@ static bool check_end(struct reading *reading, struct slice rest)
 {
     struct audit_report *report = reading->report;
 
+    if (reading->has_problem) {
+        if (rest.len)
+            note_stray(reading, reading->line_number + 1);
+        return true;
+    }
     if (!report)
         return error_set(unreadable(reading), "%s %s", reading->path,
                          rest.len ? "does not hold one whole line" : "is empty");
@@ -230,10 +402,7 @@ static bool check_end(struct reading *reading, struct slice rest)
     if (rest.len && report->has_seal)
         return error_set(altered(reading), "it follows the seal");
     report->torn_bytes = rest.len;
-    if (memcmp(&report->key, &reading->verifier->trusted, sizeof(report->key)) != 0)
-        report->standing = AUDIT_OTHER_KEY;
-    else
-        report->standing = report->has_seal ? AUDIT_SEALED : AUDIT_UNSEALED;
+    conclude(reading->verifier, report);
     return true;
 }
 
@@ -253,15 +422,19 @@ static bool check_file(struct reading *reading)
         buf_commit(&input, (size_t)count);
         if (reading->verifier->on_read)
             reading->verifier->on_read(reading->verifier->observer, (size_t)count);
-        if (!reading->report && slice_starts(buf_slice(&input), S("\x1f\x8b")))
+        if (!reading->line_number && slice_starts(buf_slice(&input), S("\x1f\x8b")))
             return error_set(unreadable(reading), "%s is compressed: unpack it with gunzip",
                              reading->path);
         for (struct slice rest = buf_slice(&input), line;
              slice_split(&rest, '\n', &line) && line.len <= AUDIT_LINE_MAX;) {
-            if (!check_line(reading, line))
+            if (!take_line(reading, line))
                 return false;
             buf_consume(&input, line.len + 1);
         }
+    }
+    if (reading->has_problem) {
+        note_stray(reading, reading->line_number + 1);
+        return false;
     }
     if (buf_len(&input) <= AUDIT_LINE_MAX && errno == EISDIR)
         return error_set(unreadable(reading), "%s is a folder: name the logs in it, as in %s/*",
@@ -277,6 +450,10 @@ void audit_verify_file(struct audit_verifier *verifier, const char *path)
     struct reading reading = {.verifier = verifier, .path = path};
 
     check_file(&reading);
+    if (reading.has_problem)
+        end_merged(&reading);
+    early_lines_free(&reading.early);
+    free(reading.at_problem.items);
 }
 
 void audit_verifier_free(struct audit_verifier *verifier)
@@ -284,4 +461,5 @@ void audit_verifier_free(struct audit_verifier *verifier)
     FOR_EACH (report, verifier->reports)
         free(report->run_id);
     free(verifier->reports.items);
+    free(verifier->also_trusted.items);
 }

@@ -33,12 +33,15 @@ struct audit_report {
     struct audit_public_key key;
     char *run_id;
     bool has_seal;
+    bool is_merged; /* `file` has other runs' records too, and its lines' order was not checked */
 };
 
 /* Set the first two members, and zero the rest. */
 struct audit_verifier {
     struct audit_public_key trusted;
     struct audit_hash head; /* of a line to look for; may be empty */
+
+    VEC(struct audit_public_key) also_trusted; /* may be added to */
 
     void (*on_read)(void *observer, size_t bytes); /* may be set, to follow the progress */
     void *observer;
@@ -47,7 +50,7 @@ struct audit_verifier {
     VEC(struct audit_report) reports;
 };
 
-/* A file that continues an earlier one's run adds to its report, and any other has a new one. The
- * report borrows `path`. */
+/* A file that continues an earlier one's run adds to its report, and any other has a new one. A
+ * file of merged logs has one for each run. A report borrows `path`. */
 void audit_verify_file(struct audit_verifier *verifier, const char *path);
 void audit_verifier_free(struct audit_verifier *verifier);

@@ -22,6 +22,7 @@ struct audit_log {
 
     /* For making records. */
     struct audit_clock clock;
+    struct buf stamp; /* members that each record has; often none */
     struct buf queue; /* lines that lack their links */
     struct audit_backlog set_aside;
     bool has_set_aside;

@@ -1,6 +1,7 @@
 /* Who is on a connection from a workload, and where they were going. */
 #pragma once
 
+#include "audit/caller.h"
 #include "auth/token.h"
 #include "base/endpoint.h"
 #include "policy/session_values.h"
@@ -27,4 +28,17 @@ struct client_info {
         time_t issued; /* 0 if the token does not say */
         uint64_t key_hash;
     } pass;
+
+    struct address_text peer; /* where it reached the proxy port from; or empty */
 };
+
+/* For the log. It borrows from `caller`, and is NULL if that is nobody's but the run's own. */
+static inline const struct audit_caller *audit_caller_of(const struct client_info *caller,
+                                                         struct audit_caller *room)
+{
+    if (!caller->client[0] && !caller->peer.text[0])
+        return NULL;
+    *room = (struct audit_caller){caller->policy, caller->client, caller->pass.id,
+                                  caller->peer.text, session_values_all(&caller->session)};
+    return room;
+}

@@ -75,6 +75,8 @@
 #define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
 #define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
 #define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
+#define LABELS_MAX           KIB
+#define METRICS_TENANTS_MAX  1024
 #define ADMIN_CLIENTS_MAX    16
 #define ADMIN_REQUEST_MS     5000
 #define DNS_TCP_IDLE_MS      10000
@@ -204,8 +206,10 @@
 #define KEY_FILE_MAX      (4 * KIB)
 
 /* Reading logs */
-#define LOGS_HELD_MAX    65536 /* decisions that await their results */
-#define LOGS_CHANGES_MAX 10000 /* different ones that a replay lists */
+#define LOGS_HELD_MAX    65536      /* decisions that await their results */
+#define LOGS_RUNS_MAX    1024       /* whose records may be interleaved */
+#define LOGS_EARLY_MAX   (16 * MIB) /* of lines that await the line before them */
+#define LOGS_CHANGES_MAX 10000      /* different ones that a replay lists */
 
 /* Learning */
 #define LEARN_DEPTH_MAX   64   /* segments of a path that are told apart */

@@ -36,15 +36,15 @@ static bool check_paths(const char *output, const struct strings *files, struct 
 }
 
 /* A stranger's log still gets a page, which says that its key is unknown. */
-static bool load_key(const struct arguments *arguments, struct audit_public_key *key,
+static bool load_key(const struct arguments *arguments, struct audit_verifier *verifier,
                      struct error *error)
 {
-    AUTO_FREE char *folder = arguments->key ? NULL : state_folder(arguments, error);
+    AUTO_FREE char *folder = arguments->public_keys.count ? NULL : state_folder(arguments, error);
     AUTO_FREE char *usual = folder ? mem_format("%s/audit.pub", folder) : NULL;
 
-    if (usual && !audit_public_key_load(usual, key, error))
-        *key = (struct audit_public_key){0};
-    return !arguments->key || audit_public_key_load(arguments->key, key, error);
+    if (usual && !audit_public_key_load(usual, &verifier->trusted, error))
+        verifier->trusted = (struct audit_public_key){0};
+    return logs_trust_keys(arguments, verifier, error);
 }
 
 static bool save(const char *output, struct slice page, struct error *error)
@@ -79,8 +79,7 @@ static int run(const struct arguments *arguments)
         return fail("name the page to write, as in: -o report.html");
     if (!logs_find(arguments, &files))
         return STATUS_USAGE;
-    if (!check_paths(arguments->output, &files, &error) ||
-        !load_key(arguments, &verifier.trusted, &error))
+    if (!check_paths(arguments->output, &files, &error) || !load_key(arguments, &verifier, &error))
         return fail(error.text);
 
     /* Verifying comes first, so that what a live log gains meanwhile is never shown as sealed. */
@@ -107,8 +106,8 @@ static int run(const struct arguments *arguments)
 static const struct option_spec options[] = {
     {"output", 'o', OPTION_VALUE, ARGUMENT(output), "FILE",
      "the page to write, or - for standard output"},
-    {"key", 0, OPTION_VALUE, ARGUMENT(key), "PUB",
-     "the public key to trust (default: audit.pub in the state folder)"},
+    {"key", 0, OPTION_REPEATED, ARGUMENT(public_keys), "PUB",
+     "a public key to trust (default: audit.pub in the state folder)"},
     {0},
 };
 

@@ -64,6 +64,8 @@ static bool read_options(const struct arguments *arguments, struct showing *show
     FOR_EACH (host, arguments->hosts)
         if (!log_query_add_host(&showing->query, slice_of(*host), error))
             return false;
+    showing->query.policy = arguments->token_policy;
+    showing->query.client = arguments->client;
     showing->query.only_denied = arguments->denied;
     return !arguments->since ||
            log_query_set_since(&showing->query, slice_of(arguments->since), time(NULL), error);
@@ -91,6 +93,8 @@ static const struct option_spec options[] = {
     {"follow", 'f', OPTION_FLAG, ARGUMENT(follow), NULL, "wait for more, until the run ends"},
     {"denied", 0, OPTION_FLAG, ARGUMENT(denied), NULL, "only what was denied"},
     {"host", 0, OPTION_REPEATED, ARGUMENT(hosts), "NAME", "only this host, or '*.domain'"},
+    {"policy", 0, OPTION_VALUE, ARGUMENT(token_policy), "NAME", "only this policy of a gateway"},
+    {"client", 0, OPTION_VALUE, ARGUMENT(client), "NAME", "only this client of a gateway"},
     {"since", 0, OPTION_VALUE, ARGUMENT(since), "TIME",
      "only from this time, such as 10m, 2030-01-02 or 2030-01-02T03:04:05Z"},
     {"format", 0, OPTION_VALUE, ARGUMENT(format), "table|json|otlp",

@@ -29,16 +29,16 @@ static bool parse_head(const char *text, struct audit_hash *head, struct error *
            error_set(error, "--head takes the SHA-256 of a line of the log, as 64 hex digits");
 }
 
-static bool load_key(const struct arguments *arguments, struct audit_public_key *key,
+static bool load_key(const struct arguments *arguments, struct audit_verifier *verifier,
                      struct error *error)
 {
-    if (arguments->key)
-        return audit_public_key_load(arguments->key, key, error);
+    if (arguments->public_keys.count)
+        return logs_trust_keys(arguments, verifier, error);
 
     AUTO_FREE char *folder = state_folder(arguments, error);
     AUTO_FREE char *path = folder ? mem_format("%s/audit.pub", folder) : NULL;
 
-    return path && (audit_public_key_load(path, key, error) ||
+    return path && (audit_public_key_load(path, &verifier->trusted, error) ||
                     error_set(error, "%s; pass the writer's audit.pub with --key", error->text));
 }
 
@@ -55,6 +55,8 @@ static void add_finding(struct buf *out, const struct audit_report *report)
         return;
     }
     buf_format(out, "%s: ", report->file);
+    if (report->is_merged)
+        buf_format(out, "run %s, merged with others: ", report->run_id);
     if (report->standing == AUDIT_OTHER_KEY) {
         buf_add(out, S("signed by ANOTHER KEY, "));
         audit_public_key_add_text(out, &report->key);
@@ -114,6 +116,8 @@ static void write_report(struct json_writer *json, const struct audit_report *re
         json_write_string(json, "problem", report->problem.text);
     } else {
         audit_public_key_add_text(&key, &report->key);
+        if (report->is_merged)
+            json_write_string(json, "merged_run", report->run_id);
         json_write_number(json, "first_seq", report->first_seq);
         json_write_number(json, "records", record_count(report));
         json_write_number(json, "unsigned", report->unsigned_count);
@@ -167,7 +171,7 @@ static int run(const struct arguments *arguments)
         return STATUS_USAGE;
     }
     if ((arguments->head && !parse_head(arguments->head, &verifier.head, &error)) ||
-        !load_key(arguments, &verifier.trusted, &error)) {
+        !load_key(arguments, &verifier, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
     }
@@ -191,8 +195,8 @@ static int run(const struct arguments *arguments)
 }
 
 static const struct option_spec options[] = {
-    {"key", 0, OPTION_VALUE, ARGUMENT(key), "PUB",
-     "the public key to trust (default: audit.pub in the state folder)"},
+    {"key", 0, OPTION_REPEATED, ARGUMENT(public_keys), "PUB",
+     "a public key to trust (default: audit.pub in the state folder)"},
     {"head", 0, OPTION_VALUE, ARGUMENT(head), "HASH", "require a line with this SHA-256"},
     {0},
 };

@@ -9,7 +9,8 @@
 struct arguments {
     struct policy_options policy;
     const char *audit, *state, *identity;
-    const char *key, *head;
+    const char *head;
+    struct strings public_keys, labels;
     const char *since, *format, *output;
     struct strings hosts;
     const char *limits[RESOURCE_COUNT];

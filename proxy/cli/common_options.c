@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/ascii.h"
 #include "base/print.h"
 
 /* The XDG Base Directory Specification has relative paths ignored. */
@@ -60,6 +61,32 @@ bool read_time(const char *option, const char *text, unsigned usual_ms, unsigned
 bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds, struct error *error)
 {
     return read_time("--ask-timeout", arguments->ask_timeout, ASK_MS, milliseconds, error);
+}
+
+static bool is_label_key(struct slice key)
+{
+    for (size_t i = 0; i < key.len; i++)
+        if (!ascii_is_alnum(key.ptr[i]) && !strchr("_-./", key.ptr[i]))
+            return false;
+    return key.len > 0;
+}
+
+bool read_labels(const struct arguments *arguments, struct buf *labels, struct error *error)
+{
+    FOR_EACH (label, arguments->labels) {
+        struct slice value = slice_of(*label), key;
+
+        if (!slice_split(&value, '=', &key) || !is_label_key(key) || strchr(*label, '\n'))
+            return error_set(error, "--label takes KEY=VALUE on one line, such as region=eu-1; a "
+                                    "key has letters, digits and any of _-./");
+        for (char **earlier = arguments->labels.items; earlier < label; earlier++)
+            if (strncmp(*earlier, *label, key.len + 1) == 0)
+                return error_set(error, "--label %.*s is given twice", SLICE_ARG(key));
+        buf_format(labels, "%s\n", *label);
+    }
+    return buf_len(labels) <= LABELS_MAX ||
+           error_set(error, "the labels go in every record, so keep them to %d bytes in all",
+                     (int)LABELS_MAX);
 }
 
 bool read_limits(const struct arguments *arguments, struct resource_limits *limits,

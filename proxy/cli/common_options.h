@@ -17,6 +17,10 @@ MUST_USE bool read_time(const char *option, const char *text, unsigned usual_ms,
 MUST_USE bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds,
                           struct error *error);
 
+/* Append KEY=VALUE and a newline for each --label. */
+MUST_USE bool read_labels(const struct arguments *arguments, struct buf *labels,
+                          struct error *error);
+
 /* Each option that is given replaces the policy's value in `limits`, even if that is lower. */
 MUST_USE bool read_limits(const struct arguments *arguments, struct resource_limits *limits,
                           struct error *error);

@@ -46,3 +46,14 @@ enum reading logs_read(const struct reader *reader, struct error *error)
         print_line(PRINT_ERROR, "%s", error->text);
     return reading;
 }
+
+bool logs_trust_keys(const struct arguments *arguments, struct audit_verifier *verifier,
+                     struct error *error)
+{
+    FOR_EACH (path, arguments->public_keys) {
+        if (!audit_public_key_load(*path, &verifier->trusted, error))
+            return false;
+        VEC_PUSH(verifier->also_trusted, verifier->trusted);
+    }
+    return true;
+}

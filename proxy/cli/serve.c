@@ -21,6 +21,7 @@ struct placement {
     struct listen_options listening;
     struct takeover takeover;
     unsigned drain_ms;
+    struct buf labels;
     struct buf waivers;
     struct pod_server pod_server;
     struct remote remote; /* for gate.c, which is this command with no policy of its own */
@@ -30,6 +31,7 @@ static void placement_free(struct placement *placement)
 {
     listen_options_free(&placement->listening);
     takeover_free(&placement->takeover);
+    buf_free(&placement->labels);
     buf_free(&placement->waivers);
     pod_server_close(&placement->pod_server);
     remote_free(&placement->remote);
@@ -122,6 +124,7 @@ static int serve(const struct arguments *arguments)
 
     if (!state || !ask_timeout(arguments, &ask_timeout_ms, &error) ||
         !read_time("--drain", arguments->drain, DRAIN_MS, &placement.drain_ms, &error) ||
+        !read_labels(arguments, &placement.labels, &error) ||
         !placement_check(&placement, arguments, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
@@ -148,6 +151,8 @@ static int serve(const struct arguments *arguments)
         .ask_timeout_ms = ask_timeout_ms,
         .program = "serve",
         .keeps_authority = true,
+        .names_run = arguments->listen || arguments->labels.count,
+        .labels = buf_slice(&placement.labels),
         .remote = remote_if_any(&placement.remote),
     };
 
@@ -182,6 +187,8 @@ static const struct option_spec serve_option_specs[] = {
      "how long a request waits for 'keymoat approve' (default: 2m)"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
      "write the audit log here; - is standard output"},
+    {"label", 0, OPTION_REPEATED, ARGUMENT(labels), "KEY=VALUE",
+     "put this in each record of the log"},
     {"identity", 0, OPTION_VALUE, ARGUMENT(identity), "DIR",
      "folder for the CA and keys that replicas share (default: the state folder)"},
     {0},

@@ -19,6 +19,7 @@
 #include "http/h1_write.h"
 #include "net/happy_eyeballs.h"
 #include "net/peer_user.h"
+#include "request/tenant_metrics.h"
 #include "request/transaction.h"
 #include "request/withhold.h"
 
@@ -94,13 +95,17 @@ static void record_refusal(struct proxy_conn *proxy_conn, const struct client_in
     dialled.host = withhold_host(active_tenants_find(&proxy_conn->worker->tenants, caller->policy),
                                  &dialled.host);
     print_line(PRINT_DETAIL, "a connection from %s: %s", from.text, reason_info(reason)->name);
-    audit_record_connect(audit_batch->log,
-                         &(struct audit_decision){
-                             .id = audit_log_next_id(audit_batch->log),
-                             .endpoint = dialled.host.len ? &dialled : NULL,
-                             .reason = reason,
-                             .client = caller->client[0] ? caller->client : from.text,
-                         });
+    audit_record_connect(
+        audit_batch->log,
+        &(struct audit_decision){
+            .id = audit_log_next_id(audit_batch->log),
+            .endpoint = dialled.host.len ? &dialled : NULL,
+            .reason = reason,
+            .caller = &(struct audit_caller){caller->policy,
+                                             caller->client[0] ? caller->client : from.text,
+                                             caller->pass.id, from.text,
+                                             session_values_all(&caller->session)},
+        });
     audit_batch_write_soon(audit_batch);
 }
 
@@ -114,6 +119,8 @@ static void refuse_request(struct proxy_conn *proxy_conn, const struct client_in
     CLEANUP(error_response_free) struct error_response error_response;
 
     record_refusal(proxy_conn, caller, failure->reason);
+    tenant_metrics_add(proxy_conn->worker, caller,
+                       &(struct audit_result){.reason = failure->reason}, 0);
     counters_add(proxy_conn->worker->counters, failure->reason, S("at the proxy port"),
                  slice_of(info->meaning));
     error_response_compose(&error_response, request, failure->reason, slice_of(explanation));
@@ -196,7 +203,7 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
 {
     struct worker_context *worker = proxy_conn->worker;
     const struct http_head *request = &piece->head;
-    struct client_info caller = {0};
+    struct client_info caller = {.peer = address_format(&proxy_conn->from)};
     bool has_destination = proxy_port_find_target(request, &caller);
     const char *objection =
         client_auth_identify(&worker->client_auth, piece->proxy_credentials, &caller);

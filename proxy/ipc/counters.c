@@ -7,6 +7,23 @@
 
 #include "base/print.h"
 
+const struct histogram_bound histogram_bounds[HISTOGRAM_BUCKETS] = {
+    {5000, "0.005"},    {10000, "0.01"},      {25000, "0.025"}, {50000, "0.05"},
+    {100000, "0.1"},    {250000, "0.25"},     {500000, "0.5"},  {1000000, "1"},
+    {2500000, "2.5"},   {10000000, "10"},     {30000000, "30"}, {120000000, "120"},
+    {600000000, "600"}, {UINT64_MAX, "+Inf"},
+};
+
+void histogram_add(struct histogram *histogram, uint64_t us)
+{
+    size_t bucket = 0;
+
+    while (us > histogram_bounds[bucket].us)
+        bucket++;
+    histogram->counts[bucket]++;
+    histogram->sum_us += us;
+}
+
 struct counters *counters_new(struct error *error)
 {
     void *memory = mmap(NULL, sizeof(struct counters), PROT_READ | PROT_WRITE,

@@ -1,5 +1,5 @@
-/* A count of what was allowed and refused, for the summary at exit. It lives in memory that the
- * supervisor shares with its workers, and so outlives them. */
+/* A count of what was allowed and refused, for the summary at exit and for metrics. It lives in
+ * memory that the supervisor shares with its workers, and so outlives them. */
 #pragma once
 
 #include "base/bounds.h"
@@ -18,6 +18,31 @@ struct counters_entry {
     uint64_t other_count; /* how many of `count` had another subject */
 };
 
+enum {
+    HISTOGRAM_BUCKETS = 14
+};
+
+/* The greatest time in each bucket. */
+extern const struct histogram_bound {
+    uint64_t us;
+    const char *seconds;
+} histogram_bounds[HISTOGRAM_BUCKETS];
+
+struct histogram {
+    uint64_t counts[HISTOGRAM_BUCKETS]; /* each without those before it */
+    uint64_t sum_us;
+};
+
+void histogram_add(struct histogram *histogram, uint64_t us);
+
+struct tenant_counters {
+    bool is_used;
+    char name[CALLER_NAME_MAX + 1];
+    uint64_t by_reason[REASON_COUNT]; /* REASON_NONE counts what was allowed */
+    uint64_t bytes_up, bytes_down;
+    struct histogram response, duration;
+};
+
 struct counters {
     uint64_t allowed, denied, failed;
     uint64_t quiet; /* how many of `denied` were expected, and are left out of the summary */
@@ -28,6 +53,7 @@ struct counters {
     char notes[COUNTERS_SHOWN_MAX][COUNTERS_TEXT_MAX]; /* the unused are empty */
     size_t entry_count;
     struct counters_entry entries[COUNTERS_ENTRIES_MAX];
+    struct tenant_counters tenants[METRICS_TENANTS_MAX]; /* untouched unless there is --admin */
 };
 
 MUST_USE struct counters *counters_new(struct error *error);

@@ -84,9 +84,10 @@ struct json_flat {
     size_t count;
 };
 
-/* Check and index an object of strings, integers, booleans and nulls. Only a spelling that every
- * parser reads alike passes: no white space, no name twice in any letter case, no escape in a name,
- * no NUL byte and nothing after. Returns NULL, or static text that says what is wrong. */
+/* Check and index an object of strings, integers, booleans, nulls and objects of strings. Only a
+ * spelling that every parser reads alike passes: no white space, no name twice in any letter case,
+ * no escape in a name, no NUL byte and nothing after. Returns NULL, or static text that says what
+ * is wrong. */
 MUST_USE const char *json_flat_read(struct slice line, struct json_flat *members);
 
 /* Empty if there is no such string. Escapes are left as they are. */

@@ -148,6 +148,23 @@ bool entry_has(const struct entry *entry, const char *name)
     return has_member(entry, slice_of(name));
 }
 
+void entry_flatten(const struct json_flat_member *member,
+                   void (*take)(void *owner, const struct json_flat_member *member), void *owner)
+{
+    if (member->is_string || !json_is(member->value, '{')) {
+        take(owner, member);
+        return;
+    }
+    for (struct slice rest = json_inside(member->value); json_peek(&rest);) {
+        struct slice key = json_inside(json_take(&rest));
+        AUTO_FREE char *name = mem_format("%.*s.%.*s", SLICE_ARG(member->name), SLICE_ARG(key));
+        AUTO_BUF struct buf value = {0};
+
+        json_unescape(&value, json_inside(json_take(&rest)));
+        take(owner, &(struct json_flat_member){slice_of(name), buf_slice(&value), true});
+    }
+}
+
 bool entry_is(const struct entry *entry, const char *type)
 {
     return slice_equal(entry->type, slice_of(type));
@@ -215,25 +232,42 @@ static bool is_among(struct slice name, struct slice names)
     return false;
 }
 
-void entry_add_remarks(struct buf *out, const struct entry *entry)
+static void add_remark(void *remarks, const struct json_flat_member *member)
+{
+    struct buf *out = remarks;
+
+    if (buf_len(out))
+        buf_add_byte(out, ' ');
+    buf_add(out, member->name);
+    buf_add_byte(out, '=');
+    if (slice_contains(member->value, S(" ")))
+        escape_json(out, member->value);
+    else
+        buf_add(out, member->value);
+}
+
+/* A run's labels are shown once, at its start. */
+static bool is_remarkable(const struct entry *entry, struct slice name)
 {
     const struct slice of_any = S("seq prev time type format revision public_key policy_hash");
     const struct slice of_decisions =
         S("id method scheme host port path verdict service rule status "
-          "bytes_up bytes_down duration_us upstream reason cut credential");
-    size_t start = buf_len(out);
+          "bytes_up bytes_down duration_us upstream reason cut credential token");
 
-    FOR_EACH (member, entry->members) {
-        if (is_among(member->name, of_any) ||
-            (entry->outcome != OUTCOME_NONE && is_among(member->name, of_decisions)))
-            continue;
-        if (buf_len(out) > start)
-            buf_add_byte(out, ' ');
-        buf_add(out, member->name);
-        buf_add_byte(out, '=');
-        if (slice_contains(member->value, S(" ")))
-            escape_json(out, member->value);
-        else
-            buf_add(out, member->value);
-    }
+    if (slice_equal(name, S("run")))
+        return entry->is_merged && !entry_is(entry, "start");
+    if (slice_equal(name, S("labels")))
+        return entry_is(entry, "start") || entry_is(entry, "continue");
+    return !is_among(name, of_any) &&
+           (entry->outcome == OUTCOME_NONE || !is_among(name, of_decisions));
+}
+
+void entry_add_remarks(struct buf *out, const struct entry *entry)
+{
+    AUTO_BUF struct buf remarks = {0};
+
+    FOR_EACH (member, entry->members)
+        if (is_remarkable(entry, member->name))
+            entry_flatten(member, add_remark, &remarks);
+    buf_add(out, buf_slice(&remarks));
 }

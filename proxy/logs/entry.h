@@ -16,6 +16,13 @@ enum outcome {
 
 const char *outcome_name(enum outcome outcome);
 
+/* What a reader's owner remembers of each run. It starts zeroed. */
+struct run_notes {
+    bool is_opened;     /* its first record has been seen */
+    bool is_own_policy; /* it has had no policy but the one that is replayed */
+    bool notes_methods; /* a record with no `added_methods` had none */
+};
+
 /* Zeroed, it is ready for entry_parse(). */
 struct entry {
     struct json_flat members; /* all of them, whether or not this version knows them */
@@ -25,6 +32,8 @@ struct entry {
     bool was_asked;      /* an `approval` record came before it */
     bool is_under_way;   /* it will come again, with its result */
     struct slice run_id; /* of the chain that it is in */
+    struct run_notes *run_notes;
+    bool is_merged; /* other runs' entries come between those of its own */
     struct buf storage[2];
 };
 
@@ -42,6 +51,10 @@ void entry_free(struct entry *entry);
 struct slice entry_text(const struct entry *entry, const char *name);
 uint64_t entry_number(const struct entry *entry, const char *name);
 bool entry_has(const struct entry *entry, const char *name);
+
+/* Call `take` with the member; or if it is an object, with each of that one's, as NAME.KEY. */
+void entry_flatten(const struct json_flat_member *member,
+                   void (*take)(void *owner, const struct json_flat_member *member), void *owner);
 
 bool entry_is(const struct entry *entry, const char *type);
 

@@ -54,9 +54,15 @@ static bool covers(const struct host *host, struct slice name)
            name.ptr[name.len - wanted.len - 1] == '.';
 }
 
+static bool has_text(const struct entry *entry, const char *name, const char *wanted)
+{
+    return !wanted || slice_equal(entry_text(entry, name), slice_of(wanted));
+}
+
 bool log_query_passes(const struct log_query *query, const struct entry *entry)
 {
-    if (entry->time_us < query->since_us ||
+    if (entry->time_us < query->since_us || !has_text(entry, "policy", query->policy) ||
+        !has_text(entry, "client", query->client) ||
         (query->only_denied && entry->outcome != OUTCOME_DENIED))
         return false;
     FOR_EACH (host, query->hosts)

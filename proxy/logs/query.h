@@ -7,6 +7,7 @@
 /* Zeroed, it passes all. */
 struct log_query {
     bool only_denied;
+    const char *policy, *client; /* or NULL */
     uint64_t since_us;
     VEC(struct host) hosts;
 };

@@ -11,118 +11,22 @@
 
 #include "audit/chain.h"
 #include "base/file.h"
-#include "base/hash_table.h"
 #include "logs/find_files.h"
+#include "logs/pairing.h"
 
 enum {
     READ_SIZE = 64 * KIB
 };
 
-/* A decision that awaits its result. */
-struct held {
-    struct hash_table_entry link;
-    uint64_t id;
-    unsigned waits;
-    bool was_asked;
-    char line[];
-};
-
 struct read_state {
     const struct reader *reader;
-    struct entry entry, decision;
-    struct hash_table held;
-    struct buf run_id;
+    struct pairing pairing;
     uint64_t next_seq;
-    uint64_t asked_id; /* of the last approval, whose request is the next decision */
-    bool is_sealed;
     const char *path;
     uint64_t line_number, skipped;
     time_t searched_at; /* for the file that comes next */
     struct error *error;
 };
-
-static struct held *held_of(struct hash_table_entry *link)
-{
-    return link ? CONTAINER_OF(link, struct held, link) : NULL;
-}
-
-static void deliver(struct read_state *state, struct entry *entry)
-{
-    entry->run_id = buf_slice(&state->run_id);
-    state->reader->take(state->reader->owner, entry);
-}
-
-static struct entry *parse_held(struct read_state *state, const struct held *held)
-{
-    if (entry_parse(&state->decision, slice_of(held->line)))
-        abort(); /* it has been parsed before */
-    state->decision.was_asked = held->was_asked;
-    return &state->decision;
-}
-
-static void release(struct read_state *state, struct held *held, const struct entry *result)
-{
-    struct entry *decision = parse_held(state, held);
-
-    if (result)
-        entry_join(decision, result);
-    deliver(state, decision);
-    hash_table_remove(&state->held, &held->link);
-    free(held);
-}
-
-static void release_all(struct read_state *state)
-{
-    while (state->held.oldest)
-        release(state, held_of(state->held.oldest), NULL);
-}
-
-static struct slice key_of(const uint64_t *id)
-{
-    return (struct slice){(const char *)id, sizeof(*id)};
-}
-
-static void hold(struct read_state *state, uint64_t id, struct slice line)
-{
-    struct held *held = mem_alloc(sizeof(*held) + line.len + 1);
-    struct hash_table_entry *same_id = hash_table_find(&state->held, key_of(&id));
-
-    if (same_id || state->held.count == LOGS_HELD_MAX)
-        release(state, held_of(same_id ? same_id : state->held.oldest), NULL);
-    held->id = id;
-    held->was_asked = state->entry.was_asked;
-    memcpy(held->line, line.ptr, line.len);
-    hash_table_add(&state->held, &held->link, key_of(&held->id));
-}
-
-static void take_record(struct read_state *state, struct slice line)
-{
-    struct entry *entry = &state->entry;
-    struct slice run_id = entry_text(entry, "run_id");
-    bool opens = entry_is(entry, "start") || entry_is(entry, "continue");
-    uint64_t id = entry_number(entry, "id");
-    struct hash_table_entry *link;
-
-    state->next_seq = entry_number(entry, "seq") + 1;
-    state->is_sealed = entry_is(entry, "seal");
-    if (opens && !slice_equal(run_id, buf_slice(&state->run_id))) {
-        release_all(state);
-        buf_clear(&state->run_id);
-        buf_add(&state->run_id, run_id);
-    }
-    if (entry_is(entry, "end") || entry_is(entry, "worker_lost"))
-        release_all(state);
-    entry->was_asked = id && id == state->asked_id;
-    if (entry_is(entry, "start") || entry_is(entry, "approval"))
-        state->asked_id = id;
-
-    if (entry->outcome == OUTCOME_ALLOWED)
-        hold(state, id, line);
-    else if (entry_is(entry, "result") && (link = hash_table_find(&state->held, key_of(&id))))
-        release(state, held_of(link), entry);
-    else if (!state->is_sealed && !entry_is(entry, "checkpoint"))
-        deliver(state, entry);
-}
 
 static bool refuse_file(const struct read_state *state, struct slice start)
 {
@@ -138,7 +42,7 @@ static bool refuse_file(const struct read_state *state, struct slice start)
 static bool take_line(struct read_state *state, struct slice raw)
 {
     struct slice line = entry_trim_line(raw);
-    const char *fault = entry_parse(&state->entry, line);
+    const char *fault = entry_parse(&state->pairing.entry, line);
 
     state->line_number++;
     if (fault && state->line_number == 1)
@@ -148,9 +52,10 @@ static bool take_line(struct read_state *state, struct slice raw)
                   state->line_number, fault);
     if (fault)
         return true;
-    if (state->line_number == 1 && entry_number(&state->entry, "format") > AUDIT_FORMAT)
+    if (state->line_number == 1 && entry_number(&state->pairing.entry, "format") > AUDIT_FORMAT)
         return error_set(state->error, "%s is of a newer format: upgrade keymoat", state->path);
-    take_record(state, line);
+    state->next_seq = entry_number(&state->pairing.entry, "seq") + 1;
+    pairing_take(&state->pairing, line, state->line_number == 1);
     return true;
 }
 
@@ -182,17 +87,6 @@ static bool drain(struct read_state *state, int fd, struct buf *rest)
                      state->path, state->line_number + 1);
 }
 
-/* A stream or a tunnel may last for hours, and whoever is watching should hear of it before. */
-static void deliver_long_running(struct read_state *state)
-{
-    for (struct hash_table_entry *link = state->held.oldest; link; link = link->newer) {
-        if (++held_of(link)->waits == LOGS_LINGER_MS / LOGS_FOLLOW_MS) {
-            parse_held(state, held_of(link))->is_under_way = true;
-            deliver(state, &state->decision);
-        }
-    }
-}
-
 /* A folder may hold thousands of logs, so it is searched only around the time of a change. */
 static void seek_later_files(struct read_state *state, struct strings *later_files)
 {
@@ -202,7 +96,8 @@ static void seek_later_files(struct read_state *state, struct strings *later_fil
     if (stat(dirname(copy), &folder) == 0 &&
         folder.st_mtime + LOGS_SETTLE_S >= state->searched_at) {
         state->searched_at = time(NULL);
-        log_files_find_run(state->path, buf_slice(&state->run_id), state->next_seq, later_files);
+        log_files_find_run(state->path, pairing_run_id(&state->pairing), state->next_seq,
+                           later_files);
     }
 }
 
@@ -222,10 +117,10 @@ static bool read_file(struct read_state *state, const char *path, struct strings
         return false;
 
     /* The writer may yet cut off an unfinished line, so it is read afresh each time. */
-    while (later_files && !later_files->count && !state->is_sealed &&
+    while (later_files && !later_files->count && !state->pairing.is_sealed &&
            lseek(fd, -(off_t)buf_len(&rest), SEEK_CUR) >= 0) {
         buf_clear(&rest);
-        deliver_long_running(state);
+        pairing_deliver_long_running(&state->pairing);
         seek_later_files(state, later_files);
         if (!later_files->count)
             poll(NULL, 0, LOGS_FOLLOW_MS);
@@ -234,7 +129,7 @@ static bool read_file(struct read_state *state, const char *path, struct strings
     }
 
     /* Half a last line is what a kill leaves, and nothing was done on the strength of it. */
-    if (!entry_parse(&state->entry, entry_trim_line(buf_slice(&rest))))
+    if (!entry_parse(&state->pairing.entry, entry_trim_line(buf_slice(&rest))))
         return take_line(state, buf_slice(&rest));
     if (!state->line_number && !buf_len(&rest))
         return error_set(state->error, "%s is empty", path);
@@ -255,7 +150,8 @@ static bool read_files(struct read_state *state, const struct strings *files,
 
 enum reading reader_run(const struct reader *reader, struct error *error)
 {
-    struct read_state state = {.reader = reader, .error = error};
+    struct read_state state = {
+        reader, {.take = reader->take, .owner = reader->owner}, .error = error};
     CLEANUP(strings_free) struct strings later_files = {0};
     bool done = read_files(&state, reader->files, &later_files);
 
@@ -265,11 +161,7 @@ enum reading reader_run(const struct reader *reader, struct error *error)
         later_files = (struct strings){0};
         done = read_files(&state, &files, &later_files);
     }
-    release_all(&state);
-    hash_table_free(&state.held);
-    entry_free(&state.entry);
-    entry_free(&state.decision);
-    buf_free(&state.run_id);
+    pairing_finish(&state.pairing);
     if (done && state.skipped > 1)
         error_set(error, "%s; so were %" PRIu64 " more", error->text, state.skipped - 1);
     return !done ? READ_FAILED : state.skipped ? READ_WITH_HOLES : READ_WHOLE;

@@ -201,13 +201,12 @@ static bool passes_address_check(const struct entry *entry, struct endpoint endp
 }
 
 /* Take out of `unseen` whatever the record settles. */
-static void settle(const struct replay *replay, const struct entry *entry,
-                   const struct endpoint *endpoint, struct dry_run *run)
+static void settle(const struct entry *entry, const struct endpoint *endpoint, struct dry_run *run)
 {
     bool *unseen = run->unseen.has;
 
     /* The form of a request that was refused may never have been read. */
-    if (replay->notes_methods &&
+    if (entry->run_notes->notes_methods &&
         (entry_was_let_through(entry) || entry->was_asked || !may_have_body(entry)))
         unseen[UNSEEN_METHODS] = false;
 
@@ -245,14 +244,15 @@ static void compare(struct replay *replay, const struct entry *entry,
     bool is_alike = was == now && !loses;
 
     /* The rules may have stopped it for a method that its record does not name. */
-    bool may_hide_method = !replay->notes_methods && now > was && run->unseen.has[UNSEEN_METHODS] &&
+    bool may_hide_method = !entry->run_notes->notes_methods && now > was &&
+                           run->unseen.has[UNSEEN_METHODS] &&
                            entry_reason(entry) != REASON_HOST_NOT_ALLOWED;
 
     /* If the run's own policy seems to differ from it, then the record lacks something. */
     if ((now != RULING_DENY && !is_explained_by_record(entry)) ||
-        (replay->is_own_policy && !is_alike))
+        (entry->run_notes->is_own_policy && !is_alike))
         replay->unknown++;
-    else if (replay->is_own_policy)
+    else if (entry->run_notes->is_own_policy)
         replay->same++;
     else if (is_alike || may_hide_method || run->unseen.has[UNSEEN_REQUESTS])
         replay->same += !count_unseen(replay, &run->unseen);
@@ -265,21 +265,18 @@ static bool has_hash(const struct entry *entry, const struct policy *policy)
     return slice_equal(entry_text(entry, "policy_hash"), slice_of(policy->hash));
 }
 
-static void follow_run(struct replay *replay, const struct entry *entry)
+static void follow_run(const struct replay *replay, const struct entry *entry)
 {
-    bool opens =
-        entry_is(entry, "start") ||
-        (entry_is(entry, "continue") && !slice_equal(entry->run_id, buf_slice(&replay->run_id)));
+    struct run_notes *run = entry->run_notes;
 
-    if (opens) {
-        buf_clear(&replay->run_id);
-        buf_add(&replay->run_id, entry->run_id);
-        replay->is_own_policy = has_hash(entry, replay->policy);
-        replay->notes_methods = entry_number(entry, "revision") >= AUDIT_REVISION_METHODS;
+    if (entry_is(entry, "start") || (entry_is(entry, "continue") && !run->is_opened)) {
+        run->is_opened = true;
+        run->is_own_policy = has_hash(entry, replay->policy);
+        run->notes_methods = entry_number(entry, "revision") >= AUDIT_REVISION_METHODS;
     } else if (entry_is(entry, "allow")) {
-        replay->is_own_policy = false;
+        run->is_own_policy = false;
     } else if (entry_has(entry, "policy_hash")) {
-        replay->is_own_policy &= has_hash(entry, replay->policy);
+        run->is_own_policy &= has_hash(entry, replay->policy);
     }
 }
 
@@ -336,7 +333,7 @@ void replay_take(struct replay *replay, const struct entry *entry)
         if (run.is_tunnelled)
             mark_rules(replay, &request.endpoint, NULL);
     }
-    settle(replay, entry, &request.endpoint, &run);
+    settle(entry, &request.endpoint, &run);
     compare(replay, entry, &request, &run);
 }
 
@@ -349,7 +346,6 @@ void replay_free(struct replay *replay)
     }
     free(replay->changes.items);
     free(replay->rules.items);
-    buf_free(&replay->run_id);
     hash_table_free(&replay->change_index);
     hash_table_free(&replay->rule_index);
 }

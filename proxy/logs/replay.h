@@ -44,11 +44,6 @@ struct replay {
     VEC(struct change *) changes;       /* the first LOGS_CHANGES_MAX */
     VEC(struct rule_use) rules;
     struct hash_table change_index, rule_index;
-
-    /* Of the run that is being read. */
-    struct buf run_id;
-    bool is_own_policy; /* it has had no policy but `policy` */
-    bool notes_methods; /* a record with no `added_methods` had none */
 };
 
 void replay_start(struct replay *replay, const struct policy *policy);

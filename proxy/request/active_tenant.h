@@ -23,6 +23,8 @@ struct active_tenant {
         struct host **items;
         size_t count;
     } passes;
+    struct tenant_counters *counters; /* NULL before its first request, or for want of room */
+    bool has_sought_counters;
     size_t users; /* transactions that it has judged */
 };
 

@@ -26,8 +26,13 @@ static struct transaction *transaction_of(struct approval *approval)
 
 static void record(struct transaction *transaction, const char *answer)
 {
-    audit_record_approval(transaction->worker->audit_batch.log, transaction->result.id, answer,
-                          transaction->approval.service, transaction->approval.rule);
+    const struct approval *approval = &transaction->approval;
+    struct audit_caller caller;
+
+    audit_record_approval(transaction->worker->audit_batch.log,
+                          &(struct audit_approval){transaction->result.id, answer, approval->by,
+                                                   approval->service, approval->rule,
+                                                   audit_caller_of(&transaction->caller, &caller)});
     transaction->approval.is_recorded = true;
 }
 

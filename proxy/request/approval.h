@@ -14,6 +14,7 @@ struct approval {
     char *question;                       /* as the supervisor is given it; or NULL */
     char *service, *rule;                 /* what asks, copied since its policy may be replaced */
     const struct approval_answer *answer; /* NULL until there is one */
+    char *by;                             /* who gave it; or NULL */
     bool is_recorded;                     /* the answer has been queued for the log */
     bool went_unanswered;                 /* it stays set once the question is closed */
     struct monitor_call monitor_call;

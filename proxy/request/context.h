@@ -41,6 +41,7 @@ struct worker_context {
     size_t client_count, client_limit, admin_count, port_forward_count, names_recorded;
     size_t scan_warnings;
     size_t unready_frontends; /* frontends that are open, but not yet connected */
+    bool has_metrics;         /* by tenant: it is a gateway, with an admin address */
     bool draining; /* what is under way may finish, and clients are asked to go elsewhere */
 };
 

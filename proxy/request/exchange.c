@@ -336,10 +336,10 @@ static void on_response_head(struct leg *leg, const struct http_head *head)
     if (head->status == 401)
         distrust_secrets(transaction);
     if (head->status == 101) { /* from here on, each side's bytes are an endless body */
-        transaction->result.status = head->status;
+        transaction_note_response(transaction, head->status);
         transaction->body.ended = false;
     } else if (!http_is_interim(head)) {
-        transaction->result.status = head->status;
+        transaction_note_response(transaction, head->status);
         of_transaction(transaction)->response_ended = head->body == HTTP_BODY_NONE;
         of_transaction(transaction)->response_length =
             head->body == HTTP_BODY_SIZED ? head->length : 0;

@@ -1,9 +1,12 @@
 #include "request/transaction.h"
 
+#include <sys/param.h>
+
 #include "config/widen.h"
 #include "request/filter_leaks.h"
 #include "request/offer.h"
 #include "request/refusal.h"
+#include "request/tenant_metrics.h"
 #include "request/withhold.h"
 
 /* Refusing. */
@@ -131,6 +134,7 @@ static void queue_decision(const struct transaction *transaction)
     const struct service *service = is_denied ? transaction->denial.service : decision->service;
     const struct rule *rule = is_denied ? transaction->denial.rule : decision->rule;
     struct endpoint endpoint = withhold_endpoint(transaction, &decision->endpoint);
+    struct audit_caller caller;
     struct audit_decision record = {
         .id = transaction->result.id,
         .endpoint = &endpoint,
@@ -140,7 +144,7 @@ static void queue_decision(const struct transaction *transaction)
         .service = service ? service->name : NULL,
         .rule = rule ? rule->text : NULL,
         .credential = decision->plan.credential ? decision->plan.credential->name : NULL,
-        .client = transaction->caller.client[0] ? transaction->caller.client : NULL,
+        .caller = audit_caller_of(&transaction->caller, &caller),
         .content = buf_slice(&transaction->content.subject),
     };
 
@@ -185,6 +189,13 @@ enum step_outcome transaction_record(struct transaction *transaction)
         (struct audit_waiter){.overdue = on_overdue, .recorded = on_recorded};
     audit_batch_await(&transaction->worker->audit_batch, &transaction->audit_waiter);
     return STEP_WAIT;
+}
+
+void transaction_note_response(struct transaction *transaction, unsigned status)
+{
+    transaction->result.status = status;
+    if (transaction->worker->has_metrics)
+        transaction->response_us = MAX(clock_us() - transaction->started_us, 1);
 }
 
 void transaction_note_upstream(struct transaction *transaction, const struct address *address)
@@ -317,6 +328,9 @@ static void release(struct task *task)
     LIST_REMOVE(transaction, link);
     if (transaction->owes_result)
         record_result(transaction);
+    if (transaction->owes_result || transaction->result.reason != REASON_NONE)
+        tenant_metrics_add(transaction->worker, &transaction->caller, &transaction->result,
+                           transaction->response_us);
     client_limits_release(&transaction->worker->client_limits, transaction->share, SHARE_REQUESTS);
     body_buffer_free(transaction);
     body_methods_free(transaction);

@@ -59,6 +59,7 @@ struct transaction {
     bool owes_result;           /* an `allow` has been written under that id */
     bool has_reported_secret;   /* so has a secret that `scan` found */
     uint64_t started_us;
+    uint64_t response_us;    /* how long the answer's head took, if that is wanted for metrics */
     struct address upstream; /* what the result's `upstream` points to */
 
     const struct failure *fault; /* for the first step: what is wrong with it under any policy */
@@ -93,6 +94,7 @@ MUST_USE enum step_outcome transaction_deny_by(struct transaction *transaction,
                                                const struct rule *rule);
 
 /* Note, for the result, the address that was dialled. */
+void transaction_note_response(struct transaction *transaction, unsigned status);
 void transaction_note_upstream(struct transaction *transaction, const struct address *address);
 
 /* Note, for the result, that the client's or the server's connection has gone. The flags say which

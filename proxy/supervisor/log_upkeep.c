@@ -62,8 +62,6 @@ bool log_upkeep_open(struct log_upkeep *upkeep, const char *state_folder, const 
     FOR_EACH (anchor, upkeep->settings->anchors)
         if (!audit_anchor_try(anchor, error))
             return false;
-    if (!(upkeep->run_id = log_upkeep_make_run_id(error)))
-        return false;
     upkeep->is_shared = !path;
     upkeep->path = path ? mem_strdup(path) : default_path(state_folder, upkeep->run_id, error);
     if (!upkeep->path || !audit_log_open(upkeep->log, upkeep->path, error))

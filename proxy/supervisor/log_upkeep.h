@@ -26,7 +26,8 @@ struct log_upkeep {
 /* A random run id, for free(); or NULL. */
 MUST_USE char *log_upkeep_make_run_id(struct error *error);
 
-/* `path` is NULL for a new file in the state folder. Free it whether or not this succeeds. */
+/* Set `run_id` first. `path` is NULL for a new file in the state folder. Free it whether or not
+ * this succeeds. */
 MUST_USE bool log_upkeep_open(struct log_upkeep *upkeep, const char *state_folder, const char *path,
                               const char *policy_hash, const char *program, struct error *error);
 void log_upkeep_free(struct log_upkeep *upkeep);

@@ -67,6 +67,12 @@ static bool begin_log(struct supervisor *supervisor, const struct supervisor_opt
     *upkeep = (struct log_upkeep){.log = supervisor->log,
                                   .key = supervisor->key,
                                   .settings = &supervisor->config->server.audit};
+    if (!(upkeep->run_id = log_upkeep_make_run_id(error)))
+        return false;
+    if (options->names_run) {
+        audit_stamp_compose(&supervisor->setup.audit_stamp, upkeep->run_id, options->labels);
+        audit_log_set_stamp(supervisor->log, buf_slice(&supervisor->setup.audit_stamp));
+    }
     if (!log_upkeep_open(upkeep, options->state_folder, options->audit_path, hash, options->program,
                          error))
         return false;
@@ -224,6 +230,7 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    buf_free(&supervisor->setup.audit_stamp);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
     audit_log_free(supervisor->log);

@@ -23,6 +23,8 @@ struct supervisor_options {
     const char *program;    /* the workload's name, for the log */
     bool keeps_authority;   /* in the identity folder; otherwise the CA lives and dies in memory */
     const struct remote *remote; /* the gateway whose CA is trusted instead; or NULL */
+    bool names_run;              /* in each record, since its log may be merged with others */
+    struct slice labels;         /* KEY=VALUE and a newline, for each */
     unsigned ask_timeout_ms;
     const char *home; /* the name of the private home; NULL for the usual one */
     bool is_login;    /* `keymoat login`: the working folder is empty and temporary */

@@ -34,6 +34,7 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
     pack_string(body, setup->gate.text);
     PACK_VALUE(body, setup->dns_pool);
     pack_string(body, setup->audit_path);
+    pack_bytes(body, buf_slice(&setup->audit_stamp));
     pack_number(body, setup->audit_is_file);
     pack_fd(out, setup->live_run);
     pack_number(body, setup->ask_timeout_ms);
@@ -65,6 +66,7 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
     setup->gate.text = unpack_string(&in, true);
     UNPACK_VALUE(&in, setup->dns_pool);
     setup->audit_path = unpack_string(&in, false);
+    buf_add(&setup->audit_stamp, unpack_bytes(&in));
     setup->audit_is_file = unpack_number(&in);
     setup->live_run = unpack_fd(&in, fds);
     setup->ask_timeout_ms = (unsigned)unpack_number(&in);
@@ -82,6 +84,7 @@ void worker_setup_free(struct worker_setup *setup)
     buf_free(&setup->proxy_port.root);
     free((char *)setup->gate.text);
     free((char *)setup->audit_path);
+    buf_free(&setup->audit_stamp);
     remote_free(&setup->remote);
     buf_wipe(&setup->authority);
 }

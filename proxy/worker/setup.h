@@ -24,6 +24,7 @@ struct worker_setup {
     struct address_range dns_pool;
     struct buf authority; /* packed, with its key */
     const char *audit_path;
+    struct buf audit_stamp; /* see audit_log_set_stamp() */
     bool audit_is_file;
     int live_run; /* held open, so that the run counts as live while the worker may write */
     unsigned ask_timeout_ms;

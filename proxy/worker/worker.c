@@ -19,6 +19,7 @@
 #include "frontend/transparent.h"
 #include "ipc/order.h"
 #include "request/offer.h"
+#include "request/tenant_metrics.h"
 #include "worker/drain.h"
 #include "worker/lockdown.h"
 #include "worker/setup.h"
@@ -83,12 +84,15 @@ static bool start(struct worker *worker, struct error *error)
         return false;
     print_use_crlf(setup->uses_crlf);
     audit_log_attach(context->audit_batch.log, setup->audit_path, setup->audit_is_file);
+    audit_log_set_stamp(context->audit_batch.log, buf_slice(&setup->audit_stamp));
     context->ask_timeout_ms = setup->ask_timeout_ms;
     context->listed_hosts = worker->listed_hosts;
     context->tls_server = tls_server_new(buf_slice(&setup->authority));
     context->inside_sockets = setup->inside_sockets;
     if (setup->is_for_sandbox)
         active_tenants_serve_sandbox(&context->tenants);
+    context->has_metrics = setup->admin >= 0 && setup->proxy_port.listener >= 0;
+    tenant_metrics_prune(context);
     dns_server_open(context, &setup->dns_pool);
     open_frontends(worker);
     return true;
@@ -165,6 +169,7 @@ static void drop_tenant(struct worker_context *context, struct unpacker *in)
     AUTO_FREE char *name = unpack_string(in, false);
 
     active_tenants_drop(&context->tenants, name);
+    tenant_metrics_prune(context);
     transactions_recheck(context);
 }
 

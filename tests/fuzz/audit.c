@@ -34,7 +34,7 @@ static struct audit_verifier verify(const char *path)
     struct audit_verifier verifier = {.trusted = *audit_key_public(key)};
 
     audit_verify_file(&verifier, path);
-    CHECK(verifier.reports.count == 1);
+    CHECK(verifier.reports.count >= 1);
     return verifier;
 }
 
@@ -42,6 +42,7 @@ static enum audit_status standing_of(struct slice log)
 {
     AUTO_VERIFIER verifier = verify(file_of(log));
 
+    CHECK(verifier.reports.count == 1);
     return verifier.reports.items[0].standing;
 }
 
@@ -121,7 +122,8 @@ static void try_log(struct slice log)
     AUTO_VERIFIER verifier = verify(path);
     struct views views = {0};
 
-    CHECK(verifier.reports.items[0].standing >= AUDIT_OTHER_KEY); /* nobody else has ours */
+    FOR_EACH (report, verifier.reports)
+        CHECK(report->standing >= AUDIT_OTHER_KEY); /* nobody else has ours */
     replay_start(&views.replay, policy);
     read_log(path, show, &views);
     if (slice_contains(log, S("<")) || slice_contains(log, S("\\u003")))
@@ -148,7 +150,12 @@ static void write_log(struct slice text, struct buf *out)
     audit_record_start(
         log, &(struct audit_start){"run", "hash", "curl", &(struct audit_settings){0}}, key);
     audit_record_request(
-        log, &(struct audit_decision){.id = 1, .method = text, .target = text, .content = text});
+        log, &(struct audit_decision){
+                 .id = 1,
+                 .method = text,
+                 .target = text,
+                 .content = text,
+                 .caller = &(struct audit_caller){.session = S("verdict=allow\nuser=\"}\n")}});
     MUST(audit_log_seal(log, key, &error));
     audit_log_free(log);
     close(ends[1]);

@@ -56,7 +56,7 @@ TEST(records_hold_what_they_were_given_and_no_query)
         .service = "api",
         .rule = "GET /x",
         .credential = "TOKEN",
-        .client = "ci",
+        .caller = &(struct audit_caller){.client = "ci"},
     };
     struct endpoint endpoint;
 
