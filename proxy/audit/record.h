@@ -105,6 +105,7 @@ void audit_record_exec(struct audit_log *log, const char *program);
 void audit_record_policy(struct audit_log *log, const char *name, const char *policy_hash);
 
 #define AUDIT_PART_TOKENS      "tokens"
+#define AUDIT_PART_ADMIT       "admit"
 #define AUDIT_PART_CERTIFICATE "certificate"
 #define AUDIT_PART_CA          "ca"
 

@@ -50,12 +50,12 @@ bool client_auth_read(const char *identity_folder, struct inputs *inputs, struct
     AUTO_FREE char *revoked = mem_format("%s/" REVOKED_FILE, identity_folder);
     CLEANUP(client_auth_clear) struct client_auth auth = {0};
 
-    if (!keyfile_create(key, error) || !keyfile_read(inputs, key, &auth.key, error) ||
+    if (!keyfile_create(key, error) || !token_keys_read(inputs, key, &auth.keys, error) ||
         !read_revocations(&auth, revoked, inputs, error))
         return false;
     pack_strings(packed, &auth.revoked_ids);
     pack_strings(packed, &auth.revoked_clients);
-    PACK_VALUE(packed, auth.key);
+    PACK_VALUE(packed, auth.keys);
     return true;
 }
 
@@ -63,18 +63,24 @@ bool client_auth_unpack(struct client_auth *auth, struct slice packed)
 {
     struct unpacker in = {.rest = packed};
 
-    client_auth_clear(auth);
+    strings_free(&auth->revoked_ids);
+    strings_free(&auth->revoked_clients);
     auth->demands_tokens = true;
     unpack_strings(&in, &auth->revoked_ids);
     unpack_strings(&in, &auth->revoked_clients);
-    UNPACK_VALUE(&in, auth->key);
-    auth->key_hash = slice_hash((struct slice){auth->key.hex, sizeof(auth->key)});
+    UNPACK_VALUE(&in, auth->keys);
+    if (!unpack_expect(&in, auth->keys.count <= TOKEN_KEYS_MAX))
+        return false;
+    for (size_t i = 0; i < auth->keys.count; i++)
+        auth->key_hashes[i] =
+            slice_hash((struct slice){auth->keys.items[i].hex, sizeof(struct keyfile)});
     return unpack_is_whole(&in);
 }
 
 void client_auth_clear(struct client_auth *auth)
 {
-    keyfile_wipe(&auth->key);
+    token_keys_wipe(&auth->keys);
+    admit_clear(&auth->admit);
     strings_free(&auth->revoked_ids);
     strings_free(&auth->revoked_clients);
     *auth = (struct client_auth){0};
@@ -96,7 +102,30 @@ static struct slice find_token(struct slice credentials, struct buf *decoded)
     return credentials.len ? credentials : user;
 }
 
-const char *client_auth_identify(const struct client_auth *auth, struct slice credentials,
+/* `voucher` is set to what must stay in force for the token to be good. */
+static const char *verify(struct client_auth *auth, struct slice text, struct token *token,
+                          uint64_t *voucher)
+{
+    if (jws_resembles(text))
+        return admit_verify(&auth->admit, text, token, voucher);
+    for (size_t i = 0; i < auth->keys.count; i++) {
+        *voucher = auth->key_hashes[i];
+        if (token_verify(text, &auth->keys.items[i], token))
+            return NULL;
+    }
+    return token_parse(text, token) ? "what it sent was not signed by this gateway"
+                                    : "what it sent is not a whole token or JWT";
+}
+
+static bool vouches(const struct client_auth *auth, uint64_t voucher)
+{
+    for (size_t i = 0; i < auth->keys.count; i++)
+        if (voucher == auth->key_hashes[i])
+            return true;
+    return admit_vouches(&auth->admit, voucher);
+}
+
+const char *client_auth_identify(struct client_auth *auth, struct slice credentials,
                                  struct client_info *caller)
 {
     CLEANUP(buf_wipe) struct buf decoded = {0};
@@ -106,15 +135,18 @@ const char *client_auth_identify(const struct client_auth *auth, struct slice cr
         return NULL;
     if (!credentials.len)
         return "it sent none";
-    if (!token_verify(find_token(credentials, &decoded), &auth->key, &token))
-        return "what it sent was not signed by this gateway";
+
+    const char *objection =
+        verify(auth, find_token(credentials, &decoded), &token, &caller->pass.voucher);
+
+    if (objection)
+        return objection;
     memcpy(caller->policy, token.policy, sizeof(caller->policy));
     memcpy(caller->client, token.client, sizeof(caller->client));
     memcpy(caller->pass.id, token.id, sizeof(caller->pass.id));
     caller->session = token.session;
     caller->pass.expiry = token.expiry;
     caller->pass.issued = token.issued;
-    caller->pass.key_hash = auth->key_hash;
     return client_auth_refusal(auth, caller);
 }
 
@@ -124,7 +156,7 @@ const char *client_auth_refusal(const struct client_auth *auth, const struct cli
         return NULL;
     if (time(NULL) >= caller->pass.expiry)
         return "its token has expired";
-    if (caller->pass.key_hash != auth->key_hash ||
+    if (!vouches(auth, caller->pass.voucher) ||
         strings_search(&auth->revoked_ids, caller->pass.id) ||
         strings_search(&auth->revoked_clients, caller->client))
         return "its token has been revoked";

@@ -1,16 +1,18 @@
 /* Whom a gateway lets in: the key that signs tokens, and the list of those that are revoked. */
 #pragma once
 
+#include "auth/admit.h"
 #include "auth/client_info.h"
-#include "base/keyfile.h"
+#include "auth/token_keys.h"
 
 #define REVOKED_FILE "revoked"
 
 /* Zeroed, it lets anyone in. */
 struct client_auth {
     bool demands_tokens;
-    struct keyfile key;
-    uint64_t key_hash;                           /* shows whether the key has been replaced */
+    struct token_keys keys;
+    uint64_t key_hashes[TOKEN_KEYS_MAX]; /* they show whether a token's key is still there */
+    struct admit admit;                  /* it is loaded apart from the rest */
     struct strings revoked_ids, revoked_clients; /* sorted */
 };
 
@@ -18,14 +20,15 @@ struct client_auth {
 MUST_USE bool client_auth_read(const char *identity_folder, struct inputs *inputs,
                                struct buf *packed, struct error *error);
 
-/* In the worker: replace what `auth` held. */
+/* In the worker: replace what `auth` held, but for `admit`. */
 MUST_USE bool client_auth_unpack(struct client_auth *auth, struct slice packed);
 void client_auth_clear(struct client_auth *auth);
 
 /* These two return NULL for yes, and otherwise static text that says why not. */
 
-/* Identify the caller from the value of a Proxy-Authorization field. */
-MUST_USE const char *client_auth_identify(const struct client_auth *auth, struct slice credentials,
+/* Identify the caller from the value of a Proxy-Authorization field. If the answer is
+ * admit_awaits_keys, it is worth asking again when a fetch has ended. */
+MUST_USE const char *client_auth_identify(struct client_auth *auth, struct slice credentials,
                                           struct client_info *caller);
 
 /* Check again that a caller who has been identified may still be served. */

@@ -97,8 +97,23 @@
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
-#define TOKEN_MAX  (16 * KIB)
-#define TOKEN_TEXT "16 KiB"
+#define TOKEN_MAX          (16 * KIB)
+#define TOKEN_TEXT         "16 KiB"
+#define TOKEN_KEYS_MAX     4
+#define ADMIT_ENTRIES_MAX  1024
+#define JWT_SKEW_S         60 /* by which an issuer's clock may be ahead */
+#define JWT_KEYS_TRIED_MAX 4
+#define JWT_CACHE_MAX      16384
+#define JWK_RSA_BITS_MIN   2048
+#define JWK_RSA_BITS_MAX   8192
+#define JWKS_MAX           (96 * KIB)
+#define JWKS_KEYS_MAX      100
+#define JWKS_URLS_MAX      32
+#define JWKS_FETCH_MS      4000  /* two of them fit in PROXY_PORT_REQUEST_MS */
+#define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
+#define JWKS_REFRESH_MS    (5 * 60 * 1000)
+#define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
+#define JWKS_STALE_TEXT    "24 hours"
 
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)

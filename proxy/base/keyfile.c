@@ -28,10 +28,21 @@ bool keyfile_create(const char *path, struct error *error)
            file_create_once(path, buf_slice(&text), 0600, error);
 }
 
+bool keyfile_parse(struct slice text, struct keyfile *key)
+{
+    size_t digits = 0;
+
+    while (digits < text.len && ascii_hex_value(text.ptr[digits]) >= 0)
+        digits++;
+    if (digits != sizeof(key->hex))
+        return false;
+    memcpy(key->hex, text.ptr, digits);
+    return true;
+}
+
 bool keyfile_read(struct inputs *inputs, const char *path, struct keyfile *key, struct error *error)
 {
     CLEANUP(buf_wipe) struct buf file = {0};
-    size_t digits = 0;
 
     if (!inputs_read(inputs, path, KEY_FILE_MAX, &file, error))
         return false;
@@ -39,13 +50,9 @@ bool keyfile_read(struct inputs *inputs, const char *path, struct keyfile *key, 
     struct slice text = buf_slice(&file);
 
     slice_skip(&text, S("\xef\xbb\xbf"));
-    while (digits < text.len && ascii_hex_value(text.ptr[digits]) >= 0)
-        digits++;
-    if (digits != sizeof(key->hex))
-        return error_set(error, "%s does not hold 64 hex digits: remove it to have a new key made",
-                         path);
-    memcpy(key->hex, text.ptr, digits);
-    return true;
+    return keyfile_parse(text, key) ||
+           error_set(error, "%s does not hold 64 hex digits: remove it to have a new key made",
+                     path);
 }
 
 void keyfile_wipe(struct keyfile *key)

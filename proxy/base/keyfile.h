@@ -14,6 +14,9 @@ struct keyfile_digest {
 /* Make the file and its folder, unless it exists. */
 MUST_USE bool keyfile_create(const char *path, struct error *error);
 
+/* Read the key with which the text begins. */
+MUST_USE bool keyfile_parse(struct slice text, struct keyfile *key);
+
 /* `inputs` may be NULL. */
 MUST_USE bool keyfile_read(struct inputs *inputs, const char *path, struct keyfile *key,
                            struct error *error);

@@ -1,6 +1,7 @@
 /* keymoat check: validate a policy, run its tests, and warn of what is risky. Reads no secret. */
 #include <stdio.h>
 
+#include "auth/admit.h"
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
@@ -174,8 +175,10 @@ static int check(const struct arguments *arguments)
     }
 
     AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
+    AUTO_BUF struct buf unused = {0};
 
-    if (!config || !has_subject(&arguments->policy, config, &error))
+    if (!config || !has_subject(&arguments->policy, config, &error) ||
+        !admit_read(&config->server.admit, NULL, &unused, &error))
         return refuse(arguments, &error);
 
     const struct policy *policy = config->policy;

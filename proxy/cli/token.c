@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "auth/token_keys.h"
 #include "base/encode.h"
 #include "base/exit_status.h"
 #include "base/print.h"
@@ -58,7 +59,7 @@ static bool fill_in_token(struct token *token, const struct arguments *arguments
 }
 
 /* A new identity is made whole, so that replicas can then share it read-only. */
-static bool open_identity(const char *folder, struct keyfile *key, struct error *error)
+static bool open_identity(const char *folder, struct token_keys *keys, struct error *error)
 {
     AUTO_FREE char *path = mem_format("%s/" TOKEN_KEY_FILE, folder);
 
@@ -74,7 +75,7 @@ static bool open_identity(const char *folder, struct keyfile *key, struct error 
         print_line(PRINT_NOTICE,
                    "made a token key in %s; give the gateway that folder as --identity", folder);
     }
-    return keyfile_read(NULL, path, key, error);
+    return token_keys_read(NULL, path, keys, error);
 }
 
 static void print_json(const struct token *token, struct slice text, const char *expiry)
@@ -119,7 +120,7 @@ static void print(const struct token *token, const struct keyfile *key, bool as_
 
 static int mint(const struct arguments *arguments)
 {
-    CLEANUP(keyfile_wipe) struct keyfile key = {0};
+    CLEANUP(token_keys_wipe) struct token_keys keys = {0};
     struct token token = {0};
     struct error error;
     AUTO_FREE char *identity =
@@ -129,11 +130,11 @@ static int mint(const struct arguments *arguments)
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
     }
-    if (!open_identity(identity, &key, &error)) {
+    if (!open_identity(identity, &keys, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return EXIT_FAILURE;
     }
-    print(&token, &key, arguments->json);
+    print(&token, &keys.items[0], arguments->json);
     return EXIT_SUCCESS;
 }
 

@@ -68,21 +68,6 @@ static char *route_key(const struct route *route)
     return slice_dup(buf_slice(&key));
 }
 
-static void route_extend(struct route *route, const struct route *more)
-{
-    FOR_EACH (file, more->ca_files)
-        if (!strings_contain(&route->ca_files, *file))
-            strings_add(&route->ca_files, *file);
-    FOR_EACH (range, more->allow_addresses)
-        VEC_PUSH(route->allow_addresses, *range);
-    FOR_EACH (redirect, more->connect_to)
-        VEC_PUSH(route->connect_to, *redirect);
-    if (more->client_cert) {
-        route->client_cert = mem_strdup(more->client_cert);
-        route->client_key = mem_strdup(more->client_key);
-    }
-}
-
 /* `upstream` with these additions. Equal routes are one object, so that they share connections. */
 static const struct route *find_route(struct loader *loader, struct hash_table *known,
                                       const struct route *additions)

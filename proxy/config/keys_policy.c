@@ -179,6 +179,7 @@ static const struct key policy_keys[] = {
     {"limits", keys_read_limits, 0, 0},
     {"publish", read_publish, offsetof(struct config, sandbox.published), KEY_LIST | KEY_TEXT},
     {"audit", keys_read_audit, offsetof(struct config, server.audit), 0},
+    {"admit", keys_read_admit, offsetof(struct config, server.admit), 0},
     {"sandbox", keys_read_sandbox, offsetof(struct config, sandbox.fs), 0},
     {0},
 };
@@ -186,6 +187,28 @@ static const struct key policy_keys[] = {
 bool keys_read_settings(struct loader *loader, const struct node *node, void *target)
 {
     return schema_read(loader, node, "a policy", policy_keys, target);
+}
+
+static bool is_policy_key(const char *name)
+{
+    for (const struct key *key = policy_keys; key->name; key++)
+        if (strcmp(key->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* An unknown key stays, to be refused: it may be `admit`, misspelt. */
+void keys_keep_admit(struct node *root)
+{
+    size_t kept = 0;
+
+    if (root->kind != NODE_MAP)
+        return;
+    FOR_EACH (key, root->children)
+        if (!is_policy_key((*key)->text) ||
+            http_list_contains(S("admit,include,name,upstream,version"), slice_of((*key)->text)))
+            root->children.items[kept++] = *key;
+    root->children.count = kept;
 }
 
 static bool read_compiled(struct loader *loader, const struct node *node, unsigned flags,

@@ -97,6 +97,8 @@ bool loader_read_source(struct loader *loader, const struct source *source, stru
 
     if (!document.tree.root)
         document.tree.root = &empty_document;
+    else if (done && loader->options->admit == ADMIT_ALONE)
+        keys_keep_admit((struct node *)document.tree.root);
     done = done && keys_read_settings(loader, document.tree.root, loader->config);
     loader->source = outer_source;
     loader->document = outer_document;
@@ -191,7 +193,8 @@ static bool include_file(struct loader *loader, const char *name, struct source_
         return source_location_prefix(place, loader->error);
     /* A failed write leaves a file empty. Beside other sources, it may have held the rules that
      * deny. */
-    if (buf_len(&bytes) == 0 && (source.includer || !loader_has_one_option(loader)))
+    if (buf_len(&bytes) == 0 && (source.includer || loader->options->admit == ADMIT_ALONE ||
+                                 !loader_has_one_option(loader)))
         return source_location_error(place, loader->error,
                                      "%s is empty; if that is meant, write 'version: 1' in it",
                                      source.label);
@@ -236,6 +239,8 @@ bool loader_names_file(const char *name)
 
 bool loader_include(struct loader *loader, const char *name, struct source_location place)
 {
+    if (loader->options->admit == ADMIT_ALONE && !loader_names_file(name))
+        return true;
     if (loader_names_packages(name)) {
         loader_defer_packages(loader, name, place);
         return true;
@@ -337,7 +342,7 @@ static bool resolve(struct loader *loader)
     if (!include_implicit(loader) || !loader_add_grants(loader, options) ||
         !loader_add_packages(loader))
         return false;
-    if (!loader_resolve_forges(loader))
+    if (!loader_resolve_forges(loader) || !keys_check_admit_place(loader))
         return false;
     finish_hash(loader);
     return loader_add_env_options(loader, &options->env);

@@ -39,6 +39,15 @@ struct policy_options {
     void (*list_remotes)(const char *state_folder, struct strings *remotes);
     const char *state_folder;
 
+    /* A gateway loads `admit` apart from its tenants, so that neither fails for the other. */
+    enum {
+        ADMIT_WITH_REST,
+        ADMIT_REFUSED, /* the gateway asks for no tokens */
+        ADMIT_SKIPPED,
+        ADMIT_ALONE, /* but for `upstream`, by which its keys are fetched */
+    } admit;
+    bool *has_admit; /* if it is not NULL, it is set when a file has that key */
+
     /* Either may be NULL. The load adds to them. */
     struct inputs *inputs;
     struct tool_answers *answers;

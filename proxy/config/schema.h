@@ -49,6 +49,7 @@ node_reader keys_read_rules;         /* of a whole document, into a struct polic
 node_reader keys_read_last_rules;    /* likewise */
 node_reader keys_read_limits;        /* into the loader's sandbox settings */
 node_reader keys_read_audit;         /* into a struct audit_settings */
+node_reader keys_read_admit;         /* into a struct admit_entries */
 node_reader keys_read_services;      /* into the loader's drafts */
 node_reader keys_read_credential;    /* into a struct service */
 node_reader keys_read_places;        /* into a struct draft */
@@ -80,6 +81,12 @@ const struct key *keys_of_issuer(enum credential_type type);
 /* Check a credential of `type: aws` that has been read from `node`, and fill in its defaults. */
 MUST_USE bool keys_finish_aws(struct loader *loader, const struct node *node,
                               struct credential *credential);
+
+/* Once all is read: check that `admit` is in no named policy. */
+MUST_USE bool keys_check_admit_place(struct loader *loader);
+
+/* Take from the top of a document the keys that ADMIT_ALONE passes over. */
+void keys_keep_admit(struct node *root);
 
 /* Letters, digits and underscores, with no digit first. */
 bool keys_is_variable_name(struct slice text);

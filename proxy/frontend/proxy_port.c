@@ -42,6 +42,8 @@ struct proxy_conn {
     bool is_stranger; /* it is not known to come from the one user who is served */
     struct unauthenticated unauthenticated;
     struct share *share;
+    bool awaits_keys; /* its JWT's issuer is being asked for them */
+    LIST_ENTRY(proxy_conn) waiting;
 };
 
 static void proxy_port_release(struct proxy_port *proxy_port)
@@ -50,10 +52,32 @@ static void proxy_port_release(struct proxy_port *proxy_port)
         free(proxy_port);
 }
 
+static void await_keys(struct proxy_conn *proxy_conn)
+{
+    proxy_conn->awaits_keys = true;
+    LIST_INSERT_HEAD(&proxy_conn->worker->awaiting_keys, proxy_conn, waiting);
+}
+
+static void stop_waiting(struct proxy_conn *proxy_conn)
+{
+    if (proxy_conn->awaits_keys)
+        LIST_REMOVE(proxy_conn, waiting);
+    proxy_conn->awaits_keys = false;
+}
+
+void proxy_port_resume_waiting(struct worker_context *worker)
+{
+    for (struct proxy_conn *first; (first = LIST_FIRST(&worker->awaiting_keys));) {
+        stop_waiting(first);
+        stream_wake(first->stream);
+    }
+}
+
 static void on_closed(void *closed_arg)
 {
     struct proxy_conn *proxy_conn = closed_arg;
 
+    stop_waiting(proxy_conn);
     client_limits_remove_unauthenticated(&proxy_conn->worker->client_limits,
                                          &proxy_conn->unauthenticated);
     client_limits_release(&proxy_conn->worker->client_limits, proxy_conn->share, SHARE_CONNECTIONS);
@@ -190,7 +214,8 @@ static void on_return(void *owner)
     stream_set_deadline(proxy_conn->stream, CLIENT_IDLE_MS);
 }
 
-static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
+/* False if the request is to be read again, once its JWT can be judged. */
+static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
 {
     struct worker_context *worker = proxy_conn->worker;
     const struct http_head *request = &piece->head;
@@ -199,6 +224,8 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     const char *objection =
         client_auth_identify(&worker->client_auth, piece->proxy_credentials, &caller);
 
+    if (objection == admit_awaits_keys && !proxy_conn->stream->timed_out)
+        return false;
     if (proxy_conn->is_stranger)
         objection = "without --tokens, it serves only the user who runs it";
     if (!objection && !context_find_tenant(worker, &caller))
@@ -222,21 +249,33 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     } else {
         serve_page(proxy_conn, &caller, request);
     }
+    return true;
 }
 
 static void pump(void *owner)
 {
     struct proxy_conn *proxy_conn = owner;
     struct stream *stream = proxy_conn->stream;
+    const struct buf unread = stream->in;
     struct h1_piece piece;
+
+    if (proxy_conn->awaits_keys && !stream->timed_out)
+        return;
+    stop_waiting(proxy_conn);
+
     enum h1_event event = h1_read(&proxy_conn->reader, &stream->in, stream->ended, &piece);
 
-    if (event == H1_HEAD)
-        receive(proxy_conn, &piece);
-    else if (event == H1_FAULT)
+    if (event == H1_HEAD) {
+        if (receive(proxy_conn, &piece))
+            return;
+        stream->in = unread;
+        proxy_conn->reader = (struct h1_reader){.is_proxy = true};
+        await_keys(proxy_conn);
+    } else if (event == H1_FAULT) {
         refuse_request(proxy_conn, &(struct client_info){0}, &piece.head, &piece.fault);
-    else if (stream->ended || stream->timed_out)
+    } else if (stream->ended || stream->timed_out) {
         stream_close(stream);
+    }
 }
 
 static void evict_unauthenticated(struct client_limits *client_limits)

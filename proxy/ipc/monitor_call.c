@@ -1,6 +1,8 @@
 #include "ipc/monitor_call.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -82,4 +84,20 @@ bool monitor_call_answer(int asker, bool granted, struct slice answer)
 void monitor_call_grant_descriptor(int asker, int fd)
 {
     post(asker, '+', S(""), fd);
+}
+
+static void *exit_on_hang_up(void *asker)
+{
+    while (poll(&(struct pollfd){.fd = *(const int *)asker}, 1, -1) != 1)
+        continue;
+    _exit(EXIT_SUCCESS);
+}
+
+bool monitor_call_exit_on_hang_up(int asker)
+{
+    static int watched;
+    pthread_t thread;
+
+    watched = asker;
+    return pthread_create(&thread, NULL, exit_on_hang_up, &watched) == 0;
 }

@@ -16,6 +16,7 @@ enum monitor_call_kind {
     MONITOR_CALL_APPROVAL = 'a', /* followed by a line with a host, and a question in JSON */
     MONITOR_CALL_OFFER = 'o',    /* the same, of a request that has been denied already */
     MONITOR_CALL_RESOLVE = 'r',  /* an empty line and a name; answered with packed addresses */
+    MONITOR_CALL_KEYS = 'k',     /* an empty line and a packed key_source; answered with a JWKS */
     MONITOR_CALL_GATE = 'g',     /* for a connection to the gate; refused with errno as a byte */
 };
 
@@ -46,3 +47,7 @@ MUST_USE int monitor_call_take(int monitor_fd, struct buf *message);
 /* False if the worker is no longer waiting. */
 bool monitor_call_answer(int asker, bool granted, struct slice answer);
 void monitor_call_grant_descriptor(int asker, int fd);
+
+/* For a child whose work cannot be interrupted: exit as soon as the worker is no longer waiting,
+ * since the supervisor waits for its children at the end. */
+MUST_USE bool monitor_call_exit_on_hang_up(int asker);

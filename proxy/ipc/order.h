@@ -7,9 +7,10 @@
 #pragma once
 
 enum order_type {
-    /* These three start with a number: 1 if the order is a reload, which the worker records. */
+    /* These start with a number: 1 if the order is a reload, which the worker records. */
     ORDER_PUT = 'p',         /* the name that clients give, a generation, and a packed tenant */
     ORDER_TOKENS = 't',      /* see auth/client_auth.h */
+    ORDER_ADMIT = 'j',       /* see auth/admit.h */
     ORDER_CERTIFICATE = 'c', /* see auth/gateway_cert.h */
 
     /* 1 unless an earlier worker had it, 1 if it is for one request, and the text of an --allow. */

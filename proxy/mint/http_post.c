@@ -1,177 +1,36 @@
 #include "mint/http_post.h"
 
-#include "config.h"
-
-#include "base/date.h"
-#include "conn/pool.h"
 #include "creds/binding.h"
-
-struct attempt {
-    const struct http_post *call;
-    struct http_post_reply *reply;
-    struct error *error;
-
-    struct loop loop;
-    struct pool_waiter waiter;
-    struct leg leg;
-    struct event deadline;
-    struct secret_text body;
-    bool is_answered;
-};
-
-static struct attempt *of_leg(struct leg *leg)
-{
-    return CONTAINER_OF(leg, struct attempt, leg);
-}
-
-static void finish(struct attempt *attempt)
-{
-    attempt->loop.stopping = true;
-    pool_cancel(&attempt->waiter);
-    leg_part(&attempt->leg, NULL);
-}
-
-static void fail(struct attempt *attempt, const struct failure *failure)
-{
-    if (!attempt->loop.stopping)
-        error_set(attempt->error, "no token from %s: %s%s%s",
-                  attempt->call->url->endpoint.host.text, reason_info(failure->reason)->name,
-                  failure->detail ? ": " : "", failure->detail ? failure->detail : "");
-    finish(attempt);
-}
-
-static void on_end(struct leg *leg, UNUSED const struct http_fields *trailers)
-{
-    of_leg(leg)->is_answered = true;
-    finish(of_leg(leg));
-}
-
-static void on_head(struct leg *leg, const struct http_head *head)
-{
-    const struct http_field *date = http_fields_find(&head->fields, S("date"));
-    struct http_post_reply *reply = of_leg(leg)->reply;
-
-    if (http_is_interim(head))
-        return;
-    reply->status = head->status;
-    if (!date || !date_parse_http(date->value, &reply->date))
-        reply->date = time(NULL);
-    if (head->body == HTTP_BODY_NONE)
-        on_end(leg, NO_TRAILERS);
-}
-
-static void on_data(struct leg *leg, struct slice data)
-{
-    struct attempt *attempt = of_leg(leg);
-
-    if (buf_len(&attempt->body.buf) + data.len > CALL_REPLY_MAX)
-        fail(attempt,
-             FAILURE(REASON_UPSTREAM_PROTOCOL, "its answer is too large: over " CALL_REPLY_TEXT));
-    else
-        secret_text_add(&attempt->body, data);
-}
-
-static bool has_room(UNUSED struct leg *leg)
-{
-    return true;
-}
-
-static void on_resumed(UNUSED struct leg *leg)
-{
-}
-
-static void on_closed(struct leg *leg, const struct failure *failure)
-{
-    fail(of_leg(leg), failure ? failure : FAILURE(REASON_UPSTREAM_PROTOCOL, NULL));
-}
-
-static void on_granted(struct pool_waiter *waiter, struct upstream *upstream)
-{
-    struct attempt *attempt = CONTAINER_OF(waiter, struct attempt, waiter);
-    const struct http_post *call = attempt->call;
-    AUTO_BUF struct buf authority = {0};
-    struct http_field fields[] = {
-        {S("Content-Type"), slice_of(call->content_type), false},
-        {S("Accept"), slice_of(call->accept ? call->accept : "application/json"), false},
-        {S("Accept-Encoding"), S("identity"), false},
-        {S("User-Agent"), slice_of(call->user_agent ? call->user_agent : "keymoat/" VERSION),
-         false},
-        {S("Authorization"), slice_of(call->authorization), true},
-    };
-
-    endpoint_add_authority(&authority, &call->url->endpoint);
-    leg_pair(&attempt->leg, upstream->open(upstream));
-    leg_send_head(&attempt->leg, &(struct http_head){
-                                     .method = S("POST"),
-                                     .authority = buf_slice(&authority),
-                                     .target = slice_of(call->url->target),
-                                     .fields = {fields, COUNT_OF(fields) - !call->authorization},
-                                     .body = HTTP_BODY_SIZED,
-                                     .length = strlen(call->body),
-                                 });
-    leg_send_data(&attempt->leg, slice_of(call->body));
-    leg_send_end(&attempt->leg, NO_TRAILERS);
-}
-
-static void on_no_upstream(struct pool_waiter *waiter, const struct failure *failure)
-{
-    fail(CONTAINER_OF(waiter, struct attempt, waiter), failure);
-}
-
-static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
-{
-    fail(argument, FAILURE(REASON_UPSTREAM_TIMEOUT, NULL));
-}
-
-static void run(struct attempt *attempt, const struct fetch *fetch)
-{
-    struct loop *loop = &attempt->loop;
-    struct dialer dialer = {
-        .loop = loop,
-        .resolver = resolver_new(loop, &fetch->tenant->policy->dns),
-        .tls = fetch->tenant->tls_client,
-        .parents = &fetch->tenant->parent_proxies.parents,
-    };
-    struct pool pool;
-
-    pool_open(&pool, &dialer);
-    evtimer_assign(&attempt->deadline, loop->events, on_deadline, attempt);
-    timer_start(&attempt->deadline, CALL_MS);
-    pool_request(&pool, &attempt->call->url->endpoint, fetch->binding->service->route, true,
-                 &attempt->waiter);
-    if (!loop_run(loop))
-        fail(attempt, FAILURE(REASON_UPSTREAM_CONNECT, "the event loop failed"));
-
-    event_del(&attempt->deadline);
-    stream_fail_all(loop);
-    loop_run_tasks(loop);
-    pool_close(&pool);
-    resolver_free(dialer.resolver);
-    own_addresses_free(&dialer.own);
-}
+#include "mint/http_call.h"
 
 bool http_post(const struct fetch *fetch, const struct http_post *call,
                struct http_post_reply *reply, struct error *error)
 {
-    static const struct leg_ops ops = {on_head, on_data, on_end, has_room, on_resumed, on_closed};
-    struct attempt attempt = {
-        .call = call,
-        .reply = reply,
-        .error = error,
-        .waiter = {.granted = on_granted, .failed = on_no_upstream},
-        .leg.ops = &ops,
-    };
     AUTO_FREE char *url = slice_dup(http_target_path(slice_of(call->url->text)));
+    struct http_call_reply answer = {0};
 
     http_post_reply_clear(reply);
-    if (!fetch_record(fetch, "requested", url, error) || !loop_open(&attempt.loop, error))
+    if (!fetch_record(fetch, "requested", url, error))
         return false;
-    run(&attempt, fetch);
-    loop_close(&attempt.loop);
-    if (attempt.is_answered)
-        reply->json = json_parse_object(buf_slice(&attempt.body.buf));
-    secret_text_wipe(&attempt.body);
-    return attempt.is_answered;
+
+    bool is_answered = http_call(&(struct http_call){.tenant = fetch->tenant,
+                                                     .route = fetch->binding->service->route,
+                                                     .url = call->url,
+                                                     .content_type = call->content_type,
+                                                     .body = call->body,
+                                                     .authorization = call->authorization,
+                                                     .accept = call->accept,
+                                                     .user_agent = call->user_agent,
+                                                     .timeout_ms = CALL_MS},
+                                 &answer, error);
+
+    reply->status = answer.status;
+    reply->date = answer.date;
+    if (is_answered)
+        reply->json = json_parse_object(buf_slice(&answer.body.buf));
+    secret_text_wipe(&answer.body);
+    return is_answered ||
+           error_set(error, "no token from %s: %s", call->url->endpoint.host.text, error->text);
 }
 
 void http_post_reply_clear(struct http_post_reply *reply)

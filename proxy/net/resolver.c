@@ -34,6 +34,7 @@ struct resolver {
     struct host_resolver *host_resolver; /* or NULL */
     ares_channel channel;                /* opened on first use */
     struct stat settings;                /* resolv.conf, as it was when the channel was opened */
+    bool uses_search_list;
     struct event timer;
     LIST_HEAD(, socket_watch) watches;
     struct hash_table cache;
@@ -114,7 +115,7 @@ static int use_servers(ares_channel channel, const struct name_servers *servers)
 static int open_channel(struct resolver *resolver)
 {
     struct ares_options options = {
-        .flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
+        .flags = (resolver->uses_search_list ? 0 : ARES_FLAG_NOSEARCH) | ARES_FLAG_NOALIASES,
         .timeout = RESOLVER_TRY_MS,
         .tries = RESOLVER_TRIES,
         .sock_state_cb = on_socket_state,
@@ -124,7 +125,8 @@ static int open_channel(struct resolver *resolver)
     ares_channel channel;
     int status = ares_init_options(&channel, &options,
                                    ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-                                       ARES_OPT_DOMAINS | ARES_OPT_SOCK_STATE_CB |
+                                       ARES_OPT_SOCK_STATE_CB |
+                                       (resolver->uses_search_list ? 0 : ARES_OPT_DOMAINS) |
                                        (*resolv_conf_path ? ARES_OPT_RESOLVCONF : 0));
 
     if (status != ARES_SUCCESS)
@@ -361,6 +363,11 @@ void resolver_cancel(struct lookup *lookup)
     if (lookup->entry)
         TAILQ_REMOVE(&lookup->entry->waiting, lookup, link);
     lookup->entry = NULL;
+}
+
+void resolver_use_search_list(struct resolver *resolver)
+{
+    resolver->uses_search_list = true;
 }
 
 void resolver_use_host(struct resolver *resolver, struct host_resolver *host_resolver)

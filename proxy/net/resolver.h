@@ -27,6 +27,10 @@ void resolver_use_files(int hosts, int resolv_conf);
 /* Borrows `servers`. */
 MUST_USE struct resolver *resolver_new(struct loop *loop, const struct name_servers *servers);
 
+/* Before the first lookup: follow resolv.conf's search list after all. It is for a name that the
+ * operator wrote, such as kubernetes.default.svc. */
+void resolver_use_search_list(struct resolver *resolver);
+
 /* No lookup may be waiting. */
 void resolver_free(struct resolver *resolver);
 

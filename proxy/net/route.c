@@ -26,6 +26,21 @@ bool route_redirect(const struct route *route, struct endpoint *endpoint)
     return true;
 }
 
+void route_extend(struct route *route, const struct route *more)
+{
+    FOR_EACH (file, more->ca_files)
+        if (!strings_contain(&route->ca_files, *file))
+            strings_add(&route->ca_files, *file);
+    FOR_EACH (range, more->allow_addresses)
+        VEC_PUSH(route->allow_addresses, *range);
+    FOR_EACH (redirect, more->connect_to)
+        VEC_PUSH(route->connect_to, *redirect);
+    if (more->client_cert) {
+        route->client_cert = mem_strdup(more->client_cert);
+        route->client_key = mem_strdup(more->client_key);
+    }
+}
+
 void route_clear(struct route *route)
 {
     strings_free(&route->ca_files);

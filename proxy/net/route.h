@@ -23,6 +23,8 @@ struct route {
  * those of `upstream`, and then the most specific wins. */
 bool route_redirect(const struct route *route, struct endpoint *endpoint);
 
+/* Add copies of what `more` has. */
+void route_extend(struct route *route, const struct route *more);
 void route_clear(struct route *route);
 
 enum {

@@ -1,33 +1,19 @@
 #include "supervisor/host_resolver.h"
 
 #include <netdb.h>
-#include <poll.h>
-#include <pthread.h>
-#include <unistd.h>
 
 #include "base/endpoint.h"
 #include "base/pack.h"
 #include "ipc/monitor_call.h"
 
-/* The supervisor waits for its children at the end, and a lookup cannot be interrupted. */
-static void *exit_on_hang_up(void *asker)
-{
-    while (poll(&(struct pollfd){.fd = *(const int *)asker}, 1, -1) != 1)
-        continue;
-    _exit(EXIT_SUCCESS);
-}
-
 void host_resolver_answer(int asker, struct slice name)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    static int watched;
     AUTO_BUF struct buf answer = {0};
     struct addrinfo *found = NULL;
     struct hostname host;
-    pthread_t thread;
 
-    watched = asker;
-    if (!hostname_parse(name, &host) || pthread_create(&thread, NULL, exit_on_hang_up, &watched))
+    if (!hostname_parse(name, &host) || !monitor_call_exit_on_hang_up(asker))
         return;
 
     int status = getaddrinfo(host.text, NULL, &hints, &found);

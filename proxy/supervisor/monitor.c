@@ -10,6 +10,7 @@
 #include "ipc/monitor_call.h"
 #include "mint/fetch.h"
 #include "mint/login.h"
+#include "supervisor/admit_unit.h"
 #include "supervisor/host_resolver.h"
 #include "supervisor/state.h"
 
@@ -98,6 +99,20 @@ static void grant_resolve(struct disk_job *job)
 
     if (call->monitor->supervisor->setup.is_for_sandbox)
         leave_to_child(call, resolve);
+}
+
+static void fetch_keys(struct pending_call *call)
+{
+    if (!monitor_call_exit_on_hang_up(call->asker))
+        return;
+    FOR_EACH (unit, call->monitor->supervisor->units)
+        if (unit->kind == UNIT_ADMIT)
+            admit_unit_fetch(unit->good, call->body, call->asker);
+}
+
+static void grant_keys(struct disk_job *job)
+{
+    leave_to_child(CONTAINER_OF(job, struct pending_call, job), fetch_keys);
 }
 
 /* The worker can make no Unix socket, or it could reach any on the machine. */
@@ -196,6 +211,7 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         {MONITOR_CALL_LEASE, grant_lease}, {MONITOR_CALL_LOGIN, grant_login},
         {MONITOR_CALL_GATE, grant_gate},   {MONITOR_CALL_APPROVAL, NULL},
         {MONITOR_CALL_OFFER, NULL},        {MONITOR_CALL_RESOLVE, grant_resolve},
+        {MONITOR_CALL_KEYS, grant_keys},
     };
     CLEANUP(buf_wipe) struct buf message = {0};
     int asker = monitor_call_take(calls->fd, &message);

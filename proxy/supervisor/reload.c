@@ -83,6 +83,7 @@ void reload_report_failure(struct supervisor *supervisor, const struct unit *uni
     } kinds[] = {
         [UNIT_TENANT] = {NULL, "the policy in force is"},
         [UNIT_TOKENS] = {AUDIT_PART_TOKENS, "the token key and revoked list in force are"},
+        [UNIT_ADMIT] = {AUDIT_PART_ADMIT, "the 'admit' in force is"},
         [UNIT_CERTIFICATE] = {AUDIT_PART_CERTIFICATE, "the certificate in force is"},
         [UNIT_CA] = {AUDIT_PART_CA, "the CA in force is"},
     };

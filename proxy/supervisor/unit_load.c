@@ -4,6 +4,7 @@
 #include "auth/gateway_cert.h"
 #include "creds/binding.h"
 #include "frontend/client_config.h"
+#include "supervisor/admit_unit.h"
 
 /* The first client to log in would decide whose account the others work in. */
 static bool check_no_login(const struct tenant *tenant, struct error *error)
@@ -53,6 +54,8 @@ static bool load(const struct unit *unit, const struct unit_source *source,
     case UNIT_TOKENS:
         return client_auth_read(source->identity_folder, &version->inputs, &version->for_worker,
                                 error);
+    case UNIT_ADMIT:
+        return admit_unit_load(unit, source, version, error);
     case UNIT_CERTIFICATE:
         return gateway_cert_read(source->certificate, source->key, &version->inputs,
                                  &version->for_worker, error);
@@ -76,6 +79,9 @@ struct version *unit_load(const struct unit *unit, const struct unit_source *sou
 
     options.inputs = &version->inputs;
     options.answers = answers;
+    options.admit = !source->named           ? ADMIT_WITH_REST
+                    : source->demands_tokens ? ADMIT_SKIPPED
+                                             : ADMIT_REFUSED;
     *tenant = NULL;
     if (!load(unit, source, &options, version, tenant, &error))
         version->error = mem_strdup(error.text);
@@ -90,6 +96,8 @@ static void add_units(struct units *units, const struct unit_source *source)
     units->are_chosen_by_name = source->demands_tokens;
     if (source->demands_tokens)
         units_add(units, UNIT_TOKENS, NULL);
+    if (source->demands_tokens)
+        units_add(units, UNIT_ADMIT, NULL);
     if (source->certificate)
         units_add(units, UNIT_CERTIFICATE, NULL);
     for (size_t i = 0; i < named_count; i++)

@@ -8,6 +8,7 @@
 enum unit_kind {
     UNIT_TENANT,
     UNIT_TOKENS,
+    UNIT_ADMIT,
     UNIT_CERTIFICATE,
     UNIT_CA, /* it is only watched: a change is refused */
 };

@@ -20,6 +20,7 @@ static void compose_unit(struct worker_process *worker, struct unit *unit)
 {
     static const char types[] = {[UNIT_TENANT] = ORDER_PUT,
                                  [UNIT_TOKENS] = ORDER_TOKENS,
+                                 [UNIT_ADMIT] = ORDER_ADMIT,
                                  [UNIT_CERTIFICATE] = ORDER_CERTIFICATE};
     struct buf *body = &worker->order.body;
 

@@ -31,6 +31,7 @@ struct worker {
     struct worker_context context;
     struct worker_setup setup;
     struct policy *listed_hosts;
+    struct key_fetcher key_fetcher;
     VEC(struct open_frontend) frontends;
     struct message order; /* the one that is arriving */
     struct event orders, drain_check, idle_check;
@@ -89,6 +90,7 @@ static bool start(struct worker *worker, struct error *error)
     if (setup->is_for_sandbox)
         active_tenants_serve_sandbox(&context->tenants);
     dns_server_open(context, &setup->dns_pool);
+    admit_start(&context->client_auth.admit, &worker->key_fetcher);
     open_frontends(worker);
     return true;
 }
@@ -179,6 +181,44 @@ static bool put_tokens(struct worker_context *context, struct unpacker *in)
     return true;
 }
 
+static void on_keys_fetched(struct key_fetcher *fetcher, const struct key_set *set, bool is_news)
+{
+    struct worker_context *context = &CONTAINER_OF(fetcher, struct worker, key_fetcher)->context;
+
+    if (is_news) {
+        AUTO_FREE char *problem =
+            set->problem ? mem_format("the keys at %s: %s", set->source.url, set->problem) : NULL;
+
+        admit_update(&context->client_auth.admit);
+        audit_record_reload(context->audit_batch.log,
+                            &(struct audit_reload){.part = AUDIT_PART_ADMIT, .error = problem});
+        audit_batch_write(&context->audit_batch);
+        transactions_recheck(context);
+        context->counters->failed_reloads += problem != NULL;
+        if (problem)
+            print_line(PRINT_ERROR, "%s", problem);
+        else
+            print_line(PRINT_NOTICE, "fetched the keys at %s", set->source.url);
+    }
+    proxy_port_resume_waiting(context);
+}
+
+/* No fetch begins before the start, as there is no log yet in which to record it. */
+static bool put_admit(struct worker *worker, struct unpacker *in)
+{
+    struct worker_context *context = &worker->context;
+    bool is_reload = unpack_number(in);
+
+    if (!admit_unpack(&context->client_auth.admit, in->rest))
+        return false;
+    if (is_reload) {
+        admit_start(&context->client_auth.admit, &worker->key_fetcher);
+        note_reload(context, &(struct audit_reload){.part = AUDIT_PART_ADMIT}, " 'admit'");
+        proxy_port_resume_waiting(context);
+    }
+    return true;
+}
+
 static bool put_certificate(struct worker_context *context, struct unpacker *in)
 {
     bool is_reload = unpack_number(in);
@@ -203,6 +243,8 @@ static bool carry_out(struct worker *worker, struct error *error)
         return put_tenant(&worker->context, &in, error);
     case ORDER_TOKENS:
         return put_tokens(&worker->context, &in);
+    case ORDER_ADMIT:
+        return put_admit(worker, &in);
     case ORDER_CERTIFICATE:
         return put_certificate(&worker->context, &in);
     case ORDER_ALLOW:
@@ -314,8 +356,8 @@ static void worker_close(struct worker *worker)
     if (context->tls_server)
         tls_server_free(context->tls_server);
     dns_server_close(context);
-    loop_close(&context->loop);
     client_auth_clear(&context->client_auth);
+    loop_close(&context->loop);
     SSL_CTX_free(context->gateway_tls);
     policy_free(worker->listed_hosts);
     worker_setup_free(&worker->setup);
@@ -345,6 +387,7 @@ void worker_main(const struct worker_shared *shared, struct worker_sockets socke
         context->fairness.loop = &context->loop;
         audit_batch_open(&context->audit_batch, &context->loop, shared->log);
         active_tenants_open(&context->tenants, &context->audit_batch, sockets.monitor);
+        worker.key_fetcher = (struct key_fetcher){&context->loop, sockets.monitor, on_keys_fetched};
         serve(&worker, sockets.orders);
         worker_close(&worker);
     }

@@ -239,7 +239,7 @@ static bool knows_a_secret(struct slice input)
 FUZZ_LARGE(input, 2 * STREAM_READ_SIZE)
 {
     static const struct endpoint dialled = {.scheme = SCHEME_HTTP, .port = 80};
-    static const struct client_auth client_auth = {.demands_tokens = true, .key = {"made up"}};
+    static struct client_auth client_auth = {.demands_tokens = true, .keys = {{{"made up"}}, 1}};
     static struct h1_piece piece;
     AUTO_BUF struct buf in = {0};
     struct decision decision;

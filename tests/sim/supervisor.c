@@ -82,7 +82,7 @@ void token_add(struct buf *out, size_t tenant, const char *client)
 
     snprintf(token.policy, sizeof(token.policy), "%s", tenant_names[tenant]);
     snprintf(token.client, sizeof(token.client), "%s", client);
-    token_write(out, &token, &auth.key);
+    token_write(out, &token, auth.keys.items);
 }
 
 /* Loading, which is done once for all runs. */
