@@ -4,7 +4,7 @@
 
 static bool is_for_worker(const struct node *key)
 {
-    return http_list_contains(S("allow,name,services,upstream"), slice_of(key->text));
+    return http_list_contains(S("allow,name,secrets,services,upstream"), slice_of(key->text));
 }
 
 /* NOLINTBEGIN(misc-no-recursion): rules that compile nest no deeper than POLICY_NESTING_MAX. */

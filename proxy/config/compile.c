@@ -219,7 +219,8 @@ bool loader_compile(struct loader *loader)
     loader->document = NULL;
     FOR_EACH (registry, bundle->registries)
         add_registry(loader, registry);
-    if (!loader_add_options(loader) || !finish_services(loader) || !loader_finish_forges(loader))
+    if (!loader_add_options(loader) || !loader_apply_secrets(loader) || !finish_services(loader) ||
+        !loader_finish_forges(loader))
         return false;
     loader->policy->is_live = bundle->is_live;
     return !(bundle->learns || bundle->asks) || add_unlisted(loader, bundle->asks);

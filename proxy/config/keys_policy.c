@@ -167,6 +167,7 @@ static const struct key policy_keys[] = {
     {"name", read_name, offsetof(struct policy, name), KEY_COMPILED},
     {"include", read_include, 0, KEY_LIST | KEY_TEXT},
     {"services", keys_read_services, 0, KEY_COMPILED},
+    {"secrets", keys_read_secrets, 0, KEY_COMPILED},
     {"allow", keys_read_allow_option, 0, KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT},
     {"upstream", read_upstream, 0, KEY_COMPILED},
     {"dns_pool", read_dns_pool, offsetof(struct config, server.dns_pool), KEY_TEXT},

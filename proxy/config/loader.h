@@ -66,6 +66,13 @@ struct named_file {
     struct source_location place;
 };
 
+/* An entry of `secrets`. */
+struct named_secret {
+    const struct node *name;
+    const struct bundle_document *document;
+    bool is_used;
+};
+
 struct loader {
     struct policy *policy;
     struct bundle *bundle;
@@ -90,6 +97,7 @@ struct loader {
     /* For compiling. */
     struct hash_table drafts; /* by name */
     struct route upstream;
+    VEC(struct named_secret) secrets;
 
     /* What compiling leaves for resolving to look at. */
     VEC(struct named_file) ca_files;
@@ -155,6 +163,9 @@ struct draft *loader_draft(struct loader *loader, struct slice name, struct sour
 /* Report that there is no service `name` to `verb`, and suggest one. Returns false. */
 bool loader_no_such_service(struct loader *loader, struct slice name, struct source_location place,
                             const char *verb);
+
+/* Give every credential the sources that `secrets` names for it. */
+MUST_USE bool loader_apply_secrets(struct loader *loader);
 
 /* --secret, --allow, and each document's `allow`, which may name any service. */
 MUST_USE bool loader_add_options(struct loader *loader);

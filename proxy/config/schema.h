@@ -50,6 +50,7 @@ node_reader keys_read_last_rules;    /* likewise */
 node_reader keys_read_limits;        /* into the loader's sandbox settings */
 node_reader keys_read_audit;         /* into a struct audit_settings */
 node_reader keys_read_services;      /* into the loader's drafts */
+node_reader keys_read_secrets;       /* into the loader's secrets */
 node_reader keys_read_credential;    /* into a struct service */
 node_reader keys_read_places;        /* into a struct draft */
 node_reader keys_read_env;           /* into a struct variable_rules */

@@ -40,6 +40,7 @@ void policy_free(struct policy *policy)
     FOR_EACH (test, policy->tests)
         test_request_free(&test->request);
     free(policy->tests.items);
+    free(policy->unused_secrets.items);
     free(policy->dns.items);
     free(policy->proxy.url);
     free(policy->proxy.password.name);

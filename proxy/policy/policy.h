@@ -63,6 +63,7 @@ struct policy {
     struct service *unlisted; /* allows, or asks about, the names that no service lists; or NULL */
     bool is_live;             /* it is a live run's, so somebody can be asked */
     VEC(struct policy_test) tests;
+    VEC(struct source_location) unused_secrets; /* entries of `secrets` that no credential takes */
     VEC(struct route *) routes; /* each distinct route, once; the first is `upstream` alone */
     struct name_servers dns;    /* empty for the system's */
     struct proxy_settings proxy;

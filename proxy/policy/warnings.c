@@ -289,6 +289,8 @@ struct warnings policy_warnings(const struct policy *policy)
         check_service(&warnings, *service);
         check_content_rules(&warnings, policy, *service);
     }
+    FOR_EACH (place, policy->unused_secrets)
+        WARN(&warnings, *place, "no credential has this variable, so 'secrets' gives it to none");
     if (!allows_anything(policy))
         WARN(&warnings, (struct source_location){0}, "the policy allows nothing");
     return warnings;
