@@ -71,6 +71,7 @@
 #define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
 #define CALLER_NAME_MAX      64
 #define CLIENT_NAME_MAX      255
+#define SESSION_KEYS_MAX     32
 #define SESSION_VALUES_MAX   384
 #define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
 #define ADMIN_CLIENTS_MAX    16
@@ -99,6 +100,14 @@
 /* Tokens */
 #define TOKEN_MAX  (16 * KIB)
 #define TOKEN_TEXT "16 KiB"
+
+/* Sessions' secrets */
+#define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
+#define SESSION_IDLE_MS       (5 * 60 * 1000)
+#define SESSION_SWEEP_MS      10000
+#define SESSION_FILE_FRESH_MS 60000 /* while its folder is watched, and shows no change */
+#define SESSION_WATCHES_MAX   4096
+#define SESSION_READS_MAX     64 /* that the supervisor is asked for at once */
 
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)

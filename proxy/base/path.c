@@ -144,6 +144,14 @@ int path_open_beneath(int folder, const char *path, int flags)
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
 }
 
+int path_open_within(int folder, const char *path, int flags)
+{
+    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC),
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
+
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+}
+
 static int force_folder(int parent, const char *name)
 {
     int fd = path_open_beneath(parent, name, O_PATH | O_DIRECTORY);

@@ -39,6 +39,9 @@ MUST_USE char *path_destination(const char *path);
 /* openat() with O_CLOEXEC that follows no link at all, and stays below `folder`. */
 MUST_USE int path_open_beneath(int folder, const char *path, int flags);
 
+/* The same, but it follows links that stay below `folder`. Any other gives EXDEV. */
+MUST_USE int path_open_within(int folder, const char *path, int flags);
+
 /* Open the folder `path` below `folder` with O_PATH, making each part that is missing. A file or
  * link that is in the way is removed, so this is only for folders of keymoat's own. */
 MUST_USE int path_force_folders(int folder, struct slice path);

@@ -4,6 +4,7 @@
 
 #include "base/exit_status.h"
 #include "base/print.h"
+#include "cli/common_options.h"
 #include "cli/logs.h"
 #include "cli/print_verdict.h"
 #include "logs/replay.h"
@@ -171,11 +172,18 @@ static int run(const struct arguments *arguments)
         return STATUS_USAGE;
     }
 
+    struct session_values given = {0};
+
+    if (!read_session_for(arguments, config->policy, false, &given, &error)) {
+        print_line(PRINT_ERROR, "%s", error.text);
+        return STATUS_USAGE;
+    }
+
     CLEANUP(strings_free) struct strings files = {0};
     CLEANUP(replay_free) struct replay replay;
     enum reading reading = READ_FAILED;
 
-    replay_start(&replay, config->policy);
+    replay_start(&replay, config->policy, &given);
     if (logs_find(arguments, &files))
         reading = logs_read(&(struct reader){&files, take, &replay, NULL}, &error);
     if (reading != READ_FAILED)
@@ -188,7 +196,7 @@ const struct command command_audit_replay = {
     .operands = "[FILE...]",
     .summary = "Show which of a log's verdicts a policy would change, and its unused rules",
     .example = "keymoat audit replay audit.jsonl -p ./tighter.yaml",
-    .options = {policy_option_specs, state_option_specs, json_option_specs},
+    .options = {policy_option_specs, session_option_specs, state_option_specs, json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = run,
 };

@@ -32,7 +32,7 @@ static bool passes(const struct policy *policy, const struct policy_test *test)
 {
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     return strcmp(verdict_word(&run.verdict), expectation(test)) == 0;
 }
 
@@ -42,7 +42,7 @@ static void print_failure(const struct policy *policy, const struct policy_test 
     const struct verdict *verdict = &run.verdict;
     AUTO_BUF struct buf text = {0};
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     test_request_add_text(&text, &test->request);
     buf_format(&text, " should be %s, but ",
                test->expects_allow ? "allowed"
@@ -95,7 +95,7 @@ static void write_failure(struct json_writer *json, const struct policy *policy,
 {
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     json_begin_object(json, NULL);
     write_location_members(json, test->place);
     json_write_string(json, "expected", expectation(test));

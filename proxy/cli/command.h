@@ -61,7 +61,7 @@ extern const struct option_spec policy_option_specs[], state_option_specs[], jso
 struct command {
     const char *name; /* one word, or two */
     const char *operands, *summary, *example;
-    const struct option_spec *options[6];
+    const struct option_spec *options[9];
     bool wraps_command; /* the first operand ends keymoat's options */
     bool is_agent;      /* its name is that operand, so its options come before its name */
     int usage_status;

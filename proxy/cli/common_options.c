@@ -32,6 +32,40 @@ char *state_folder(const struct arguments *arguments, struct error *error)
     return NULL;
 }
 
+const struct option_spec session_option_specs[] = {
+    {"set", 0, OPTION_REPEATED, ARGUMENT(session), "KEY=VALUE",
+     "a value for the policy's {session:KEY}"},
+    {0},
+};
+
+bool read_session(const struct arguments *arguments, struct session_values *session,
+                  struct error *error)
+{
+    FOR_EACH (pair, arguments->session) {
+        struct slice key, value = slice_of(*pair);
+
+        if (!slice_split(&value, '=', &key))
+            return error_set(error, "--set takes KEY=VALUE, such as repo=acme/web");
+        if (!session_values_add(session, key, value, error))
+            return error_set(error, "--set: %s", error->text);
+    }
+    return true;
+}
+
+bool read_session_for(const struct arguments *arguments, const struct policy *policy, bool complete,
+                      struct session_values *session, struct error *error)
+{
+    if (!read_session(arguments, session, error))
+        return false;
+
+    const char *objection = session_rules_check_given(&policy->session, session);
+
+    if (objection)
+        return error_set(error, "--set: %s", objection);
+    objection = complete ? session_rules_check(&policy->session, session) : NULL;
+    return !objection || error_set(error, "%s; give it with --set KEY=VALUE", objection);
+}
+
 void print_repositories(const struct policy *policy)
 {
     CLEANUP(strings_free) struct strings printed = {0};

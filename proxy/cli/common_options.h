@@ -9,6 +9,17 @@ MUST_USE char *state_folder(const struct arguments *arguments, struct error *err
 /* Say where each forge may be written to. */
 void print_repositories(const struct policy *policy);
 
+extern const struct option_spec session_option_specs[];
+
+/* Add each --set. */
+MUST_USE bool read_session(const struct arguments *arguments, struct session_values *session,
+                           struct error *error);
+
+/* The same, and fail if `policy` would refuse those values. Unless they are to be `complete`, any
+ * may be left out. */
+MUST_USE bool read_session_for(const struct arguments *arguments, const struct policy *policy,
+                               bool complete, struct session_values *session, struct error *error);
+
 /* --ask-timeout, or its default. */
 MUST_USE bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds,
                           struct error *error);

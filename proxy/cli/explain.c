@@ -5,7 +5,7 @@
 #include "base/exit_status.h"
 #include "base/file.h"
 #include "base/print.h"
-#include "cli/command.h"
+#include "cli/common_options.h"
 #include "cli/print_verdict.h"
 #include "cli/project_policy.h"
 
@@ -144,12 +144,19 @@ static int explain(const struct arguments *arguments)
         return STATUS_USAGE;
     }
 
+    struct session_values session = {0};
+
+    if (!read_session_for(arguments, config->policy, true, &session, &error)) {
+        print_line(PRINT_ERROR, "%s", error.text);
+        return STATUS_USAGE;
+    }
+
     const struct dry_run_body given = {
         slice_of(arguments->content_type ? arguments->content_type : "application/json"),
         slice_of(arguments->content_encoding), buf_slice(&body)};
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, config->policy, &request, arguments->body ? &given : NULL);
+    dry_run_request(&run, config->policy, &session, &request, arguments->body ? &given : NULL);
     if (arguments->json)
         print_json(&request, &run);
     else if (!arguments->quiet)
@@ -162,8 +169,8 @@ const struct command command_explain = {
     .operands = "METHOD URL",
     .summary = "Say what a policy makes of a request, and which rule decides",
     .example = "keymoat explain -p anthropic POST https://api.anthropic.com/v1/messages",
-    .options = {policy_option_specs, project_option_specs, body_option_specs, state_option_specs,
-                json_option_specs},
+    .options = {policy_option_specs, project_option_specs, body_option_specs, session_option_specs,
+                state_option_specs, json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = explain,
 };

@@ -141,6 +141,7 @@ static int run(const struct arguments *arguments)
          !learning_prepare(&learning, learn, &config->sandbox, arguments->audit, &error)) ||
         !remote_prepare(&remote, &arguments->remote, &error) ||
         !remote_permits(&remote, config->policy, &error) ||
+        !session_rules_need_no_token(&config->policy->session, &error) ||
         !user_secrets_supply(config, state, &error) ||
         !(tenant = tenant_resolve(STEAL(config), identity, NULL, &error)) ||
         !remote_fetch_config(&remote, &arguments->remote, tenant, &error)) {

@@ -13,20 +13,6 @@
 #include "creds/placeholder.h"
 #include "json/writer.h"
 
-static bool set_session(struct session_values *session, const struct strings *pairs,
-                        struct error *error)
-{
-    FOR_EACH (pair, *pairs) {
-        struct slice key, value = slice_of(*pair);
-
-        if (!slice_split(&value, '=', &key))
-            return error_set(error, "--set takes KEY=VALUE, such as repo=acme/web");
-        if (!session_values_add(session, key, value, error))
-            return error_set(error, "--set: %s", error->text);
-    }
-    return true;
-}
-
 static bool fill_in_token(struct token *token, const struct arguments *arguments,
                           struct error *error)
 {
@@ -54,7 +40,7 @@ static bool fill_in_token(struct token *token, const struct arguments *arguments
              arguments->client ? arguments->client : token->id);
     token->issued = time(NULL);
     token->expiry = token->issued + (time_t)((ttl_ms + 999) / 1000);
-    return set_session(&token->session, &arguments->session, error);
+    return read_session(arguments, &token->session, error);
 }
 
 /* A new identity is made whole, so that replicas can then share it read-only. */

@@ -4,7 +4,8 @@
 
 static bool is_for_worker(const struct node *key)
 {
-    return http_list_contains(S("allow,name,secrets,services,upstream"), slice_of(key->text));
+    return http_list_contains(S("allow,name,secrets,services,session,upstream"),
+                              slice_of(key->text));
 }
 
 /* NOLINTBEGIN(misc-no-recursion): rules that compile nest no deeper than POLICY_NESTING_MAX. */
@@ -80,6 +81,7 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
     pack_strings(out, &bundle->allows);
     pack_strings(out, &bundle->repositories);
     pack_strings(out, &bundle->pushes);
+    pack_strings(out, &bundle->session_keys);
     pack_number(out, bundle->learns);
     pack_number(out, bundle->asks);
     pack_number(out, bundle->is_live);
@@ -116,6 +118,7 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
     unpack_strings(in, &bundle->allows);
     unpack_strings(in, &bundle->repositories);
     unpack_strings(in, &bundle->pushes);
+    unpack_strings(in, &bundle->session_keys);
     bundle->learns = unpack_number(in);
     bundle->asks = unpack_number(in);
     bundle->is_live = unpack_number(in);
@@ -147,6 +150,7 @@ void bundle_free(struct bundle *bundle)
     strings_free(&bundle->allows);
     strings_free(&bundle->repositories);
     strings_free(&bundle->pushes);
+    strings_free(&bundle->session_keys);
     free(bundle->home);
     free(bundle->real_home);
     free(bundle->real_cwd);

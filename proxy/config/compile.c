@@ -222,6 +222,7 @@ bool loader_compile(struct loader *loader)
     if (!loader_add_options(loader) || !loader_apply_secrets(loader) || !finish_services(loader) ||
         !loader_finish_forges(loader))
         return false;
+    session_rules_finish(&loader->policy->session, &bundle->session_keys);
     loader->policy->is_live = bundle->is_live;
     return !(bundle->learns || bundle->asks) || add_unlisted(loader, bundle->asks);
 }

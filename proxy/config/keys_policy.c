@@ -121,8 +121,10 @@ static bool read_publish(struct loader *loader, const struct node *node, void *t
     return true;
 }
 
-static bool add_test(struct loader *loader, const struct node *node, struct policy_test test)
+static bool add_test(struct loader *loader, const struct node *node, struct policy_test test,
+                     struct session_values *const *session)
 {
+    test.session = *session;
     test.place = node->place;
     if (!test_request_parse(slice_of(node->text), &test.request, loader->error))
         return source_location_prefix(node->place, loader->error);
@@ -134,31 +136,42 @@ static bool add_test(struct loader *loader, const struct node *node, struct poli
     return true;
 }
 
-static bool read_allow_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_allow_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){.expects_allow = true});
+    return add_test(loader, node, (struct policy_test){.expects_allow = true}, target);
 }
 
-static bool read_ask_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_ask_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){.expects_ask = true});
+    return add_test(loader, node, (struct policy_test){.expects_ask = true}, target);
 }
 
-static bool read_deny_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_deny_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){0});
+    return add_test(loader, node, (struct policy_test){0}, target);
 }
 
-static bool read_tests(struct loader *loader, const struct node *node, void *target)
+static bool read_test_session(struct loader *loader, const struct node *node, void *target)
+{
+    struct session_values **session = target;
+
+    *session = NEW(struct session_values);
+    VEC_PUSH(loader->policy->test_sessions, *session);
+    return keys_read_session_values(loader, node, *session);
+}
+
+static bool read_tests(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key keys[] = {
+        {"session", read_test_session, 0, 0},
         {"allow", read_allow_test, 0, KEY_LIST | KEY_TEXT},
         {"deny", read_deny_test, 0, KEY_LIST | KEY_TEXT},
         {"ask", read_ask_test, 0, KEY_LIST | KEY_TEXT},
         {0},
     };
+    struct session_values *session = NULL;
 
-    return schema_read(loader, node, "'tests'", keys, target);
+    return schema_read(loader, node, "'tests'", keys, &session);
 }
 
 /* Compiled keys are read into a struct policy, and the others into a struct config. */
@@ -167,6 +180,7 @@ static const struct key policy_keys[] = {
     {"name", read_name, offsetof(struct policy, name), KEY_COMPILED},
     {"include", read_include, 0, KEY_LIST | KEY_TEXT},
     {"services", keys_read_services, 0, KEY_COMPILED},
+    {"session", keys_read_session, offsetof(struct policy, session), KEY_COMPILED},
     {"secrets", keys_read_secrets, 0, KEY_COMPILED},
     {"allow", keys_read_allow_option, 0, KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT},
     {"upstream", read_upstream, 0, KEY_COMPILED},

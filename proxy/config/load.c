@@ -12,6 +12,8 @@
 #include "config/forge_repositories.h"
 #include "config/implicit.h"
 #include "config/schema.h"
+#include "config/session_references.h"
+#include "config/session_secrets.h"
 
 static const struct address_range default_dns_pool = {{AF_INET, {198, 18}}, 15};
 static const struct node empty_document = {.kind = NODE_NULL};
@@ -97,7 +99,8 @@ bool loader_read_source(struct loader *loader, const struct source *source, stru
 
     if (!document.tree.root)
         document.tree.root = &empty_document;
-    done = done && keys_read_settings(loader, document.tree.root, loader->config);
+    done = done && references_note_in_document(loader, document.tree.root) &&
+           keys_read_settings(loader, document.tree.root, loader->config);
     loader->source = outer_source;
     loader->document = outer_document;
     VEC_PUSH(bundle->documents, document);
@@ -331,6 +334,8 @@ static bool resolve(struct loader *loader)
     if (!EVP_DigestInit_ex(loader->digest, EVP_sha256(), NULL))
         return error_set(loader->error, "OpenSSL does not provide SHA-256");
     begin_bundle(loader->bundle, options);
+    if (!references_note_in_options(loader))
+        return false;
     FOR_EACH (name, options->policies)
         if (!loader_include(loader, *name, (struct source_location){.file = "--policy"}))
             return false;
@@ -360,6 +365,8 @@ static bool check_ca_file(struct loader *loader, const struct named_file *file)
 /* What only the compiled rules and the machine together can show. */
 static bool check_compiled(struct loader *loader)
 {
+    if (!references_check_declared(loader))
+        return false;
     if (loader->options->is_review)
         return conflicts_check(loader->policy, loader->error);
     FOR_EACH (file, loader->ca_files)
@@ -377,7 +384,8 @@ static bool check_compiled(struct loader *loader)
         strings_add(&loader->config->sandbox.superseded, "AWS_DEFAULT_PROFILE");
     }
     loader_examine_sources(loader);
-    return conflicts_check(loader->policy, loader->error) && loader_finish_home_files(loader);
+    return conflicts_check(loader->policy, loader->error) &&
+           session_secrets_check(loader->policy, loader->error) && loader_finish_home_files(loader);
 }
 
 static void list_named_files(const struct bundle *bundle, struct strings *files)

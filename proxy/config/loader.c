@@ -75,6 +75,7 @@ void loader_free(struct loader *loader)
     hash_table_free(&loader->drafts);
     route_clear(&loader->upstream);
     free(loader->secrets.items);
+    free(loader->first_references.items);
     free(loader->seen.items);
     FOR_EACH (package, loader->packages)
         free(package->url);

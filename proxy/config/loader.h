@@ -6,6 +6,7 @@
  *     implicit.c         passes over what the defaults and the project say of absent things
  *     package_presets.c  fills in those presets, with what registry/ finds in the user's settings
  *     secret_sources.c   looks at the programs and files that give secrets
+ *     session_*.c        check where {session:KEY} stands, and the paths that it makes
  *
  * Compiling is pure:
  *     compile.c          reads the bundle's rules, and indexes them
@@ -85,7 +86,8 @@ struct loader {
     const struct source *source; /* of `document` */
     VEC(struct source) seen;     /* only for telling whether a source is new */
     struct source_location dns_pool_place;
-    VEC(struct setting) settings; /* one for each variable that the policy sets */
+    VEC(struct setting) settings;                 /* one for each variable that the policy sets */
+    VEC(struct source_location) first_references; /* one for each of the bundle's session keys */
     VEC(struct package_request) packages;
     bool packages_are_alone; /* they are all that the command line asks for */
     bool is_implicit;        /* what is being read was not named on the command line */

@@ -1,6 +1,7 @@
 #include "config/widen.h"
 
 #include "base/escape.h"
+#include "policy/session_reference.h"
 
 static struct service *find_service(struct policy *policy, struct slice name, struct error *error)
 {
@@ -41,6 +42,10 @@ static struct service *read_rule(struct policy *policy, const char *rule, struct
                                   ? find_service(policy, name, error)
                                   : NULL;
 
+    if (service && session_is_referred_to(slice_of(rule))) {
+        error_set(error, "a run has no session, so its rules cannot have {session:KEY}");
+        return NULL;
+    }
     host->service = service;
     host->is_added = slice_equal(name, S(POLICY_COMMAND_LINE));
     return service;

@@ -35,7 +35,7 @@ static bool applies(const struct content_rule *rule, const struct http_head *hea
     if (rule->kind == CONTENT_GIT && media_of(head) == MEDIA_PUSH)
         return true;
     /* A WebSocket opens with GET, and then carries what would have been posted. */
-    return head->upgrade.len ? rules_find_denying_path(&rule->requests, &view->path)
+    return head->upgrade.len ? rules_find_denying_path(&rule->requests, view)
                              : rules_find_denying(&rule->requests, view);
 }
 
@@ -69,15 +69,17 @@ static void add_forge_rule(struct content_plan *plan, const struct service *serv
     plan->skips_body = skips_body;
 }
 
-struct content_plan content_plan(const struct service_set *listing, const struct http_head *head)
+struct content_plan content_plan(const struct service_set *listing, const struct http_head *head,
+                                 const struct session_values *session)
 {
-    struct content_plan plan = {0};
+    struct content_plan plan = {.session = session};
     struct request_view view;
 
     if (!has_rules(listing))
         return plan;
     if (request_view_init(&view, head).reason != REASON_NONE)
         abort(); /* policy_decide() has refused it; to go on would skip the rules */
+    view.session = session;
     for (enum content_kind kind = 0; kind < CONTENT_KIND_COUNT; kind++)
         FOR_EACH (service, *listing)
             FOR_EACH (rule, (*service)->content)

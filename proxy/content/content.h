@@ -18,6 +18,7 @@ struct content_plan {
     } * items;
     size_t count;
 
+    const struct session_values *session; /* whose request it is; or NULL */
     bool scans;
     bool may_refuse;       /* false if the rules only warn */
     bool needs_whole_body; /* false if the commands of a push are enough */
@@ -25,9 +26,11 @@ struct content_plan {
     size_t body_limit;
 };
 
-/* For a head that policy_decide() has found nothing wrong with. It borrows from the policy. */
+/* For a head that policy_decide() has found nothing wrong with. It borrows from the policy, and
+ * `session`, which may be NULL. */
 MUST_USE struct content_plan content_plan(const struct service_set *listing,
-                                          const struct http_head *head);
+                                          const struct http_head *head,
+                                          const struct session_values *session);
 void content_plan_free(struct content_plan *plan);
 
 struct content_request {

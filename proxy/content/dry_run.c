@@ -68,19 +68,21 @@ static bool is_listed_within(const struct policy *policy, const struct endpoint 
 }
 
 /* Whether the rules might treat the same path otherwise under a further method. */
-static bool do_methods_matter(const struct verdict *verdict, const struct http_head *head)
+static bool do_methods_matter(const struct dry_run *run, const struct http_head *head)
 {
+    const struct verdict *verdict = &run->verdict;
     struct request_view view;
 
     if (!verdict->rule || verdict->rule->methods.count ||
         request_view_init(&view, head).reason != REASON_NONE)
         return true;
+    view.session = run->session;
     FOR_EACH (service, verdict->listing) {
-        if (rules_find_denying_path(&(*service)->deny, &view.path) ||
-            rules_find_denying_path(&(*service)->ask, &view.path))
+        if (rules_find_denying_path(&(*service)->deny, &view) ||
+            rules_find_denying_path(&(*service)->ask, &view))
             return true;
         FOR_EACH (rule, (*service)->content)
-            if (rule->kind == CONTENT_FORGE || rules_find_denying_path(&rule->requests, &view.path))
+            if (rule->kind == CONTENT_FORGE || rules_find_denying_path(&rule->requests, &view))
                 return true;
     }
     return false;
@@ -175,10 +177,9 @@ static void judge_head(struct dry_run *run, const struct policy *policy,
 {
     bool *unseen = run->unseen.has;
 
-    *run = (struct dry_run){0};
     run->is_tunnelled = try_tunnels(run, policy, endpoint);
     if (!run->is_tunnelled && head) {
-        run->verdict = policy_decide(policy, endpoint, head);
+        run->verdict = policy_decide_with(policy, run->session, NULL, endpoint, head);
     } else if (!run->is_tunnelled) {
         run->verdict = policy_decide_tunnel(policy, endpoint);
         unseen[UNSEEN_REQUESTS] = is_listed_within(policy, endpoint);
@@ -188,18 +189,20 @@ static void judge_head(struct dry_run *run, const struct policy *policy,
     unseen[UNSEEN_BUDGET] = has_budget(&run->verdict.listing);
     if (run->is_tunnelled || !head)
         return;
-    run->plan = content_plan(&run->verdict.listing, head);
+    run->plan = content_plan(&run->verdict.listing, head, run->session);
     unseen[UNSEEN_BODY] = run->plan.count;
     unseen[UNSEEN_LOOKUP] = has_forge_rule(&run->plan);
-    unseen[UNSEEN_METHODS] = do_methods_matter(&run->verdict, head);
+    unseen[UNSEEN_METHODS] = do_methods_matter(run, head);
     unseen[UNSEEN_CREDENTIAL] = may_refuse_keys(policy, &run->verdict.listing);
     unseen[UNSEEN_ENCODING] =
         head->body != HTTP_BODY_NONE && !run->plan.needs_whole_body && has_credentials(policy);
 }
 
-void dry_run_head(struct dry_run *run, const struct policy *policy, const struct endpoint *endpoint,
+void dry_run_head(struct dry_run *run, const struct policy *policy,
+                  const struct session_values *session, const struct endpoint *endpoint,
                   const struct http_head *head)
 {
+    *run = (struct dry_run){.session = session};
     judge_head(run, policy, endpoint, head);
     if (may_pass(run))
         judge_address(run, *endpoint);
@@ -269,12 +272,13 @@ static bool may_pass_unread(const struct dry_run *run, const struct policy *poli
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         head.form_methods = methods[i];
 
-        struct verdict verdict = policy_decide(policy, endpoint, &head);
+        struct verdict verdict = policy_decide_with(policy, run->session, NULL, endpoint, &head);
 
         if (!verdict.allow)
             return false;
 
-        CLEANUP(content_plan_free) struct content_plan plan = content_plan(&verdict.listing, &head);
+        CLEANUP(content_plan_free)
+        struct content_plan plan = content_plan(&verdict.listing, &head, run->session);
 
         if (plan.count > run->plan.count)
             return false;
@@ -333,8 +337,10 @@ static void judge_without_body(struct dry_run *run, const struct policy *policy,
 }
 
 void dry_run_request(struct dry_run *run, const struct policy *policy,
-                     const struct test_request *request, const struct dry_run_body *body)
+                     const struct session_values *session, const struct test_request *request,
+                     const struct dry_run_body *body)
 {
+    *run = (struct dry_run){.session = session};
     if (body && request->method && !request->is_websocket)
         judge_with_body(run, policy, request, body);
     else

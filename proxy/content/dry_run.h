@@ -29,6 +29,7 @@ struct unseen_set {
 
 /* It borrows from the policy. */
 struct dry_run {
+    const struct session_values *session; /* borrowed; or NULL */
     struct verdict verdict;
     struct unseen_set unseen; /* what could still change the verdict */
     bool is_tunnelled;        /* so no rule sees a method or a path */
@@ -38,7 +39,8 @@ struct dry_run {
 };
 
 /* Take every step but the content rules. `head` is NULL for a connection as a whole. */
-void dry_run_head(struct dry_run *run, const struct policy *policy, const struct endpoint *endpoint,
+void dry_run_head(struct dry_run *run, const struct policy *policy,
+                  const struct session_values *session, const struct endpoint *endpoint,
                   const struct http_head *head);
 
 /* For a WebSocket, `bytes` is a text message, and the rest is ignored. */
@@ -49,7 +51,8 @@ struct dry_run_body {
 /* Take every step. With no `body`, a WebSocket or a method that usually has a body is taken to send
  * something unseen, and any other request to send nothing. */
 void dry_run_request(struct dry_run *run, const struct policy *policy,
-                     const struct test_request *request, const struct dry_run_body *body);
+                     const struct session_values *session, const struct test_request *request,
+                     const struct dry_run_body *body);
 
 void dry_run_free(struct dry_run *run);
 

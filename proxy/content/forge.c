@@ -3,6 +3,7 @@
 #include "content/forge.h"
 
 #include "content/form.h"
+#include "policy/session_reference.h"
 #include "json/reader.h"
 
 static bool announces_push(const struct http_head *head)
@@ -23,14 +24,15 @@ enum forge_need forge_need(const struct forge_rule *rule, const struct http_head
     case FORGE_ROUTE_DISCUSSION:
         return FORGE_NEEDS_BODY;
     case FORGE_ROUTE_LFS_BATCH:
-        return forge_permits(rule, target.repository) ? FORGE_NEEDS_NOTHING : FORGE_NEEDS_BODY;
+        return forge_permits(rule, target.repository, view->session) ? FORGE_NEEDS_NOTHING
+                                                                     : FORGE_NEEDS_BODY;
     case FORGE_ROUTE_REFS:
         /* git shows the reason for a refusal here, and not for a refusal of its POST. */
-        return announces_push(head) && !forge_permits(rule, target.repository)
+        return announces_push(head) && !forge_permits(rule, target.repository, view->session)
                    ? FORGE_NEEDS_HEAD
                    : FORGE_NEEDS_NOTHING;
     case FORGE_ROUTE_PULLS:
-        return forge_permits(rule, target.repository) || forge_permits_all(rule)
+        return forge_permits(rule, target.repository, view->session) || forge_permits_all(rule)
                    ? FORGE_NEEDS_NOTHING
                    : FORGE_NEEDS_HEAD;
     default:
@@ -67,12 +69,13 @@ bool forge_look_up(const struct forge_rule *rule, enum lookup_kind kind, struct 
 static bool judge_repository(const struct forge_rule *rule, struct slice name,
                              struct rule_context *context)
 {
-    if (forge_permits(rule, name))
+    if (forge_permits(rule, name, context->plan->session))
         return true;
-    rule_context_forbid(context, "it writes to %.*s, and %s", EXCERPT_ARG(name), rule->advice);
 
+    AUTO_FREE char *advice = session_describe(rule->advice, context->plan->session);
     AUTO_FREE char *question = mem_format("a pull request to %.*s", SLICE_ARG(name));
 
+    rule_context_forbid(context, "it writes to %.*s, and %s", EXCERPT_ARG(name), advice);
     return rule->may_ask && context->opens_pull_request && forge_is_repository(name) &&
            rule_context_ask(context, slice_of(question));
 }

@@ -3,16 +3,20 @@
 #include "base/escape.h"
 #include "content/forge.h"
 #include "content/git_push_parse.h"
+#include "policy/session_reference.h"
 
 struct limits {
     const struct git_rule *rule;
     const struct forge_rule *forge; /* or NULL */
     const char *default_branch;     /* NULL while it is not known */
+    const struct session_values *session;
 };
 
-static bool is_listed(const struct git_rule *rule, const struct git_push_command *command)
+static bool is_listed(const struct limits *limits, const struct git_push_command *command)
 {
-    return (wildcards_allow(&rule->push, command->ref) &&
+    const struct git_rule *rule = limits->rule;
+
+    return (wildcards_allow_for(&rule->push, command->ref, limits->session) &&
             (rule->may_delete || !command->deletes)) ||
            (command->deletes && wildcards_allow(&rule->deletable, command->ref));
 }
@@ -27,7 +31,7 @@ static bool is_work_branch(const struct limits *limits, struct slice ref)
 
 static bool may_run(const struct limits *limits, const struct git_push_command *command)
 {
-    return is_listed(limits->rule, command) ||
+    return is_listed(limits, command) ||
            (limits->forge && !command->deletes && is_work_branch(limits, command->ref));
 }
 
@@ -51,11 +55,14 @@ static bool forbid_command(const struct limits *limits, const struct git_push_co
                                    SLICE_ARG(command->ref), command->deletes ? "deleted" : "pushed",
                                    command->deletes ? ":" : "", buf_string(&allowed));
     }
-    if (wildcards_allow(&limits->rule->push, command->ref))
+    if (wildcards_allow_for(&limits->rule->push, command->ref, limits->session))
         return rule_context_forbid(context, "%.*s may not be deleted", SLICE_ARG(command->ref));
     wildcards_add_text(&allowed, &limits->rule->push);
+
+    AUTO_FREE char *refs = session_describe(buf_string(&allowed), limits->session);
+
     return rule_context_forbid(context, "%.*s may not be pushed; allowed: %s",
-                               SLICE_ARG(command->ref), buf_string(&allowed));
+                               SLICE_ARG(command->ref), refs);
 }
 
 /* An option can do more than the refs show: GitLab has one that merges the branch. */
@@ -63,7 +70,7 @@ static bool judge_options(const struct git_rule *rule, struct slice options,
                           struct rule_context *context)
 {
     for (struct slice option, name; git_take_pkt_line(&options, &option);) {
-        if (!wildcards_allow(&rule->options, option)) {
+        if (!wildcards_allow_for(&rule->options, option, context->plan->session)) {
             slice_split(&option, '=', &name);
             return rule_context_forbid(context,
                                        "the push option '%.*s' is not allowed; a git rule's "
@@ -79,7 +86,7 @@ static bool find_default_branch(struct limits *limits, const struct git_push *pu
                                 struct slice repository, struct rule_context *context)
 {
     FOR_EACH (command, push->commands)
-        if (!is_listed(limits->rule, command))
+        if (!is_listed(limits, command))
             return forge_look_up(limits->forge, LOOKUP_DEFAULT_BRANCH, repository, context,
                                  &limits->default_branch);
     return true;
@@ -134,7 +141,8 @@ bool git_judge_push(const struct content_rule *rule, struct slice repository,
                     struct rule_context *context)
 {
     CLEANUP(git_push_free) struct git_push push = {0};
-    struct limits limits = {&rule->git, rule->kind == CONTENT_FORGE ? &rule->forge : NULL, NULL};
+    struct limits limits = {&rule->git, rule->kind == CONTENT_FORGE ? &rule->forge : NULL, NULL,
+                            context->plan->session};
 
     if (!context->request->body.len && !context->request->coded.len)
         return true;

@@ -30,6 +30,7 @@ struct progress {
 
 struct walk {
     const struct field_rule *const *rules;
+    const struct session_values *session;
     struct progress *progress; /* one for each rule */
     struct cursor *cursors;    /* those of each open value, the outermost first */
     size_t capacity;
@@ -46,13 +47,14 @@ struct visit {
 };
 
 /* 1, 1.0 and 10e-1 are one number. */
-static const char *deny_number(const struct wildcards *deny, struct slice number)
+static const char *deny_number(const struct wildcards *deny, struct slice number,
+                               const struct session_values *session)
 {
     AUTO_FREE char *written = slice_dup(number);
     char plain[32];
 
     snprintf(plain, sizeof(plain), "%.15g", strtod(written, NULL) + 0.0);
-    return wildcards_deny(deny, slice_of(plain));
+    return wildcards_deny(deny, slice_of(plain), session);
 }
 
 static bool judge_value(struct walk *walk, const struct field_rule *rule, struct slice value)
@@ -68,15 +70,15 @@ static bool judge_value(struct walk *walk, const struct field_rule *rule, struct
         return false;
     }
 
-    const char *denial = wildcards_deny(&rule->deny, text);
+    const char *denial = wildcards_deny(&rule->deny, text, walk->session);
 
     if (!denial && rule->deny.count && strchr("-0123456789", value.ptr[0]))
-        denial = deny_number(&rule->deny, value);
+        denial = deny_number(&rule->deny, value, walk->session);
     if (denial) {
         buf_format(walk->objection, "%s may not match '%s'", rule->text, denial);
         return false;
     }
-    if (rule->has_allow && !wildcards_allow(&rule->allow, text)) {
+    if (rule->has_allow && !wildcards_allow_for(&rule->allow, text, walk->session)) {
         buf_format(walk->objection, "%s must match one of: ", rule->text);
         wildcards_add_text(walk->objection, &rule->allow);
         return false;
@@ -281,10 +283,13 @@ static void check_required(struct walk *walk, size_t count)
 }
 
 struct json_path_outcome json_path_judge_all(const struct field_rule *const *rules, size_t count,
-                                             struct slice json, struct buf *objection)
+                                             struct slice json,
+                                             const struct session_values *session,
+                                             struct buf *objection)
 {
     AUTO_FREE struct progress *progress = mem_alloc(count * sizeof(*progress));
-    struct walk walk = {.rules = rules, .progress = progress, .objection = objection};
+    struct walk walk = {
+        .rules = rules, .session = session, .progress = progress, .objection = objection};
     struct json_checker checker = {.rest = json};
     struct visit top = {.walk = &walk};
 
@@ -305,9 +310,10 @@ struct json_path_outcome json_path_judge_all(const struct field_rule *const *rul
     return walk.outcome;
 }
 
-bool json_path_judge(const struct field_rule *rule, struct slice json, struct buf *objection)
+bool json_path_judge(const struct field_rule *rule, struct slice json,
+                     const struct session_values *session, struct buf *objection)
 {
-    struct json_path_outcome outcome = json_path_judge_all(&rule, 1, json, objection);
+    struct json_path_outcome outcome = json_path_judge_all(&rule, 1, json, session, objection);
 
     return !outcome.fault && !outcome.is_forbidden;
 }

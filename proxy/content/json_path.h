@@ -18,8 +18,9 @@ struct json_path_outcome {
  * `objection` gets the reason, which quotes no value. */
 MUST_USE struct json_path_outcome json_path_judge_all(const struct field_rule *const *rules,
                                                       size_t count, struct slice json,
+                                                      const struct session_values *session,
                                                       struct buf *objection);
 
 /* Whether checked JSON passes one rule. */
 MUST_USE bool json_path_judge(const struct field_rule *rule, struct slice json,
-                              struct buf *objection);
+                              const struct session_values *session, struct buf *objection);

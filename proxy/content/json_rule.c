@@ -32,7 +32,7 @@ bool json_rule_judge(UNUSED const struct content_rule *rule, struct rule_context
     }
 
     struct json_path_outcome outcome =
-        json_path_judge_all(fields, count, request->body, &objection);
+        json_path_judge_all(fields, count, request->body, context->plan->session, &objection);
 
     if (outcome.fault)
         return rule_context_doubt(context, outcome.fault);

@@ -43,11 +43,12 @@ static bool header_agrees(const struct http_head *head, struct slice name, struc
     return true;
 }
 
-static bool accepts(const struct tool_rule *tool, struct slice arguments, struct buf *objection)
+static bool accepts(const struct tool_rule *tool, struct slice arguments,
+                    const struct session_values *session, struct buf *objection)
 {
     buf_clear(objection);
     FOR_EACH (argument, tool->arguments)
-        if (!json_path_judge(argument, arguments, objection))
+        if (!json_path_judge(argument, arguments, session, objection))
             return false;
     return true;
 }
@@ -68,7 +69,8 @@ static bool judge_call(const struct content_rule *rule, struct slice message,
     if (!header_agrees(context->request->head, S("mcp-name"), name))
         return rule_context_doubt(context, "its Mcp-Name header names another tool than its body");
     FOR_EACH (tool, rule->mcp)
-        if (wildcards_allow(&tool->names, name) && accepts(tool, arguments, &objection))
+        if (wildcards_allow(&tool->names, name) &&
+            accepts(tool, arguments, context->plan->session, &objection))
             return true;
     if (buf_len(&objection))
         return rule_context_forbid(context, "for the tool %.*s, the argument %s", EXCERPT_ARG(name),

@@ -21,8 +21,10 @@ struct binding {
     const struct service *service;
     const struct credential *credential;
     const struct secret_source *source; /* the first that was present */
-    size_t leader;            /* the index of the first binding that shares its variable */
-    bool is_renewed;          /* its lease may be empty, or have ended (request/secret_cache.h) */
+    size_t leader;       /* the index of the first binding that shares its variable */
+    bool is_renewed;     /* its lease may be empty, or have ended (request/secret_cache.h) */
+    bool is_per_session; /* its lease is in each session's keyring, at `slot` */
+    size_t slot;
     struct lease lease;       /* use binding_lease() */
     struct root root, client; /* the second is an OAuth client's secret, beside a refresh token */
     char *placeholder;        /* NULL if there is only `inject` */
@@ -36,15 +38,25 @@ struct keyring {
     bool has_query_keys;
     VEC(const struct credential *) logins; /* each login once, even if a key is used in its place */
     struct bound_secrets *secrets;         /* use bound_secrets_of() */
+
+    struct strings session_keys; /* those that any secret depends on */
+    size_t slot_count;
+
+    /* A session's keyring owns only `secrets` and these leases, and borrows the rest. */
+    struct keyring *of_tenant; /* NULL if this is a tenant's */
+    struct lease session_leases[];
 };
 
+/* A tenant's keyring has an empty lease for a secret that is each session's own. */
 static inline const struct lease *binding_lease(const struct keyring *keyring,
                                                 const struct binding *binding)
 {
-    return &keyring->bindings.items[binding->leader].lease;
+    return binding->is_per_session && keyring->of_tenant
+               ? &keyring->session_leases[binding->slot]
+               : &keyring->bindings.items[binding->leader].lease;
 }
 
-/* Add a binding whose source has been chosen. It fills in `leader` and `headers`. */
+/* Add a binding whose source has been chosen. It fills in `leader`, `slot` and `headers`. */
 void keyring_add(struct keyring *keyring, struct binding binding);
 
 /* Whether renewing it is only a matter of reading a file. */

@@ -1,5 +1,7 @@
 #include "creds/bound_secrets.h"
 
+#include <sys/param.h>
+
 #include "base/ascii.h"
 #include "creds/binding.h"
 #include "creds/secret_forms.h"
@@ -32,22 +34,62 @@ static void add_lease(struct bound_secrets *secrets, struct search_terms *search
     }
 }
 
-struct bound_secrets *bound_secrets_of(struct keyring *keyring)
+/* Whether the secret is this keyring's own: a tenant's has those that are not a session's. */
+static bool owns(const struct keyring *keyring, const struct binding *binding)
 {
-    if (keyring->secrets)
-        return keyring->secrets;
+    return binding->is_per_session == (keyring->of_tenant != NULL);
+}
 
-    struct bound_secrets *secrets = keyring->secrets = NEW(struct bound_secrets);
+static struct bound_secrets *build(const struct keyring *keyring)
+{
+    struct bound_secrets *secrets = NEW(struct bound_secrets);
 
     secrets->users = 1;
     secrets->binding_count = keyring->bindings.count;
     secrets->of_service = mem_alloc((secrets->binding_count + 1) * sizeof(void *));
     FOR_EACH (binding, keyring->bindings)
-        if (binding == &keyring->bindings.items[binding->leader])
-            add_lease(secrets, NULL, &binding->lease, binding->credential->name);
+        if (binding == &keyring->bindings.items[binding->leader] && owns(keyring, binding))
+            add_lease(secrets, NULL, binding_lease(keyring, binding), binding->credential->name);
+    secrets->guarded.is_brief = secrets->shorter.is_brief = keyring->of_tenant != NULL;
     search_terms_index(&secrets->guarded);
     search_terms_index(&secrets->shorter);
     return secrets;
+}
+
+static void include(struct search_terms *own, const struct search_terms *other)
+{
+    if (other->count)
+        VEC_PUSH(own->included, other);
+    own->longest = MAX(own->longest, other->longest);
+}
+
+static void include_tenants(struct bound_secrets *secrets, struct bound_secrets *of_tenant)
+{
+    secrets->of_tenant = bound_secrets_retain(of_tenant);
+    secrets->has_json_syntax |= of_tenant->has_json_syntax;
+    include(&secrets->guarded, &of_tenant->guarded);
+    include(&secrets->shorter, &of_tenant->shorter);
+    FOR_EACH (word, of_tenant->words) {
+        struct secret_text copy = {0};
+
+        secret_text_add(&copy, buf_slice(&word->text.buf));
+        search_terms_add(&secrets->words, &copy, word->credential);
+    }
+}
+
+struct bound_secrets *bound_secrets_of(struct keyring *keyring)
+{
+    struct keyring *of_tenant = keyring->of_tenant ? keyring->of_tenant : keyring;
+
+    if (!of_tenant->secrets)
+        of_tenant->secrets = build(of_tenant);
+    if (keyring != of_tenant &&
+        (!keyring->secrets || keyring->secrets->of_tenant != of_tenant->secrets)) {
+        bound_secrets_forget(keyring);
+        keyring->secrets = build(keyring);
+        include_tenants(keyring->secrets, of_tenant->secrets);
+    }
+    return keyring->secrets;
 }
 
 struct bound_secrets *bound_secrets_retain(struct bound_secrets *secrets)
@@ -56,6 +98,7 @@ struct bound_secrets *bound_secrets_retain(struct bound_secrets *secrets)
     return secrets;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a tenant's include no others */
 void bound_secrets_release(struct bound_secrets *secrets)
 {
     if (!secrets || --secrets->users)
@@ -69,6 +112,7 @@ void bound_secrets_release(struct bound_secrets *secrets)
     search_terms_free(&secrets->guarded);
     search_terms_free(&secrets->shorter);
     search_terms_free(&secrets->words);
+    bound_secrets_release(secrets->of_tenant);
     free(secrets);
 }
 
@@ -83,10 +127,17 @@ static const struct search_terms *terms_of_service(struct keyring *keyring,
     struct bound_secrets *secrets = bound_secrets_of(keyring);
     struct search_terms **terms = &secrets->of_service[span.items - keyring->bindings.items];
 
+    /* Most sessions have one long secret, whose terms are ready. */
+    if (keyring->of_tenant && keyring->slot_count == 1 && !secrets->shorter.count &&
+        !secrets->words.count)
+        FOR_EACH (binding, span)
+            if (owns(keyring, binding) && !binding->credential->unscrubbed)
+                return &secrets->guarded;
     if (!*terms) {
         *terms = NEW(struct search_terms);
+        (*terms)->is_brief = secrets->guarded.is_brief;
         FOR_EACH (binding, span)
-            if (!binding->credential->unscrubbed)
+            if (owns(keyring, binding) && !binding->credential->unscrubbed)
                 add_lease(secrets, *terms, binding_lease(keyring, binding),
                           binding->credential->name);
         search_terms_index(*terms);
@@ -109,6 +160,8 @@ void bound_secrets_lend_for_reply(struct keyring *keyring, const struct service_
 
         if (span.count)
             search_terms_include(search_terms, terms_of_service(keyring, span));
+        if (span.count && keyring->of_tenant)
+            search_terms_include(search_terms, terms_of_service(keyring->of_tenant, span));
     }
 }
 
@@ -128,7 +181,7 @@ static const struct search_term *find_in_url(const struct search_terms *terms, s
 {
     CLEANUP(secret_text_wipe) struct secret_text decoded = {0};
 
-    if (!terms->count)
+    if (search_terms_are_empty(terms))
         return NULL;
 
     const struct search_term *found = search_terms_find_nocase(terms, text);
@@ -144,7 +197,7 @@ const struct search_term *bound_secrets_find_in_head(const struct bound_secrets 
     const struct search_terms *terms = &secrets->guarded;
     const struct search_term *found;
 
-    if (!terms->count)
+    if (search_terms_are_empty(terms))
         return NULL;
     if ((found = search_terms_find_nocase(terms, head->method))) {
         *where = "its method";
@@ -224,12 +277,15 @@ static void blank_starts(struct slice secret, struct slice copy, char *text)
 void bound_secrets_blank_excerpts(const struct bound_secrets *secrets, struct slice source,
                                   char *text, size_t len)
 {
-    const struct search_terms *classes[] = {&secrets->guarded, &secrets->shorter};
+    const struct bound_secrets *other = secrets->of_tenant;
+    const struct search_terms *classes[] = {&secrets->guarded, &secrets->shorter,
+                                            other ? &other->guarded : NULL,
+                                            other ? &other->shorter : NULL};
     AUTO_BUF struct buf copy = {0};
 
     buf_add(&copy, (struct slice){text, len});
     bound_secrets_blank(secrets, text, len);
-    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+    for (size_t i = 0; i < COUNT_OF(classes) && classes[i]; i++) {
         if (!search_terms_find(classes[i], source))
             continue;
         FOR_EACH (term, *classes[i])

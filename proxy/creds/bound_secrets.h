@@ -16,6 +16,9 @@ struct bound_secrets {
 
     struct search_terms **of_service; /* by the index of its first binding; NULL until needed */
     size_t binding_count, users;
+
+    /* A session's have only its own secrets for `items`, and include those of its tenant's. */
+    struct bound_secrets *of_tenant; /* NULL if these are a tenant's */
 };
 
 /* They are worked out on first use, and last until a lease changes unless they are retained. */

@@ -105,7 +105,7 @@ static bool find_source(const struct keyring *keyring, struct binding *binding,
     bool is_editable = credential->place.line && !credential_is_from_preset(credential);
     AUTO_BUF struct buf absences = {0};
 
-    if (credential->type == CREDENTIAL_LOGIN) {
+    if (credential->type == CREDENTIAL_LOGIN || source_is_per_session(credential->sources.items)) {
         binding->source = credential->sources.items;
         binding->is_renewed = true;
         return true;
@@ -197,6 +197,11 @@ void keyring_add(struct keyring *keyring, struct binding binding)
     const struct credential *credential = binding.credential;
 
     binding.leader = find_leader(keyring, credential);
+    binding.is_per_session = credential_list_session_keys(credential, &keyring->session_keys);
+    if (binding.is_per_session)
+        binding.slot = binding.leader < keyring->bindings.count
+                           ? keyring->bindings.items[binding.leader].slot
+                           : keyring->slot_count++;
     add_headers(&binding.headers, credential);
     add_headers(&keyring->headers, credential);
     keyring->has_query_keys |= credential->query || credential->type == CREDENTIAL_AWS;
@@ -316,16 +321,36 @@ struct keyring *keyring_open(const struct policy *policy, const char *identity_f
     return NULL;
 }
 
+struct keyring *keyring_for_session(struct keyring *of_tenant)
+{
+    struct keyring *keyring =
+        mem_alloc(sizeof(*keyring) + of_tenant->slot_count * sizeof(struct lease));
+
+    *keyring = *of_tenant;
+    keyring->secrets = NULL;
+    keyring->of_tenant = of_tenant;
+    return keyring;
+}
+
+static void clear_tenants(struct keyring *keyring)
+{
+    FOR_EACH (binding, keyring->bindings)
+        binding_clear(binding);
+    free(keyring->bindings.items);
+    free(keyring->headers.items);
+    free(keyring->logins.items);
+    strings_free(&keyring->session_keys);
+}
+
 void keyring_free(struct keyring *keyring)
 {
     if (!keyring)
         return;
-    FOR_EACH (binding, keyring->bindings)
-        binding_clear(binding);
     bound_secrets_forget(keyring);
-    free(keyring->bindings.items);
-    free(keyring->headers.items);
-    free(keyring->logins.items);
+    for (size_t i = 0; keyring->of_tenant && i < keyring->slot_count; i++)
+        lease_clear(&keyring->session_leases[i]);
+    if (!keyring->of_tenant)
+        clear_tenants(keyring);
     free(keyring);
 }
 
@@ -375,9 +400,11 @@ void keyring_list_placeholders(const struct keyring *keyring, struct strings *pl
 void keyring_list_search_terms(const struct keyring *keyring, struct search_terms *search_terms)
 {
     FOR_EACH (binding, keyring->bindings) {
-        secret_forms_add_for_scan(search_terms, binding->lease.secret, binding->credential->name);
-        secret_forms_add_for_scan(search_terms, binding->lease.session_token,
-                                  binding->credential->name);
+        const struct lease *lease =
+            binding->is_per_session ? binding_lease(keyring, binding) : &binding->lease;
+
+        secret_forms_add_for_scan(search_terms, lease->secret, binding->credential->name);
+        secret_forms_add_for_scan(search_terms, lease->session_token, binding->credential->name);
         secret_forms_add_for_scan(search_terms, binding->root.secret, binding->credential->name);
         secret_forms_add_for_scan(search_terms, binding->client.secret, binding->credential->name);
     }

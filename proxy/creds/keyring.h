@@ -27,6 +27,10 @@ MUST_USE struct keyring *keyring_unpack(struct unpacker *in, const struct policy
 void keyring_pack_minting(struct buf *out, const struct keyring *keyring);
 void keyring_unpack_minting(struct unpacker *in, struct keyring *keyring);
 
+/* The tenant's keyring, which it borrows, with a lease of its own for each secret that depends on
+ * the session. */
+MUST_USE struct keyring *keyring_for_session(struct keyring *of_tenant);
+
 /* Wipes the secrets. */
 void keyring_free(struct keyring *keyring);
 

@@ -115,7 +115,7 @@ bool lease_read_output(struct lease *lease, const struct source_reading *output,
                 : error_set(error, "%s begins as JSON, but is not valid", output->origin);
 }
 
-/* Lines: the lifetime, and then each secret, which can hold no line break. */
+/* Lines: the lifetime, each secret, which can hold no line break, and any watch. */
 void lease_pack(const struct lease *lease, struct secret_text *out)
 {
     const struct secret *parts[] = {lease->secret, lease->key_id, lease->session_token};
@@ -128,12 +128,18 @@ void lease_pack(const struct lease *lease, struct secret_text *out)
         if (parts[i])
             secret_text_add_secret(out, parts[i]);
     }
+    if (lease->watch) {
+        AUTO_FREE char *watch = mem_format("\n%u", lease->watch);
+
+        secret_text_add(out, slice_of(watch));
+    }
 }
 
 bool lease_unpack(struct lease *lease, struct slice packed)
 {
     struct secret **parts[] = {&lease->secret, &lease->key_id, &lease->session_token};
     struct slice line;
+    uint64_t watch;
 
     slice_split(&packed, '\n', &line);
     if (!slice_to_number(line, UINT64_MAX / 2000, &lease->lifetime_ms))
@@ -143,5 +149,6 @@ bool lease_unpack(struct lease *lease, struct slice packed)
         if (line.len)
             *parts[i] = secret_new(line);
     }
+    lease->watch = slice_to_number(packed, SESSION_WATCHES_MAX, &watch) ? (unsigned)watch : 0;
     return lease->secret != NULL;
 }

@@ -10,6 +10,7 @@ struct lease {
     struct secret *secret;
     struct secret *key_id, *session_token; /* set if the secret signs and is not sent; or NULL */
     uint64_t lifetime_ms;                  /* from when it was made; 0 if it has no known end */
+    unsigned watch; /* that of a session's folder, a change to which ends it too; or 0 */
 };
 
 void lease_clear(struct lease *lease);

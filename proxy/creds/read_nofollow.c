@@ -21,11 +21,8 @@ static bool could_be_workloads(const char *link)
             (access(folder, W_OK) == 0 || errno != EROFS));
 }
 
-/* `path` had no link a moment ago. If it has one now, the open fails. */
-static bool read_regular(const char *path, size_t max, struct buf *out)
+static bool read_all(int fd, size_t max, struct buf *out)
 {
-    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int fd = path_open_beneath(root, path + 1, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     struct stat info;
 
     if (fd < 0 || fstat(fd, &info) != 0)
@@ -46,6 +43,23 @@ static bool read_regular(const char *path, size_t max, struct buf *out)
     return false;
 }
 
+bool read_regular(int fd, const char *path, size_t max, struct buf *out, struct error *error)
+{
+    if (read_all(fd, max, out))
+        return true;
+
+    int cause = errno;
+
+    if (cause == EFBIG)
+        error_set(error, "%s is larger than the limit of %zu bytes", path, max);
+    else if (cause == ESPIPE)
+        error_set(error, "%s is a pipe or a device; name a regular file", path);
+    else
+        error_set(error, "cannot read %s: %s", path, strerror(cause));
+    errno = cause;
+    return false;
+}
+
 bool read_nofollow(const char *path, size_t max, struct buf *out, struct error *error)
 {
     AUTO_RESOLVED_PATH struct resolved_path resolved;
@@ -61,15 +75,12 @@ bool read_nofollow(const char *path, size_t max, struct buf *out, struct error *
             return false;
         }
     }
-    if (!cause && read_regular(resolved.end, max, out))
-        return true;
-    cause = cause ? cause : errno;
-    if (cause == EFBIG)
-        error_set(error, "%s is larger than the limit of %zu bytes", path, max);
-    else if (cause == ESPIPE)
-        error_set(error, "%s is a pipe or a device; name a regular file", path);
-    else
-        error_set(error, "cannot read %s: %s", path, strerror(cause));
-    errno = cause;
-    return false;
+
+    /* The resolved path had no link a moment ago. If it has one now, the open fails. */
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd =
+        cause ? -1 : path_open_beneath(root, resolved.end + 1, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+
+    errno = cause ? cause : errno;
+    return read_regular(fd, path, max, out, error);
 }

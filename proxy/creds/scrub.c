@@ -53,7 +53,7 @@ void search_terms_index(struct search_terms *search_terms)
         VEC_PUSH(texts, text_of(search_term));
         search_terms->shortest = MIN(search_terms->shortest, text_of(search_term).len);
     }
-    search_terms->index = term_index_new(texts.items, texts.count);
+    search_terms->index = term_index_new(texts.items, texts.count, search_terms->is_brief);
     free(texts.items);
 }
 

@@ -20,6 +20,7 @@ struct search_terms {
 
     size_t longest;                            /* the length of the longest of `items` */
     size_t shortest;                           /* of `items`, once indexed; until then 0 */
+    bool is_brief;                             /* for its index (term_index.h) */
     struct term_index *index;                  /* or NULL, and each is searched for in turn */
     VEC(const struct search_terms *) included; /* borrowed, and searched after `items` */
 };
@@ -41,8 +42,8 @@ void search_terms_take(struct search_terms *search_terms, struct search_terms *m
 /* Have all the terms found in one pass, if they are long enough. None may be added afterwards. */
 void search_terms_index(struct search_terms *search_terms);
 
-/* Search for the terms of `other` too, which includes nothing itself. Own terms that it repeats are
- * dropped, so there must be no index. */
+/* Search for the terms of `other` too, but not for what that includes. Own terms that it repeats
+ * are dropped, so there must be no index. */
 void search_terms_include(struct search_terms *search_terms, const struct search_terms *other);
 void search_terms_free(struct search_terms *search_terms);
 

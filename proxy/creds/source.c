@@ -174,6 +174,20 @@ bool source_read(const struct secret_source *source, uint64_t timeout_ms, int ca
             tidy(reading, &is_present, error) && is_present);
 }
 
+bool source_read_open_file(const struct secret_source *source, int fd, const char *path,
+                           struct source_reading *reading, struct error *error)
+{
+    int cause = errno;
+    bool is_present;
+
+    reading->source = source;
+    reading->origin = mem_format("the file %s", path);
+    secret_text_reserve(&reading->text, SECRET_MAX + 1); /* so that reading never grows it */
+    errno = cause;
+    return read_regular(fd, path, SECRET_MAX, &reading->text.buf, error) &&
+           tidy(reading, &is_present, error) && is_present;
+}
+
 void source_reading_wipe(struct source_reading *reading)
 {
     secret_text_wipe(&reading->text);

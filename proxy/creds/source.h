@@ -28,6 +28,10 @@ MUST_USE char *source_describe(const struct secret_source *source);
 MUST_USE bool source_read(const struct secret_source *source, uint64_t timeout_ms, int cancel_fd,
                           struct source_reading *reading, struct error *error);
 
+/* The same for a file that the caller has opened, as in read_regular(). */
+MUST_USE bool source_read_open_file(const struct secret_source *source, int fd, const char *path,
+                                    struct source_reading *reading, struct error *error);
+
 /* A reading starts zeroed, and needs this whether or not it was filled. */
 void source_reading_wipe(struct source_reading *reading);
 #define AUTO_READING CLEANUP(source_reading_wipe)

@@ -13,6 +13,7 @@ enum {
     PREFIX_SIZE = 8, /* what the window leaves out of a term, where it can */
     HASHES_PER_BUCKET = 512,
     HASH_BITS = 22, /* at most */
+    BRIEF_HASH_BITS = 12,
     BATCH_SIZE = 4,
 };
 
@@ -57,7 +58,7 @@ static size_t window_of(size_t length)
     return length >= WINDOW_MIN + PREFIX_SIZE ? length - PREFIX_SIZE : MIN(length, WINDOW_MIN);
 }
 
-struct term_index *term_index_new(const struct slice *terms, size_t count)
+struct term_index *term_index_new(const struct slice *terms, size_t count, bool is_brief)
 {
     size_t window = WINDOW_MAX;
 
@@ -69,7 +70,8 @@ struct term_index *term_index_new(const struct slice *terms, size_t count)
     struct term_index *index = mem_alloc(sizeof(*index) + count * sizeof(*terms));
     size_t stride = window - GRAM_SIZE + 1, hashes = HASHES_PER_BUCKET;
 
-    while (hashes / HASHES_PER_BUCKET < count * stride / 2 && hashes < 1U << HASH_BITS)
+    while (hashes / HASHES_PER_BUCKET < count * stride / 2 &&
+           hashes < 1U << (is_brief ? BRIEF_HASH_BITS : HASH_BITS))
         hashes *= 2;
     index->key = slice_hash(S("term index")) | 1;
     index->shift = 64 - (unsigned)__builtin_ctzl(hashes);

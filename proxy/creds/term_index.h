@@ -18,8 +18,9 @@ enum letter_case {
 
 struct term_index;
 
-/* Borrows the bytes of the terms. NULL if there is none, or one is shorter than a gram. */
-MUST_USE struct term_index *term_index_new(const struct slice *terms, size_t count);
+/* Borrows the bytes of the terms. NULL if there is none, or one is shorter than a gram. One that
+ * `is_brief` serves a single request, and is smaller and a little slower. */
+MUST_USE struct term_index *term_index_new(const struct slice *terms, size_t count, bool is_brief);
 void term_index_free(struct term_index *index);
 
 struct term_match {

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "config/schema.h"
+#include "policy/session_reference.h"
 #include "json/cjson.h"
 #include "json/writer.h"
 
@@ -102,16 +103,42 @@ static void add_with_root(struct buf *out, struct slice object, struct slice roo
     buf_add(out, object);
 }
 
-bool client_config_write_page(struct buf *out, struct slice *type, struct slice path,
-                              const struct tenant *tenant, struct slice root)
+/* In each page a reference stands within quotes, so a value is escaped as for those. */
+
+static void add_within_shell_quotes(struct buf *out, struct slice value)
 {
+    for (struct slice part; value.len;) {
+        bool has_quote = slice_split(&value, '\'', &part);
+
+        buf_add(out, part);
+        buf_add(out, has_quote ? S("'\\''") : S(""));
+    }
+}
+
+static void add_within_json_string(struct buf *out, struct slice value)
+{
+    for (size_t i = 0; i < value.len; i++) {
+        if (value.ptr[i] == '"' || value.ptr[i] == '\\')
+            buf_add_byte(out, '\\');
+        buf_add_byte(out, value.ptr[i]);
+    }
+}
+
+bool client_config_write_page(struct buf *out, struct slice *type, struct slice path,
+                              const struct tenant *tenant, const struct session_values *session,
+                              struct slice root)
+{
+    AUTO_BUF struct buf object = {0};
+
     *type = slice_equal(path, S(CLIENT_CONFIG_PATH)) ? S("application/json") : S("text/plain");
+    if (slice_equal(path, S("/env")))
+        return session_fill_in(out, buf_slice(&tenant->env_page), session, add_within_shell_quotes);
     if (slice_equal(path, S("/ca.pem")))
         buf_add(out, root);
-    else if (slice_equal(path, S("/env")))
-        buf_add(out, buf_slice(&tenant->env_page));
-    else if (slice_equal(path, S(CLIENT_CONFIG_PATH)))
-        add_with_root(out, buf_slice(&tenant->config_page), root);
+    else if (slice_equal(path, S(CLIENT_CONFIG_PATH)) &&
+             session_fill_in(&object, buf_slice(&tenant->config_page), session,
+                             add_within_json_string))
+        add_with_root(out, buf_slice(&object), root);
     else
         return false;
     return true;

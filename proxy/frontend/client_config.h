@@ -17,7 +17,8 @@ void client_config_prepare(struct tenant *tenant);
 /* In the worker. False if there is no such page. `type` is static, and `root` is the CA's
  * certificate as PEM. */
 MUST_USE bool client_config_write_page(struct buf *out, struct slice *type, struct slice path,
-                                       const struct tenant *tenant, struct slice root);
+                                       const struct tenant *tenant,
+                                       const struct session_values *session, struct slice root);
 
 struct client_config {
     X509 *root;

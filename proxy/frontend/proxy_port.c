@@ -163,7 +163,7 @@ static void serve_page(struct proxy_conn *proxy_conn, const struct client_info *
     AUTO_BUF struct buf page = {0};
 
     if ((!slice_equal(request->method, S("GET")) && !slice_equal(request->method, S("HEAD"))) ||
-        !client_config_write_page(&page, &type.value, request->target, tenant,
+        !client_config_write_page(&page, &type.value, request->target, tenant, &caller->session,
                                   buf_slice(&proxy_conn->proxy_port->setting->root))) {
         refuse_request(
             proxy_conn, caller, request,
@@ -202,7 +202,7 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     if (proxy_conn->is_stranger)
         objection = "without --tokens, it serves only the user who runs it";
     if (!objection && !context_find_tenant(worker, &caller))
-        objection = "its token is for a policy that is not served here";
+        objection = context_refusal(worker, &caller);
 
     if (objection) {
         refuse_request(proxy_conn, &caller, request, FAILURE(REASON_UNAUTHORIZED, objection));

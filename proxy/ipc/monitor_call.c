@@ -79,7 +79,7 @@ bool monitor_call_answer(int asker, bool granted, struct slice answer)
     return post(asker, granted ? '+' : '-', answer, -1);
 }
 
-void monitor_call_grant_descriptor(int asker, int fd)
+void monitor_call_grant_descriptor(int asker, struct slice answer, int fd)
 {
-    post(asker, '+', S(""), fd);
+    post(asker, '+', answer, fd);
 }

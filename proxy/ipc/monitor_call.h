@@ -11,8 +11,9 @@
 /* A monitor call's first byte. The first two go on with a line that names a binding: its tenant's
  * generation, a slash, and its index in the keyring. */
 enum monitor_call_kind {
-    MONITOR_CALL_LEASE = 'l',    /* followed by any secret that a server has refused */
-    MONITOR_CALL_LOGIN = 'i',    /* followed by a request (mint/login.h) */
+    MONITOR_CALL_LEASE = 'l', /* followed by a line with any secret that a server has refused, and a
+                                 session's values */
+    MONITOR_CALL_LOGIN = 'i', /* followed by a request (mint/login.h) */
     MONITOR_CALL_APPROVAL = 'a', /* followed by a line with a host, and a question in JSON */
     MONITOR_CALL_OFFER = 'o',    /* the same, of a request that has been denied already */
     MONITOR_CALL_RESOLVE = 'r',  /* an empty line and a name; answered with packed addresses */
@@ -45,4 +46,4 @@ MUST_USE int monitor_call_take(int monitor_fd, struct buf *message);
 
 /* False if the worker is no longer waiting. */
 bool monitor_call_answer(int asker, bool granted, struct slice answer);
-void monitor_call_grant_descriptor(int asker, int fd);
+void monitor_call_grant_descriptor(int asker, struct slice answer, int fd);

@@ -16,9 +16,10 @@ static void add_rules(struct replay *replay, const struct rules *rules, struct r
     }
 }
 
-void replay_start(struct replay *replay, const struct policy *policy)
+void replay_start(struct replay *replay, const struct policy *policy,
+                  const struct session_values *given)
 {
-    *replay = (struct replay){.policy = policy};
+    *replay = (struct replay){.policy = policy, .given = given};
     FOR_EACH (each, policy->services) {
         const struct service *service = *each;
 
@@ -45,7 +46,7 @@ static void mark(struct replay *replay, const struct rules *rules, bool restrict
 
         use->is_used |= !request || (restricts && rules_find_denying(&alone, request));
         for (size_t i = 0; !use->is_used && !restricts && i < request->method_count; i++)
-            use->is_used = rules_find_allowing(&alone, request->methods[i].name, &request->path);
+            use->is_used = rules_find_allowing(&alone, request->methods[i].name, request);
     }
 }
 
@@ -60,6 +61,7 @@ static void mark_rules(struct replay *replay, const struct endpoint *endpoint,
 
     if (view && request_view_init(&storage, head).reason != REASON_NONE)
         return;
+    storage.session = &replay->session;
     for (const struct host *host; (host = host_search_next(&search));) {
         bool takes_it = head ? host->endpoint.scheme == endpoint->scheme
                              : scheme_is_tunnel(host->endpoint.scheme);
@@ -310,7 +312,7 @@ static void judge_again(struct replay *replay, const struct entry *entry,
         head.body = HTTP_BODY_STREAMED;
         head.fields = (struct http_fields){&type, 1};
     }
-    dry_run_head(run, replay->policy, &request->endpoint, &head);
+    dry_run_head(run, replay->policy, &replay->session, &request->endpoint, &head);
     mark_rules(replay, &request->endpoint, run->is_tunnelled ? NULL : &head);
 }
 
@@ -329,10 +331,11 @@ void replay_take(struct replay *replay, const struct entry *entry)
 
     CLEANUP(dry_run_free) struct dry_run run;
 
+    replay->session = *replay->given;
     if (request.method) {
         judge_again(replay, entry, &request, &run);
     } else {
-        dry_run_head(&run, replay->policy, &request.endpoint, NULL);
+        dry_run_head(&run, replay->policy, NULL, &request.endpoint, NULL);
         if (run.is_tunnelled)
             mark_rules(replay, &request.endpoint, NULL);
     }

@@ -38,6 +38,8 @@ struct rule_use {
 
 struct replay {
     const struct policy *policy;
+    const struct session_values *given; /* they outrank a record's own */
+    struct session_values session;      /* of the record that is being judged */
     uint64_t same, changed;
     uint64_t unknown;                   /* decisions that depend on what the log lacks */
     uint64_t unknown_for[UNSEEN_COUNT]; /* those of them that wait on a step, by the first one */
@@ -51,6 +53,7 @@ struct replay {
     bool notes_methods; /* a record with no `added_methods` had none */
 };
 
-void replay_start(struct replay *replay, const struct policy *policy);
+void replay_start(struct replay *replay, const struct policy *policy,
+                  const struct session_values *given);
 void replay_take(struct replay *replay, const struct entry *entry);
 void replay_free(struct replay *replay);

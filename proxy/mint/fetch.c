@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "creds/binding.h"
 #include "creds/kind.h"
+#include "creds/session_file.h"
 #include "ipc/monitor_call.h"
 #include "mint/mint.h"
 
@@ -51,11 +52,17 @@ static bool make_lease(const struct fetch *fetch, struct lease *lease, struct er
 
     if (minters[binding->credential->type])
         return minters[binding->credential->type](fetch, lease, error);
-    if (!read_source(fetch, binding->source, &reading, error) ||
+
+    bool is_read = source_is_per_session(binding->source)
+                       ? session_file_read(binding->source, &fetch->session, fetch->inotify,
+                                           &lease->watch, &reading, error)
+                       : read_source(fetch, binding->source, &reading, error);
+
+    if (!is_read ||
         !credential_kind(binding->credential)->read(binding->source, &reading, lease, error))
         return false;
     if (source_is_file(binding->source))
-        lease_limit(lease, SECRET_FILE_FRESH_MS);
+        lease_limit(lease, lease->watch ? SESSION_FILE_FRESH_MS : SECRET_FILE_FRESH_MS);
     return true;
 }
 
@@ -71,5 +78,8 @@ void fetch_answer(const struct fetch *fetch)
         lease_pack(&lease, &answer);
     else
         escape_printable(&answer.buf, slice_of(error.text));
-    monitor_call_answer(fetch->asker, granted, buf_slice(&answer.buf));
+    if (granted && lease.watch)
+        monitor_call_grant_descriptor(fetch->asker, buf_slice(&answer.buf), fetch->inotify);
+    else
+        monitor_call_answer(fetch->asker, granted, buf_slice(&answer.buf));
 }

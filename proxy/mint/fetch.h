@@ -14,8 +14,10 @@ struct fetch {
     struct audit_log *log;
     const char *state_folder;
     struct login_places logins;
-    struct slice refused; /* a secret that a server has turned down; may be empty */
-    int asker;            /* the monitor call's socket */
+    struct slice refused;          /* a secret that a server has turned down; may be empty */
+    struct session_values session; /* for a binding that is_per_session */
+    int inotify;                   /* for the folders of sessions' files; or -1 */
+    int asker;                     /* the monitor call's socket */
 };
 
 /* Send the asker a lease, or the reason that there is none. */

@@ -2,6 +2,7 @@
 #include "creds/binding.h"
 #include "creds/jwt.h"
 #include "mint/mint.h"
+#include "policy/session_reference.h"
 #include "json/cjson.h"
 #include "json/writer.h"
 
@@ -11,13 +12,28 @@ enum {
     AFTER_S = 5 * 60,
 };
 
-static void write_limits(struct buf *out, const struct issuer *issuer)
+/* A session's value may be OWNER/NAME, where the policy fixes the owner. GitHub takes the name. */
+static void write_repositories(struct json_writer *json, const struct issuer *issuer,
+                               const struct session_values *session)
+{
+    json_begin_array(json, "repositories");
+    FOR_EACH (repository, issuer->repositories) {
+        AUTO_FREE char *filled = session_describe(*repository, session);
+        const char *slash = strrchr(filled, '/');
+
+        json_write_string(json, NULL, slash ? slash + 1 : filled);
+    }
+    json_end_array(json);
+}
+
+static void write_limits(struct buf *out, const struct issuer *issuer,
+                         const struct session_values *session)
 {
     struct json_writer json = {.out = out};
 
     json_begin_object(&json, NULL);
     if (issuer->repositories.count)
-        json_write_strings(&json, "repositories", &issuer->repositories);
+        write_repositories(&json, issuer, session);
     if (issuer->permissions.count) {
         json_begin_object(&json, "permissions");
         FOR_EACH (pair, issuer->permissions) {
@@ -46,7 +62,7 @@ static bool post_as_app(const struct fetch *fetch, void *key, time_t now,
         json_set_number(claims, "iss", (double)app_id);
     else
         json_set_text(claims, "iss", issuer->client_id);
-    write_limits(&body, issuer);
+    write_limits(&body, issuer, &fetch->session);
     buf_add(&authorization, S("Bearer "));
     return jwt_sign(&authorization, key, NULL, claims, error) &&
            http_post(fetch,

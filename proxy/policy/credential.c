@@ -1,5 +1,7 @@
 #include "policy/credential.h"
 
+#include "policy/session_reference.h"
+
 void credential_places_free(struct credential_places *places)
 {
     strings_free(&places->headers);
@@ -16,6 +18,36 @@ bool credential_is_from_preset(const struct credential *credential)
 bool source_is_file(const struct secret_source *source)
 {
     return source->kind == SOURCE_FILE || source->kind == SOURCE_DOTENV;
+}
+
+bool source_is_per_session(const struct secret_source *source)
+{
+    return source->kind == SOURCE_FILE && session_is_referred_to(slice_of(source->name));
+}
+
+static bool list_keys(const char *text, struct strings *keys)
+{
+    bool has_any = false;
+
+    for (struct slice rest = slice_of(text), before, key;
+         session_take_reference(&rest, &before, &key); has_any = true) {
+        AUTO_FREE char *name = slice_dup(key);
+
+        if (!strings_contain(keys, name))
+            strings_add(keys, name);
+    }
+    return has_any;
+}
+
+bool credential_list_session_keys(const struct credential *credential, struct strings *keys)
+{
+    bool has_any = false;
+
+    FOR_EACH (source, credential->sources)
+        has_any |= source->kind == SOURCE_FILE && list_keys(source->name, keys);
+    FOR_EACH (repository, credential->issuer.repositories)
+        has_any |= list_keys(*repository, keys);
+    return has_any;
 }
 
 static bool same_source(const struct secret_source *a, const struct secret_source *b)

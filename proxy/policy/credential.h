@@ -85,6 +85,12 @@ bool credential_is_from_preset(const struct credential *credential);
 /* Whether its `name` is a file that is read. */
 bool source_is_file(const struct secret_source *source);
 
+/* Whether it is a file whose path has {session:KEY}. */
+bool source_is_per_session(const struct secret_source *source);
+
+/* Append each key that its secret depends on, unless `keys` has it. False if there is none. */
+bool credential_list_session_keys(const struct credential *credential, struct strings *keys);
+
 /* Whether both would hand out the same placeholder for the same secret. */
 bool credential_shares_secret(const struct credential *a, const struct credential *b);
 

@@ -62,12 +62,10 @@ static void match_host(const struct host *host, const struct request_view *reque
     match->follows |= host->kind == HOST_FOLLOWS;
     for (size_t i = 0; i < (request ? request->method_count : 1); i++) {
         const struct rule *rule =
-            request ? rules_find_allowing(rules, request->methods[i].name, &request->path)
-                    : rules->items;
+            request ? rules_find_allowing(rules, request->methods[i].name, request) : rules->items;
 
         if (!rule && request)
-            rule =
-                rules_find_allowing(&host->service->ask, request->methods[i].name, &request->path);
+            rule = rules_find_allowing(&host->service->ask, request->methods[i].name, request);
         if (rule && (!match->rules[i] || strcmp(rule->text, match->rules[i]->text) < 0))
             match->rules[i] = rule;
     }
@@ -255,14 +253,16 @@ static const char *explain_denial(const struct verdict *verdict, const struct ht
     return is_secret_alone ? "--secret by itself allows only GET and HEAD" : NULL;
 }
 
-struct verdict policy_decide_with(const struct policy *policy, const struct host *pass,
-                                  const struct endpoint *endpoint, const struct http_head *head)
+struct verdict policy_decide_with(const struct policy *policy, const struct session_values *session,
+                                  const struct host *pass, const struct endpoint *endpoint,
+                                  const struct http_head *head)
 {
     struct covering hosts = covering_start(policy, pass, endpoint);
     struct verdict verdict = initial_verdict(policy, hosts);
     struct request_view request;
     struct objection objection = request_view_init(&request, head);
 
+    request.session = session;
     if (objection.reason != REASON_NONE) {
         verdict.reason = objection.reason;
         verdict.detail = objection.detail;
@@ -288,7 +288,7 @@ struct verdict policy_decide_with(const struct policy *policy, const struct host
 struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
                              const struct http_head *head)
 {
-    return policy_decide_with(policy, NULL, endpoint, head);
+    return policy_decide_with(policy, NULL, NULL, endpoint, head);
 }
 
 struct verdict policy_decide_tunnel(const struct policy *policy, const struct endpoint *endpoint)

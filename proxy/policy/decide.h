@@ -32,9 +32,10 @@ struct verdict {
 MUST_USE struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
                                       const struct http_head *head);
 
-/* The same, as though the policy also had the host `pass`, unless that is NULL. */
-MUST_USE struct verdict policy_decide_with(const struct policy *policy, const struct host *pass,
-                                           const struct endpoint *endpoint,
+/* The same for a session, and as though the policy also had the host `pass`. Either may be NULL. */
+MUST_USE struct verdict policy_decide_with(const struct policy *policy,
+                                           const struct session_values *session,
+                                           const struct host *pass, const struct endpoint *endpoint,
                                            const struct http_head *head);
 
 /* Judge a tls:// or tcp:// connection. */

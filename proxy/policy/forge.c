@@ -1,6 +1,7 @@
 #include "policy/forge.h"
 
 #include "base/ascii.h"
+#include "policy/session_reference.h"
 
 /* Names. */
 
@@ -34,6 +35,12 @@ bool forge_is_repository(struct slice text)
 
 bool forge_is_pattern(struct slice text)
 {
+    AUTO_BUF struct buf sample = {0};
+
+    for (struct slice before, key; session_take_reference(&text, &before, &key);)
+        buf_format(&sample, "%.*sa/b", SLICE_ARG(before));
+    buf_add(&sample, text);
+    text = buf_slice(&sample);
     if (!slice_ends(text, S("/*")))
         return forge_is_repository(text);
     text.len -= strlen("/*");
@@ -52,27 +59,36 @@ bool forge_permits_all(const struct forge_rule *rule)
     return strings_contain(&rule->repositories, "*/*");
 }
 
-bool forge_permits(const struct forge_rule *rule, struct slice repository)
-{
-    if (!forge_is_repository(repository))
-        return false;
-    FOR_EACH (each, rule->repositories) {
-        struct slice pattern = slice_of(*each);
-
-        if (slice_ends(pattern, S("*"))
-                ? slice_starts_nocase(repository, slice_take(&pattern, pattern.len - 1))
-                : slice_equal_nocase(repository, pattern))
-            return true;
-    }
-    return forge_permits_all(rule);
-}
-
-/* Paths. Forges ignore the letter case of names, and so all of a path is read that way. */
-
 static bool skip_word(struct slice *rest, struct slice word)
 {
     return slice_starts_nocase(*rest, word) && slice_take(rest, word.len).len;
 }
+
+/* Only the pattern's own star is a wildcard, and never one in a value. */
+static bool covers(struct slice pattern, struct slice repository,
+                   const struct session_values *session)
+{
+    for (struct slice before, key; session_take_reference(&pattern, &before, &key);)
+        if ((before.len && !skip_word(&repository, before)) ||
+            !skip_word(&repository, session_values_get(session, key)))
+            return false;
+    return slice_ends(pattern, S("*"))
+               ? slice_starts_nocase(repository, slice_take(&pattern, pattern.len - 1))
+               : slice_equal_nocase(repository, pattern);
+}
+
+bool forge_permits(const struct forge_rule *rule, struct slice repository,
+                   const struct session_values *session)
+{
+    if (!forge_is_repository(repository))
+        return false;
+    FOR_EACH (pattern, rule->repositories)
+        if (covers(slice_of(*pattern), repository, session))
+            return true;
+    return forge_permits_all(rule);
+}
+
+/* Paths. Forges ignore the letter case of names, and so all of a path is read that way. */
 
 /* Take what precedes the first `word`, and drop the word. With none, nothing is taken. */
 static bool split_at(struct slice *rest, struct slice word, struct slice *front)
@@ -194,6 +210,7 @@ void forge_find_target(const struct forge_rule *rule, const struct request_view 
 
     target->repository = S("");
     target->is_id = false;
+    target->session = request->session;
     path_read(&request->path, PATH_KEEP_ENCODED_SLASHES, &target->path);
     target->route = read_path(rule->type, writes, target);
 
@@ -214,7 +231,7 @@ const char *forge_objection(const struct forge_rule *rule, const struct forge_ta
         return "its path does not plainly name one repository and one route";
     return target->route < FORGE_ROUTE_PUSH || target->is_id ||
                    (target->route == FORGE_ROUTE_PULLS && rule->may_ask) ||
-                   forge_permits(rule, target->repository)
+                   forge_permits(rule, target->repository, target->session)
                ? NULL
                : rule->advice;
 }

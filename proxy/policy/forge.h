@@ -41,8 +41,9 @@ struct forge_target {
         FORGE_ROUTE_PULLS,      /* opening a pull request by GitHub's REST API */
         FORGE_ROUTE_WRITE,
     } route;
-    struct slice repository; /* within `path` */
-    bool is_id;              /* it is a number, and not a name */
+    struct slice repository;              /* within `path` */
+    bool is_id;                           /* it is a number, and not a name */
+    const struct session_values *session; /* the request's */
     struct path_reading path;
 };
 
@@ -52,13 +53,14 @@ void forge_find_target(const struct forge_rule *rule, const struct request_view 
 /* NULL, or why the request is refused, which borrows from the rule. */
 const char *forge_objection(const struct forge_rule *rule, const struct forge_target *target);
 
-bool forge_permits(const struct forge_rule *rule, struct slice repository);
+bool forge_permits(const struct forge_rule *rule, struct slice repository,
+                   const struct session_values *session);
 bool forge_permits_all(const struct forge_rule *rule);
 
 /* Two or more plain names, with slashes between. */
 bool forge_is_repository(struct slice text);
 
-/* The same, or OWNER and a star, or two stars. */
+/* The same, or OWNER and a star, or two stars. A {session:KEY} stands for one name or more. */
 bool forge_is_pattern(struct slice text);
 
 bool forge_is_number(struct slice text);

@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "base/mem.h"
 #include "policy/path.h"
+#include "policy/session_reference.h"
 
 enum {
     STAR = 1,       /* any bytes but a slash */
@@ -55,6 +56,15 @@ static char take_element(struct slice *rest)
     return slice_take(rest, 1).ptr[0];
 }
 
+static size_t count_references(struct slice text)
+{
+    size_t count = 0;
+
+    for (struct slice before, key; session_take_reference(&text, &before, &key);)
+        count++;
+    return count;
+}
+
 bool glob_compile(struct slice pattern, struct glob *glob, struct error *error)
 {
     struct path path;
@@ -68,7 +78,12 @@ bool glob_compile(struct slice pattern, struct glob *glob, struct error *error)
 
     if (fault)
         return error_set(error, "%s", fault);
-    *glob = (struct glob){.code = mem_alloc(pattern.len)};
+
+    size_t references = count_references(pattern);
+
+    if (references && references != count_references(path_reading_slice(&path.plain)))
+        return error_set(error, "a path with {session:KEY} cannot also spell that with escapes");
+    *glob = (struct glob){.code = mem_alloc(pattern.len), .has_references = references > 0};
     while (pattern.len)
         glob->code[glob->len++] = take_element(&pattern);
     return true;
@@ -76,7 +91,7 @@ bool glob_compile(struct slice pattern, struct glob *glob, struct error *error)
 
 struct glob glob_of_text(struct slice pattern, bool is_loose)
 {
-    struct glob glob = {.code = mem_alloc(pattern.len + 1)};
+    struct glob glob = {.code = mem_alloc(pattern.len + 1), .is_lower_case = is_loose};
 
     while (pattern.len) {
         char c = slice_take(&pattern, 1).ptr[0];
@@ -90,7 +105,9 @@ struct glob glob_of_text(struct slice pattern, bool is_loose)
 
 struct glob glob_fold(const struct glob *glob)
 {
-    struct glob folded = {.code = mem_alloc(glob->len)};
+    struct glob folded = {.code = mem_alloc(glob->len),
+                          .has_references = glob->has_references,
+                          .is_lower_case = true};
 
     for (size_t i = 0; i < glob->len; i++) {
         bool last = i + 1 == glob->len;
@@ -118,7 +135,7 @@ struct slice glob_literal_prefix(const struct glob *glob)
 
         if (element == '/' || element == OPTIONAL_SLASH)
             whole = i;
-        if (element == STAR || element == DOUBLE_STAR)
+        if (element == STAR || element == DOUBLE_STAR || (element == '{' && glob->has_references))
             return (struct slice){glob->code, whole};
     }
     return (struct slice){glob->code, glob->len};
@@ -200,6 +217,68 @@ bool glob_matches(const struct glob *glob, struct slice path)
         if (!advance(&positions, code, path.ptr[i]))
             return false;
     }
+}
+
+/* False if there is no room. A value has no control byte, so no part of it becomes a wildcard. */
+static bool add_code(struct glob *filled, struct slice code)
+{
+    if (code.len > HTTP_TARGET_MAX - filled->len)
+        return false;
+    for (size_t i = 0; i < code.len; i++)
+        filled->code[filled->len++] =
+            filled->is_lower_case ? ascii_lower(code.ptr[i]) : code.ptr[i];
+    return true;
+}
+
+bool glob_matches_for(const struct glob *glob, struct slice path,
+                      const struct session_values *session, bool denies)
+{
+    const struct slice anything = {(const char[]){DOUBLE_STAR}, 1};
+    char room[HTTP_TARGET_MAX];
+    struct glob filled = {.code = room, .is_lower_case = glob->is_lower_case};
+    struct slice rest = {glob->code, glob->len}, before, key;
+
+    if (!glob->has_references)
+        return glob_matches(glob, path);
+    while (session_take_reference(&rest, &before, &key)) {
+        struct slice value = session_values_get(session, key);
+
+        if ((!value.len && !denies) || !add_code(&filled, before) ||
+            !add_code(&filled, value.len ? value : anything))
+            return denies;
+    }
+    return add_code(&filled, rest) ? glob_matches(&filled, path) : denies;
+}
+
+static bool is_wildcard(char code)
+{
+    return code == STAR || code == DOUBLE_STAR;
+}
+
+/* Whether the wildcard `code` can match what `other` does. */
+static bool absorbs(char code, char other)
+{
+    return other && (code == DOUBLE_STAR || (code == STAR && other != '/'));
+}
+
+/* Row i has whether some text can bring `a` to its byte i, and `b` to each of its own. */
+bool globs_overlap(const struct glob *a, const struct glob *b)
+{
+    AUTO_FREE bool *row = mem_alloc(b->len + 2), *next = mem_alloc(b->len + 2);
+
+    next[0] = true;
+    for (size_t i = 0; i <= a->len; i++) {
+        memcpy(row, next, b->len + 2);
+        memset(next, false, b->len + 2);
+        for (size_t j = 0; j <= b->len; j++) {
+            char x = (char)(i < a->len ? a->code[i] : 0), y = (char)(j < b->len ? b->code[j] : 0);
+
+            next[j] |= row[j] && (is_wildcard(x) || absorbs(y, x));
+            row[j + 1] |= row[j] && (is_wildcard(y) || absorbs(x, y));
+            next[j + 1] |= row[j] && x == y;
+        }
+    }
+    return row[b->len];
 }
 
 void glob_add_literal(struct buf *out, struct slice path)

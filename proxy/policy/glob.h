@@ -4,11 +4,14 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "policy/session_values.h"
 
 /* The decoded pattern, in which control bytes stand for the wildcards. */
 struct glob {
     char *code;
     size_t len;
+    bool has_references; /* each {session:KEY} in it stands for a value, and not for itself */
+    bool is_lower_case;  /* so values are put in lower case too */
 };
 
 MUST_USE bool glob_compile(struct slice pattern, struct glob *glob, struct error *error);
@@ -27,6 +30,15 @@ struct slice glob_literal_prefix(const struct glob *glob);
 
 /* Never backtracks: at worst, one step for each pair of pattern byte and path byte. */
 bool glob_matches(const struct glob *glob, struct slice path);
+
+/* The same, with the session's values as literal text in the place of any references. `session` may
+ * be NULL. Doubt counts against a request: a value that is not set matches anything if the pattern
+ * `denies`, and otherwise nothing. */
+bool glob_matches_for(const struct glob *glob, struct slice path,
+                      const struct session_values *session, bool denies);
+
+/* Whether some text matches both. They come from glob_of_text(). */
+bool globs_overlap(const struct glob *a, const struct glob *b);
 
 /* Append the pattern that matches this decoded path alone. */
 void glob_add_literal(struct buf *out, struct slice path);

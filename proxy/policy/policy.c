@@ -40,6 +40,10 @@ void policy_free(struct policy *policy)
     FOR_EACH (test, policy->tests)
         test_request_free(&test->request);
     free(policy->tests.items);
+    FOR_EACH (session, policy->test_sessions)
+        free(*session);
+    free(policy->test_sessions.items);
+    session_rules_free(&policy->session);
     free(policy->unused_secrets.items);
     free(policy->dns.items);
     free(policy->proxy.url);

@@ -11,6 +11,7 @@
 #include "policy/credential.h"
 #include "policy/hosts.h"
 #include "policy/rule.h"
+#include "policy/session_rules.h"
 #include "policy/test_request.h"
 
 struct service {
@@ -37,6 +38,7 @@ struct service {
 struct policy_test {
     struct test_request request;
     bool expects_allow, expects_ask;
+    const struct session_values *session; /* those of its file's tests; or NULL */
     struct source_location place;
 };
 
@@ -62,7 +64,9 @@ struct policy {
     struct host_index index;
     struct service *unlisted; /* allows, or asks about, the names that no service lists; or NULL */
     bool is_live;             /* it is a live run's, so somebody can be asked */
+    struct session_rules session;
     VEC(struct policy_test) tests;
+    VEC(struct session_values *) test_sessions;
     VEC(struct source_location) unused_secrets; /* entries of `secrets` that no credential takes */
     VEC(struct route *) routes; /* each distinct route, once; the first is `upstream` alone */
     struct name_servers dns;    /* empty for the system's */

@@ -217,6 +217,7 @@ struct objection request_view_init(struct request_view *view, const struct http_
 {
     const char *fault = read_methods(view, head);
 
+    view->session = NULL;
     if (fault)
         return (struct objection){REASON_BAD_REQUEST, fault};
     for (size_t i = 0; i < view->method_count; i++) {

@@ -4,6 +4,7 @@
 #include "base/reason.h"
 #include "http/message.h"
 #include "policy/path.h"
+#include "policy/session_values.h"
 
 struct method {
     char name[HTTP_METHOD_MAX + 1];
@@ -12,6 +13,7 @@ struct method {
 struct request_view {
     struct method methods[METHODS_PER_REQUEST_MAX]; /* its own, then those it adds; all distinct */
     size_t method_count;
+    const struct session_values *session; /* whose it is; NULL until the caller sets it */
     struct path path;
 };
 

@@ -111,23 +111,24 @@ static bool covers_method(const struct rule *rule, const char *method)
 }
 
 /* A path must not owe its match to parts that a server may drop: `/admin;.js` is no script. */
-static bool covers_shortened(const struct rule *rule, const struct path *path)
+static bool covers_shortened(const struct rule *rule, const struct request_view *request)
 {
+    const struct path *path = &request->path;
     const unsigned shortening = PATH_DROP_PARAMETERS | PATH_MERGE_SLASHES;
     struct path_reading reading;
 
     if (rule->has_quirks || !(path->quirks & shortening))
         return true;
     path_read(path, shortening, &reading);
-    return glob_matches(&rule->path, path_reading_slice(&reading));
+    return glob_matches_for(&rule->path, path_reading_slice(&reading), request->session, false);
 }
 
 struct search {
     const struct rules *rules;
     struct slice reading;
-    const char *method;                 /* only for `allow` rules */
-    const struct path *path;            /* only for `allow` rules */
-    const struct request_view *request; /* only for `deny` rules */
+    const struct request_view *request;
+    const char *method;    /* only for `allow` rules */
+    bool has_every_method; /* only for `deny` rules */
 };
 
 static const struct rule *find(const struct search *search, const struct prefix_index *prefix_index,
@@ -149,21 +150,23 @@ static bool allows(size_t number, const void *context)
     const struct search *search = context;
     const struct rule *rule = &search->rules->items[number];
 
-    return glob_matches(&rule->path, search->reading) && covers_method(rule, search->method) &&
-           covers_shortened(rule, search->path);
+    return glob_matches_for(&rule->path, search->reading, search->request->session, false) &&
+           covers_method(rule, search->method) && covers_shortened(rule, search->request);
 }
 
 const struct rule *rules_find_allowing(const struct rules *rules, const char *method,
-                                       const struct path *path)
+                                       const struct request_view *request)
 {
-    return find(&(struct search){rules, path_reading_slice(&path->plain), method, path, NULL},
-                &rules->plain, allows);
+    return find(
+        &(struct search){rules, path_reading_slice(&request->path.plain), request, method, false},
+        &rules->plain, allows);
 }
 
-/* NULL stands for a request with every method. */
-static bool covers_any_method(const struct rule *rule, const struct request_view *request)
+static bool covers_any_method(const struct rule *rule, const struct search *search)
 {
-    if (!request)
+    const struct request_view *request = search->request;
+
+    if (search->has_every_method)
         return true;
     for (size_t i = 0; i < request->method_count; i++)
         if (covers_method(rule, request->methods[i].name))
@@ -176,7 +179,8 @@ static bool denies_plain(size_t number, const void *context)
     const struct search *search = context;
     const struct rule *rule = &search->rules->items[number];
 
-    return covers_any_method(rule, search->request) && glob_matches(&rule->path, search->reading);
+    return covers_any_method(rule, search) &&
+           glob_matches_for(&rule->path, search->reading, search->request->session, true);
 }
 
 /* Match the folded pattern, with or without the path's trailing slash. */
@@ -184,20 +188,24 @@ static bool denies_folded(size_t number, const void *context)
 {
     const struct search *search = context;
     const struct rule *rule = &search->rules->items[number];
+    const struct session_values *session = search->request->session;
     struct slice folded = search->reading;
 
-    return covers_any_method(rule, search->request) &&
-           (glob_matches(&rule->folded_path, folded) ||
+    return covers_any_method(rule, search) &&
+           (glob_matches_for(&rule->folded_path, folded, session, true) ||
             (slice_ends(folded, S("/")) &&
-             glob_matches(&rule->folded_path, (struct slice){folded.ptr, folded.len - 1})));
+             glob_matches_for(&rule->folded_path, (struct slice){folded.ptr, folded.len - 1},
+                              session, true)));
 }
 
-static const struct rule *find_denying(const struct rules *rules, const struct path *path,
-                                       const struct request_view *request)
+static const struct rule *find_denying(const struct rules *rules,
+                                       const struct request_view *request, bool has_every_method)
 {
+    const struct path *path = &request->path;
     const unsigned always = PATH_LOWER_CASE | PATH_MERGE_SLASHES;
     const unsigned quirks = path->quirks & ~always;
-    struct search search = {rules, path_reading_slice(&path->plain), .request = request};
+    struct search search = {rules, path_reading_slice(&path->plain), request, NULL,
+                            has_every_method};
     const struct rule *rule = find(&search, &rules->plain, denies_plain);
     struct path_reading reading;
 
@@ -214,10 +222,11 @@ static const struct rule *find_denying(const struct rules *rules, const struct p
 
 const struct rule *rules_find_denying(const struct rules *rules, const struct request_view *request)
 {
-    return find_denying(rules, &request->path, request);
+    return find_denying(rules, request, false);
 }
 
-const struct rule *rules_find_denying_path(const struct rules *rules, const struct path *path)
+const struct rule *rules_find_denying_path(const struct rules *rules,
+                                           const struct request_view *request)
 {
-    return find_denying(rules, path, NULL);
+    return find_denying(rules, request, true);
 }

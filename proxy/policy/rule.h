@@ -34,9 +34,10 @@ void rules_free(struct rules *rules);
 
 /* Each returns the first rule that applies, or NULL. */
 const struct rule *rules_find_allowing(const struct rules *rules, const char *method,
-                                       const struct path *path);
+                                       const struct request_view *request);
 const struct rule *rules_find_denying(const struct rules *rules,
                                       const struct request_view *request);
 
 /* The same, whatever the rule's methods. */
-const struct rule *rules_find_denying_path(const struct rules *rules, const struct path *path);
+const struct rule *rules_find_denying_path(const struct rules *rules,
+                                           const struct request_view *request);

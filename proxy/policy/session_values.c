@@ -46,7 +46,7 @@ bool session_values_add(struct session_values *values, struct slice key, struct 
 
 struct slice session_values_get(const struct session_values *values, struct slice key)
 {
-    struct slice rest = session_values_all(values), found, value;
+    struct slice rest = values ? session_values_all(values) : S(""), found, value;
 
     while (session_values_next(&rest, &found, &value))
         if (slice_equal(found, key))

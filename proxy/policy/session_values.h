@@ -21,7 +21,7 @@ bool session_is_key(struct slice text);
 MUST_USE bool session_values_add(struct session_values *values, struct slice key,
                                  struct slice value, struct error *error);
 
-/* Empty if it is not set. */
+/* Empty if it is not set, or `values` is NULL. */
 struct slice session_values_get(const struct session_values *values, struct slice key);
 
 static inline struct slice session_values_all(const struct session_values *values)

@@ -2,6 +2,7 @@
 
 #include "base/ascii.h"
 #include "base/bounds.h"
+#include "policy/session_reference.h"
 
 bool wildcards_add(struct wildcards *list, const char *text, struct error *error)
 {
@@ -16,6 +17,8 @@ bool wildcards_add(struct wildcards *list, const char *text, struct error *error
         .loose = glob_of_text(slice_of(text), true),
     };
 
+    added.strict.has_references = added.loose.has_references =
+        session_is_referred_to(slice_of(text));
     VEC_PUSH(*list, added);
     for (; at && strcmp(list->items[at - 1].text, text) > 0; at--)
         list->items[at] = list->items[at - 1];
@@ -64,21 +67,33 @@ static bool may_traverse(struct slice text)
     return dots == 2 && !has_other;
 }
 
-bool wildcards_allow(const struct wildcards *list, struct slice text)
+static bool allows(const struct wildcard *wildcard, struct slice text,
+                   const struct session_values *session)
 {
-    FOR_EACH (wildcard, *list) {
-        if (!strchr(wildcard->text, '*')) {
-            if (slice_equal(slice_of(wildcard->text), text))
-                return true;
-        } else if (glob_matches(&wildcard->strict, text) &&
-                   !(strchr(wildcard->text, '/') && may_traverse(text))) {
+    bool has_star = strchr(wildcard->text, '*'), has_references = wildcard->strict.has_references;
+
+    if (!has_star && !has_references)
+        return slice_equal(slice_of(wildcard->text), text);
+    return glob_matches_for(&wildcard->strict, text, session, false) &&
+           !(has_star && (has_references || strchr(wildcard->text, '/')) && may_traverse(text));
+}
+
+bool wildcards_allow_for(const struct wildcards *list, struct slice text,
+                         const struct session_values *session)
+{
+    FOR_EACH (wildcard, *list)
+        if (allows(wildcard, text, session))
             return true;
-        }
-    }
     return false;
 }
 
-const char *wildcards_deny(const struct wildcards *list, struct slice text)
+bool wildcards_allow(const struct wildcards *list, struct slice text)
+{
+    return wildcards_allow_for(list, text, NULL);
+}
+
+const char *wildcards_deny(const struct wildcards *list, struct slice text,
+                           const struct session_values *session)
 {
     if (list->count == 0)
         return NULL;
@@ -88,7 +103,8 @@ const char *wildcards_deny(const struct wildcards *list, struct slice text)
     for (size_t i = 0; i < text.len; i++)
         lower[i] = ascii_lower(text.ptr[i]);
     FOR_EACH (wildcard, *list)
-        if (glob_matches(&wildcard->loose, slice_trim((struct slice){lower, text.len})))
+        if (glob_matches_for(&wildcard->loose, slice_trim((struct slice){lower, text.len}), session,
+                             true))
             return wildcard->text;
     return NULL;
 }

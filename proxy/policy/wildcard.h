@@ -25,8 +25,13 @@ void wildcards_free(struct wildcards *list);
  * character. */
 bool wildcards_allow(const struct wildcards *list, struct slice text);
 
+/* The same, for a list whose patterns may have {session:KEY}. */
+bool wildcards_allow_for(const struct wildcards *list, struct slice text,
+                         const struct session_values *session);
+
 /* The pattern that denies `text`, or NULL. */
-const char *wildcards_deny(const struct wildcards *list, struct slice text);
+const char *wildcards_deny(const struct wildcards *list, struct slice text,
+                           const struct session_values *session);
 
 /* For messages: the patterns with commas between, or "none". */
 void wildcards_add_text(struct buf *out, const struct wildcards *list);

@@ -9,8 +9,8 @@ static void serve_sandbox(const struct active_tenants *tenants, struct active_te
                       active->dialer.loop, tenants->monitor_fd);
 }
 
-static struct active_tenant *active_tenant_new(const struct active_tenants *tenants,
-                                               const char *name, struct tenant *tenant)
+static struct active_tenant *active_tenant_new(struct active_tenants *tenants, const char *name,
+                                               struct tenant *tenant)
 {
     struct loop *loop = tenants->audit_batch->loop;
     struct active_tenant *active = NEW(struct active_tenant);
@@ -24,14 +24,15 @@ static struct active_tenant *active_tenant_new(const struct active_tenants *tena
         .parents = &tenant->parent_proxies.parents,
     };
     pool_open(&active->pool, &active->dialer);
-    active->secret_caches = secret_caches_new(tenant, tenants->audit_batch, tenants->monitor_fd);
+    active->secret_caches = secret_caches_new(tenant, tenant->keyring, S(""), &tenants->supply);
     if (tenants->is_for_sandbox)
         serve_sandbox(tenants, active);
     return active;
 }
 
-static void active_tenant_free(struct active_tenant *active)
+static void active_tenant_free(struct active_tenants *tenants, struct active_tenant *active)
 {
+    session_table_drop(&tenants->sessions, active->tenant);
     secret_caches_free(active->secret_caches);
     strings_free(&active->approved);
     FOR_EACH (pass, active->passes)
@@ -56,7 +57,7 @@ static void sweep(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
         if ((*active)->users || (*active)->pool.origins.count)
             tenants->retired.items[kept++] = *active;
         else
-            active_tenant_free(*active);
+            active_tenant_free(tenants, *active);
     }
     tenants->retired.count = kept;
     if (kept)
@@ -67,6 +68,8 @@ void active_tenants_open(struct active_tenants *tenants, struct audit_batch *aud
                          int monitor_fd)
 {
     *tenants = (struct active_tenants){.audit_batch = audit_batch, .monitor_fd = monitor_fd};
+    secret_supply_open(&tenants->supply, audit_batch, monitor_fd);
+    session_table_open(&tenants->sessions, &tenants->supply);
     evtimer_assign(&tenants->sweep, audit_batch->loop->events, sweep, tenants);
 }
 
@@ -82,7 +85,9 @@ void active_tenants_close(struct active_tenants *tenants)
     while (tenants->current.oldest)
         active_tenants_drop(tenants, tenants->current.oldest->key.ptr);
     FOR_EACH (active, tenants->retired)
-        active_tenant_free(*active);
+        active_tenant_free(tenants, *active);
+    session_table_close(&tenants->sessions);
+    secret_supply_close(&tenants->supply);
     event_del(&tenants->sweep);
     hash_table_free(&tenants->current);
     free(tenants->retired.items);

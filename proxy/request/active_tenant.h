@@ -7,7 +7,7 @@
 #include "conn/pool.h"
 #include "request/host_lookups.h"
 #include "request/look_up.h"
-#include "request/secret_cache.h"
+#include "request/session_secrets.h"
 
 struct active_tenant {
     struct hash_table_entry entry;
@@ -31,6 +31,8 @@ struct active_tenants {
     VEC(struct active_tenant *) retired;
     struct audit_batch *audit_batch;
     int monitor_fd;
+    struct secret_supply supply;
+    struct session_table sessions;
     bool is_for_sandbox;
     struct event sweep;
 };

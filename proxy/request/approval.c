@@ -86,11 +86,13 @@ static void deliver(struct approval *approval, const struct approval_answer *ans
         pipeline_resume(transaction, use_answer(transaction));
 }
 
-/* What a yes for the whole run covers: one rule, for one client. For free(). */
+/* What a yes for the whole run covers: one rule, for one client with the same session values. For
+ * free(). */
 static char *scope_of(const struct transaction *transaction)
 {
-    return mem_format("%s\n%s\n%s", transaction->caller.client, transaction->approval.service,
-                      transaction->approval.rule);
+    return mem_format("%s\n%.*s\n%s\n%s", transaction->caller.client,
+                      SLICE_ARG(session_values_all(&transaction->caller.session)),
+                      transaction->approval.service, transaction->approval.rule);
 }
 
 static bool is_approved_for_run(const struct transaction *transaction)

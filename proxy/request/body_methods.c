@@ -85,7 +85,8 @@ static bool may_go_on(const struct transaction *transaction, struct decision *no
         return false;
 
     CLEANUP(content_plan_free)
-    struct content_plan plan = content_plan(&now->listing, transaction->request);
+    struct content_plan plan =
+        content_plan(&now->listing, transaction->request, &transaction->caller.session);
 
     now->reason = now->question ? REASON_APPROVAL_REFUSED : REASON_BAD_REQUEST;
     now->detail = "its form names a method too late to be judged; send '_method' first";

@@ -43,13 +43,32 @@ struct worker_context {
     bool draining; /* what is under way may finish, and clients are asked to go elsewhere */
 };
 
-/* The active tenant that judges this caller now, or NULL if it has been removed. */
+/* The active tenant that judges this caller now, or NULL if it has been removed or does not take
+ * the caller's token. */
 static inline struct active_tenant *context_find_tenant(const struct worker_context *worker,
                                                         const struct client_info *caller)
 {
     if (client_auth_refusal(&worker->client_auth, caller))
         return NULL;
-    return active_tenants_find(&worker->tenants, caller->policy);
+
+    struct active_tenant *active = active_tenants_find(&worker->tenants, caller->policy);
+
+    return active && !session_rules_check(&active->tenant->policy->session, &caller->session)
+               ? active
+               : NULL;
+}
+
+/* Why there is none. It lasts until the loop's next turn. */
+static inline const char *context_refusal(const struct worker_context *worker,
+                                          const struct client_info *caller)
+{
+    const char *refusal = client_auth_refusal(&worker->client_auth, caller);
+    const struct active_tenant *active = active_tenants_find(&worker->tenants, caller->policy);
+
+    if (refusal)
+        return refusal;
+    return active ? session_rules_check(&active->tenant->policy->session, &caller->session)
+                  : "its token is for a policy that is not served here";
 }
 
 /* Whether this caller would do better on a new connection. */

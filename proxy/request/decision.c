@@ -44,14 +44,15 @@ static void suggest_allow(const struct verdict *verdict, struct decision *decisi
 }
 
 void decide_request(const struct policy *policy, const struct keyring *keyring,
-                    const struct host *pass, const struct endpoint *dialled,
-                    const struct http_head *head, struct decision *decision)
+                    const struct session_values *session, const struct host *pass,
+                    const struct endpoint *dialled, const struct http_head *head,
+                    struct decision *decision)
 {
     *decision = (struct decision){0};
     if (!identify(dialled, head, decision))
         return;
 
-    struct verdict verdict = policy_decide_with(policy, pass, &decision->endpoint, head);
+    struct verdict verdict = policy_decide_with(policy, session, pass, &decision->endpoint, head);
 
     decision->reason = verdict.reason;
     decision->detail = verdict.detail;

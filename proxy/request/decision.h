@@ -37,10 +37,11 @@ static inline bool decision_lacks_rule(const struct decision *decision)
                            : decision->allow_would_help && reason_wants_allow(decision->reason);
 }
 
-/* `pass` is as for policy_decide_with(), and `dialled` as in client_info.h. */
+/* `session` and `pass` are as for policy_decide_with(), and `dialled` as in client_info.h. */
 void decide_request(const struct policy *policy, const struct keyring *keyring,
-                    const struct host *pass, const struct endpoint *dialled,
-                    const struct http_head *head, struct decision *decision);
+                    const struct session_values *session, const struct host *pass,
+                    const struct endpoint *dialled, const struct http_head *head,
+                    struct decision *decision);
 
 /* Judge a connection as a whole. With a `fault`, it is refused for that. */
 void decide_tunnel(const struct policy *policy, const struct endpoint *dialled,

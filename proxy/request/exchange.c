@@ -268,7 +268,7 @@ static bool trailers_pass(const struct transaction *transaction, const struct ht
     if (transaction->rules.count)
         return false;
     head.fields = *trailers;
-    decide_request(tenant->policy, tenant->keyring, transaction->pass,
+    decide_request(tenant->policy, tenant->keyring, &transaction->caller.session, transaction->pass,
                    &transaction->decision.endpoint, &head, &decision);
     return decision.allow && !decision.question;
 }
@@ -323,7 +323,7 @@ static void distrust_secrets(const struct transaction *transaction)
     const struct swap_plan *plan = &transaction->decision.plan;
 
     for (size_t i = 0; i < plan->used_count; i++)
-        secret_caches_distrust(transaction->active->secret_caches, plan->used[i]);
+        secret_caches_distrust(transaction_caches(transaction, plan->used[i]), plan->used[i]);
 }
 
 static void on_response_head(struct leg *leg, const struct http_head *head)

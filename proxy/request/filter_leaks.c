@@ -47,6 +47,8 @@ static void report_blanked(struct transaction *transaction, const struct search_
     struct bound_secrets *secrets = transaction_secrets(transaction);
 
     record(transaction, "blanked", hit, where);
+    if (secrets->of_tenant)
+        secrets = secrets->of_tenant;
     if (secrets->has_warned)
         return;
     secrets->has_warned = true;
@@ -183,7 +185,7 @@ enum step_outcome leaks_judge(struct transaction *transaction)
     const struct bound_secrets *secrets = transaction_secrets(transaction);
     const struct http_head *request = transaction->request;
 
-    if (!secrets->guarded.count)
+    if (search_terms_are_empty(&secrets->guarded))
         return STEP_DONE;
 
     /* A compressed prompt can get stars only if it is read whole, as a rule would read it. */
@@ -237,7 +239,7 @@ enum held_search leaks_plan_held(const struct transaction *transaction)
 {
     const struct bound_secrets *secrets = transaction_secrets(transaction);
 
-    if (!secrets->guarded.count)
+    if (search_terms_are_empty(&secrets->guarded))
         return HELD_UNSEARCHED;
     if (!may_blank(transaction, secrets))
         return HELD_SEARCHED;
@@ -259,7 +261,7 @@ enum step_outcome leaks_check_head(struct transaction *transaction)
 {
     const struct bound_secrets *secrets = transaction_secrets(transaction);
 
-    if (!secrets->guarded.count)
+    if (search_terms_are_empty(&secrets->guarded))
         return STEP_DONE;
     if (transaction->request->upgrade.len) /* a compressed message could not be searched */
         http_fields_remove(&transaction->request->fields, S("sec-websocket-extensions"));
@@ -442,7 +444,7 @@ struct leg *leak_filter_insert(struct transaction *transaction, struct leg *serv
     const struct http_head *request = transaction->request;
 
     if ((request->body == HTTP_BODY_NONE && !request->upgrade.len) ||
-        !transaction_secrets(transaction)->guarded.count)
+        search_terms_are_empty(&transaction_secrets(transaction)->guarded))
         return server;
 
     struct leak_filter *leak_filter = NEW(struct leak_filter);

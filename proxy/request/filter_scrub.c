@@ -222,7 +222,7 @@ static void add_secrets_of_host(const struct transaction *transaction,
                                 struct search_terms *search_terms)
 {
     if (transaction->decision.listing.count)
-        bound_secrets_lend_for_reply(transaction->active->tenant->keyring,
+        bound_secrets_lend_for_reply(transaction_keyring(transaction),
                                      &transaction->decision.listing, search_terms);
 }
 
@@ -254,7 +254,7 @@ struct leg *scrub_filter_insert(struct transaction *transaction, struct search_t
 
     if (transaction->active)
         scrub_filter->secrets =
-            bound_secrets_retain(bound_secrets_of(transaction->active->tenant->keyring));
+            bound_secrets_retain(bound_secrets_of(transaction_keyring(transaction)));
     scrub_filter->search_terms = *search_terms;
     scrub_filter->plain.search_terms = &scrub_filter->search_terms;
     *search_terms = (struct search_terms){0};

@@ -24,7 +24,7 @@ bool inspect_path_has_secret(const struct transaction *transaction)
 
     CLEANUP(free_secrets) struct content_request request = {.head = transaction->request};
 
-    list_secrets(&request, transaction->active->tenant->keyring);
+    list_secrets(&request, transaction_keyring(transaction));
     return scan_finds_in_path(&request);
 }
 
@@ -54,7 +54,7 @@ void judging_open(struct judging *judging, struct transaction *transaction,
         .verdict = verdict,
     };
     if (transaction->rules.scans)
-        list_secrets(&judging->request, transaction->active->tenant->keyring);
+        list_secrets(&judging->request, transaction_keyring(transaction));
 }
 
 void judging_run(const struct judging *judging)

@@ -40,10 +40,20 @@ static struct forge_lookups *recent_answers(const struct transaction *transactio
     return &cache->answered;
 }
 
+/* An answer may have been got with a session's own secret, so it serves only sessions that have the
+ * same values. For free(). */
+static char *cached_subject(const struct transaction *transaction,
+                            const struct forge_lookup *lookup)
+{
+    return mem_format("%.*s\n%s", SLICE_ARG(session_values_all(&transaction->caller.session)),
+                      lookup->subject);
+}
+
 static bool recall(const struct transaction *transaction, struct forge_lookup *lookup)
 {
-    const struct forge_lookup *known = lookups_find(recent_answers(transaction), lookup->forge,
-                                                    lookup->kind, slice_of(lookup->subject));
+    AUTO_FREE char *subject = cached_subject(transaction, lookup);
+    const struct forge_lookup *known =
+        lookups_find(recent_answers(transaction), lookup->forge, lookup->kind, slice_of(subject));
 
     if (known)
         lookup->answer = mem_strdup(known->answer);
@@ -55,7 +65,7 @@ static void remember(const struct transaction *transaction, const struct forge_l
     struct forge_lookups *answered = recent_answers(transaction);
 
     VEC_PUSH(*answered,
-             (struct forge_lookup){lookup->kind, lookup->forge, mem_strdup(lookup->subject),
+             (struct forge_lookup){lookup->kind, lookup->forge, cached_subject(transaction, lookup),
                                    mem_strdup(lookup->answer)});
 }
 

@@ -25,7 +25,7 @@ static const struct {
     void (*cancel)(struct transaction *transaction); /* stops its wait; or NULL */
 } steps[AT_END] = {
     /* Judge the head by the tenant's rules, and choose the credentials and the content rules. */
-    [AT_JUDGE] = {ANY, transaction_judge, NULL},
+    [AT_JUDGE] = {ANY, transaction_judge, transaction_cancel_secrets},
 
     /* Hold as much of the body as a content rule, an AWS signature or a login needs. */
     [AT_BUFFER] = {ANY_REQUEST, body_buffer_hold, body_buffer_cancel},
@@ -158,7 +158,8 @@ static bool has_new_content_rules(const struct transaction *transaction,
         return false;
 
     CLEANUP(content_plan_free)
-    struct content_plan plan = content_plan(&now->listing, transaction->request);
+    struct content_plan plan =
+        content_plan(&now->listing, transaction->request, &transaction->caller.session);
 
     return plan.may_refuse;
 }

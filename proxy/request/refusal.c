@@ -139,11 +139,12 @@ static bool is_quiet(const struct refusal *refusal)
         (reason != REASON_DENIED_BY_RULE && reason != REASON_REQUEST_NOT_ALLOWED) ||
         request_view_init(&view, refusal->request).reason != REASON_NONE)
         return false;
+    view.session = refusal->session;
     FOR_EACH (service, refusal->decision->listing) {
         size_t matched = 0;
 
         while (matched < view.method_count &&
-               rules_find_allowing(&(*service)->quiet, view.methods[matched].name, &view.path))
+               rules_find_allowing(&(*service)->quiet, view.methods[matched].name, &view))
             matched++;
         if (matched == view.method_count)
             return true;

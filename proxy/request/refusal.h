@@ -8,10 +8,11 @@
 struct refusal {
     const struct failure *failure;
     const struct decision *decision;
-    const struct http_head *request; /* NULL for a connection that carried none */
-    bool withholds_path;             /* the path holds a secret, and is not to be shown */
-    bool is_live;                    /* a rule can be added with no restart */
-    struct counters_entry *counted;  /* set by refusal_report(); may stay NULL */
+    const struct http_head *request;      /* NULL for a connection that carried none */
+    const struct session_values *session; /* the request's; or NULL */
+    bool withholds_path;                  /* the path holds a secret, and is not to be shown */
+    bool is_live;                         /* a rule can be added with no restart */
+    struct counters_entry *counted;       /* set by refusal_report(); may stay NULL */
 };
 
 /* Send the whole response. */

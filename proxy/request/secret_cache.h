@@ -4,9 +4,21 @@
 
 #include "creds/swap.h"
 #include "request/audit_batch.h"
+#include "request/folder_changes.h"
 #include "tenant/tenant.h"
 
 struct secret_caches;
+
+/* What all of a worker's caches share. */
+struct secret_supply {
+    struct audit_batch *audit_batch;
+    int monitor_fd;
+    struct folder_changes changes;
+
+    /* The supervisor's socket holds only so many calls, so sessions take turns at their files. */
+    size_t reads;
+    TAILQ_HEAD(, secret_cache) readers;
+};
 
 /* A wait for a lease. The caller embeds one, zeroed, and sets the callback. */
 struct secret_waiter {
@@ -17,9 +29,14 @@ struct secret_waiter {
     LIST_ENTRY(secret_waiter) link;
 };
 
-/* Borrows everything, and changes the leases in the tenant's keyring. */
-MUST_USE struct secret_caches *secret_caches_new(struct tenant *tenant,
-                                                 struct audit_batch *audit_batch, int monitor_fd);
+void secret_supply_open(struct secret_supply *supply, struct audit_batch *audit_batch,
+                        int monitor_fd);
+void secret_supply_close(struct secret_supply *supply);
+
+/* Borrows everything, and changes the leases that are the keyring's own. That is the tenant's, or
+ * that of the sessions with these `values`. */
+MUST_USE struct secret_caches *secret_caches_new(struct tenant *tenant, struct keyring *keyring,
+                                                 struct slice values, struct secret_supply *supply);
 
 /* The tenant is no longer in force, so the supervisor will renew nothing for it. */
 void secret_caches_retire(struct secret_caches *all);
@@ -37,6 +54,9 @@ MUST_USE enum secret_cache_state secret_caches_wait(struct secret_caches *all,
                                                     const struct binding *binding,
                                                     struct secret_waiter *waiter,
                                                     const char **cause);
+
+/* Whether a try failed only a moment ago. */
+bool secret_caches_has_just_failed(struct secret_caches *all, const struct binding *binding);
 
 /* Harmless if it is not waiting. */
 void secret_waiter_cancel(struct secret_waiter *waiter);

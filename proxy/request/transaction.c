@@ -1,6 +1,8 @@
 #include "request/transaction.h"
 
 #include "config/widen.h"
+#include "creds/binding.h"
+#include "policy/session_reference.h"
 #include "request/filter_leaks.h"
 #include "request/offer.h"
 #include "request/refusal.h"
@@ -38,7 +40,8 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
 {
     struct decision shown = *decision;
     struct http_head request = {0};
-    struct refusal refusal = {.failure = failure, .decision = &shown};
+    struct refusal refusal = {
+        .failure = failure, .decision = &shown, .session = &transaction->caller.session};
 
     withhold_mark(transaction); /* a secret may have been fetched since it was judged */
     refusal.withholds_path = transaction->withholds_path;
@@ -68,17 +71,19 @@ void transaction_decide(const struct transaction *transaction, const struct acti
     const struct endpoint *dialled = &transaction->caller.dialled;
 
     if (!active)
-        decide_fault(
-            dialled, transaction->request,
-            FAILURE(REASON_UNAUTHORIZED,
-                    client_auth_refusal(&transaction->worker->client_auth, &transaction->caller)),
-            decision);
+        decide_fault(dialled, transaction->request,
+                     FAILURE(REASON_UNAUTHORIZED,
+                             context_refusal(transaction->worker, &transaction->caller)),
+                     decision);
     else if (!transaction->request)
         decide_tunnel(active->tenant->policy, dialled, fault, decision);
     else if (fault)
         decide_fault(dialled, transaction->request, fault, decision);
     else
-        decide_request(active->tenant->policy, active->tenant->keyring, transaction->pass, dialled,
+        decide_request(active->tenant->policy,
+                       active == transaction->active ? transaction_keyring(transaction)
+                                                     : active->tenant->keyring,
+                       &transaction->caller.session, transaction->pass, dialled,
                        transaction->request, decision);
     if (active && !fault && transaction->caller.is_bound)
         decide_target(&transaction->caller.target, decision);
@@ -102,20 +107,60 @@ static void take_pass(struct transaction *transaction)
     transaction->pass = NULL;
 }
 
+static void on_file_read(struct secret_waiter *secret_waiter, UNUSED const char *cause)
+{
+    pipeline_resume(CONTAINER_OF(secret_waiter, struct transaction, secret_waiter), STEP_RESTART);
+}
+
+/* A session's files are read before any of its requests goes on, or is logged, since each is
+ * searched for what they hold. One that is missing matters only to a request that needs it. */
+static bool awaits_session_file(struct transaction *transaction)
+{
+    const struct session_secrets *secrets = transaction->session_secrets;
+
+    transaction->secret_waiter.on_ready = on_file_read;
+    while (secrets && transaction->files_ready < secrets->keyring->bindings.count) {
+        size_t index = transaction->files_ready++;
+        const struct binding *binding = &secrets->keyring->bindings.items[index];
+        const char *cause;
+
+        if (binding->is_per_session && binding->leader == index && binding_is_quick(binding) &&
+            !secret_caches_has_just_failed(secrets->caches, binding) &&
+            secret_caches_wait(secrets->caches, binding, &transaction->secret_waiter, &cause) ==
+                SECRET_CACHE_AWAITED)
+            return true;
+    }
+    return false;
+}
+
+/* The detail is the policy's own text, such as where a `forge` rule lets writes go. */
+static enum step_outcome deny_as_decided(struct transaction *transaction)
+{
+    const struct decision *decision = &transaction->decision;
+    AUTO_FREE char *detail =
+        decision->detail ? session_describe(decision->detail, &transaction->caller.session) : NULL;
+
+    return transaction_deny(transaction, FAILURE(decision->reason, detail));
+}
+
 enum step_outcome transaction_judge(struct transaction *transaction)
 {
     struct decision *decision = &transaction->decision;
+    const struct failure *fault = STEAL(transaction->fault);
 
-    transaction_decide(transaction, transaction->active, STEAL(transaction->fault), decision);
+    transaction_decide(transaction, transaction->active, fault, decision);
     if (decision_lacks_rule(decision) && transaction->request && !transaction->pass)
         take_pass(transaction);
     if (transaction->request)
         transaction->withholds_path |= inspect_path_has_secret(transaction);
     withhold_mark(transaction);
+    if (transaction->request && !fault && awaits_session_file(transaction))
+        return STEP_WAIT;
     if (!decision->allow)
-        return transaction_deny(transaction, FAILURE(decision->reason, decision->detail));
+        return deny_as_decided(transaction);
     if (transaction->request) {
-        transaction->rules = content_plan(&decision->listing, transaction->request);
+        transaction->rules =
+            content_plan(&decision->listing, transaction->request, &transaction->caller.session);
         transaction->kind = login_endpoint_find(transaction) ? KIND_LOGIN : KIND_HTTP;
     }
     return leaks_judge(transaction);
@@ -229,6 +274,13 @@ static void record_result(struct transaction *transaction)
 
 /* Waiting for secrets. */
 
+struct secret_caches *transaction_caches(const struct transaction *transaction,
+                                         const struct binding *binding)
+{
+    return binding->is_per_session ? transaction->session_secrets->caches
+                                   : transaction->active->secret_caches;
+}
+
 static void on_secret_ready(struct secret_waiter *secret_waiter, const char *cause)
 {
     struct transaction *transaction =
@@ -246,10 +298,10 @@ enum step_outcome transaction_await_secrets(struct transaction *transaction)
 
     transaction->secret_waiter.on_ready = on_secret_ready;
     while (transaction->secrets_ready < plan->used_count) {
+        const struct binding *binding = plan->used[transaction->secrets_ready++];
         const char *cause = NULL;
-        enum secret_cache_state state = secret_caches_wait(transaction->active->secret_caches,
-                                                           plan->used[transaction->secrets_ready++],
-                                                           &transaction->secret_waiter, &cause);
+        enum secret_cache_state state = secret_caches_wait(
+            transaction_caches(transaction, binding), binding, &transaction->secret_waiter, &cause);
 
         if (state == SECRET_CACHE_AWAITED)
             return STEP_WAIT;
@@ -281,6 +333,16 @@ void transaction_confirm(struct transaction *transaction, struct active_tenant *
     use_tenant(&transaction->confirmed_by, active);
 }
 
+static void set_tenant(struct transaction *transaction, struct active_tenant *active)
+{
+    struct session_table *table = &transaction->worker->tenants.sessions;
+
+    session_secrets_release(table, transaction->session_secrets);
+    transaction->session_secrets =
+        active ? session_secrets_use(table, active->tenant, &transaction->caller.session) : NULL;
+    use_tenant(&transaction->active, active);
+}
+
 static void change_tenant(struct transaction *transaction, struct active_tenant *active)
 {
     judging_free(&transaction->judging);
@@ -288,7 +350,7 @@ static void change_tenant(struct transaction *transaction, struct active_tenant 
     content_plan_free(&transaction->rules);
     content_verdict_free(&transaction->content);
     use_tenant(&transaction->confirmed_by, NULL);
-    use_tenant(&transaction->active, active);
+    set_tenant(transaction, active);
 }
 
 void transaction_reset(struct transaction *transaction, struct active_tenant *active)
@@ -304,7 +366,7 @@ void transaction_reset(struct transaction *transaction, struct active_tenant *ac
     }
     change_tenant(transaction, active);
     transaction->content = (struct content_verdict){0};
-    transaction->secrets_ready = 0;
+    transaction->files_ready = transaction->secrets_ready = 0;
 }
 
 /* This runs as a task, so the answer is on its way before the result is written. */
@@ -362,7 +424,7 @@ void transaction_open(struct transaction *transaction, struct active_tenant *act
     transaction->started_us = clock_us();
     transaction->result.id = audit_log_next_id(worker->audit_batch.log);
     transaction->release.run = release;
-    use_tenant(&transaction->active, active);
+    set_tenant(transaction, active);
     LIST_INSERT_HEAD(&worker->transactions, transaction, link);
 }
 

@@ -35,13 +35,15 @@ struct transaction {
     enum step step;
 
     /* What the tenant's policy makes of it. When it starts again, these are worked out anew. */
-    struct active_tenant *active;       /* NULL if the client's token is not valid */
-    struct active_tenant *confirmed_by; /* a later tenant that lets it go on, or NULL */
-    struct decision decision;           /* only the first step writes this */
-    struct content_plan rules;          /* the content rules that apply */
-    struct content_verdict content;     /* what they found */
-    struct judging judging;             /* while they are at work */
+    struct active_tenant *active;            /* NULL if the client's token is not valid */
+    struct active_tenant *confirmed_by;      /* a later tenant that lets it go on, or NULL */
+    struct session_secrets *session_secrets; /* under `active`; NULL if no secret depends on it */
+    struct decision decision;                /* only the first step writes this */
+    struct content_plan rules;               /* the content rules that apply */
+    struct content_verdict content;          /* what they found */
+    struct judging judging;                  /* while they are at work */
     struct body_search search;
+    size_t files_ready;   /* how many bindings have been looked at for a session's file */
     size_t secrets_ready; /* how many of the plan's secrets have been waited for */
     struct denial denial;
 
@@ -80,6 +82,17 @@ static inline bool transaction_is_denied(const struct transaction *transaction)
 {
     return transaction->denial.failure.reason != REASON_NONE;
 }
+
+/* Its tenant's keyring, with any secrets of its own session. It must have a tenant. */
+static inline struct keyring *transaction_keyring(const struct transaction *transaction)
+{
+    return transaction->session_secrets ? transaction->session_secrets->keyring
+                                        : transaction->active->tenant->keyring;
+}
+
+/* What keeps the lease of one of that keyring's bindings fresh. */
+struct secret_caches *transaction_caches(const struct transaction *transaction,
+                                         const struct binding *binding);
 
 /* Keep the reason for a refusal, and return STEP_REFUSE. The log names the decision's service and
  * rule. The failure's detail is copied, and its reply is borrowed. */

@@ -17,15 +17,16 @@ struct bound_secrets *transaction_secrets(const struct transaction *transaction)
     static struct bound_secrets none = {.users = 1};
     const struct active_tenant *active = tenant_of(transaction);
 
+    if (transaction->session_secrets)
+        return bound_secrets_of(transaction->session_secrets->keyring);
     return active ? bound_secrets_of(active->tenant->keyring) : &none;
 }
 
 /* A name that the policy spells out is the user's own text, even if a short secret is like it. */
-static bool host_has_secret(const struct active_tenant *active, const struct hostname *host)
+static bool host_has_secret(const struct active_tenant *active, const struct bound_secrets *secrets,
+                            const struct hostname *host)
 {
-    return active &&
-           bound_secrets_occur_in(bound_secrets_of(active->tenant->keyring),
-                                  hostname_slice(host)) &&
+    return bound_secrets_occur_in(secrets, hostname_slice(host)) &&
            !policy_lists_exact_host(active->tenant->policy, host);
 }
 
@@ -36,7 +37,9 @@ static struct hostname withheld_host(void)
 
 struct hostname withhold_host(const struct active_tenant *active, const struct hostname *host)
 {
-    return host_has_secret(active, host) ? withheld_host() : *host;
+    return active && host_has_secret(active, bound_secrets_of(active->tenant->keyring), host)
+               ? withheld_host()
+               : *host;
 }
 
 /* A header can add any word as a method. */
@@ -57,7 +60,7 @@ void withhold_mark(struct transaction *transaction)
     if (!secrets->binding_count)
         return;
     transaction->withholds_host |=
-        host_has_secret(tenant_of(transaction), &transaction->decision.endpoint.host);
+        host_has_secret(tenant_of(transaction), secrets, &transaction->decision.endpoint.host);
     if (request) {
         transaction->withholds_method |= bound_secrets_occur_in(secrets, request->method);
         transaction->withholds_path |= is_in_methods_or_path(transaction);

@@ -94,7 +94,8 @@ static bool is_body_inspected(const struct verdict *verdict, const char *target)
 {
     struct http_head head = test_request_head(
         &(struct test_request){.method = (char *)"POST", .target = (char *)target});
-    CLEANUP(content_plan_free) struct content_plan plan = content_plan(&verdict->listing, &head);
+    CLEANUP(content_plan_free)
+    struct content_plan plan = content_plan(&verdict->listing, &head, NULL);
 
     FOR_EACH (applied, plan)
         if (governs(applied->rule))

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/inotify.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,6 +37,7 @@ static bool find_binding(struct pending_call *call)
                             .log = supervisor->log,
                             .state_folder = supervisor->state_folder,
                             .logins = supervisor->logins,
+                            .inotify = -1,
                             .asker = call->asker};
     if (fetch->tenant && call->binding < fetch->tenant->keyring->bindings.count)
         fetch->binding = &fetch->tenant->keyring->bindings.items[call->binding];
@@ -52,7 +54,6 @@ static void leave_to_child(struct pending_call *call, void (*in_child)(struct pe
 
 static void fetch_lease(struct pending_call *call)
 {
-    call->fetch.refused = call->body;
     fetch_answer(&call->fetch);
 }
 
@@ -61,14 +62,41 @@ static void fetch_login(struct pending_call *call)
     login_answer(&call->fetch, call->body);
 }
 
+/* The values become part of a path or of a token's scope, so they are checked as a token's are. */
+static bool take_session(struct fetch *fetch, struct slice rest)
+{
+    struct error ignored;
+
+    for (struct slice key, value; session_values_next(&rest, &key, &value);)
+        if (!session_values_add(&fetch->session, key, value, &ignored))
+            return false;
+    FOR_EACH (key, fetch->tenant->keyring->session_keys)
+        if (!session_values_get(&fetch->session, slice_of(*key)).len)
+            return false;
+    return !session_rules_check_given(&fetch->tenant->policy->session, &fetch->session);
+}
+
+static int inotify_of(struct monitor *monitor)
+{
+    int fd = monitor->has_inotify ? monitor->inotify : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+    monitor->has_inotify = fd >= 0;
+    return monitor->inotify = fd;
+}
+
 static void grant_lease(struct disk_job *job)
 {
     struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
 
     if (!find_binding(call))
         return;
+    slice_split(&call->body, '\n', &call->fetch.refused);
+    if (source_is_per_session(call->fetch.binding->source))
+        call->fetch.inotify = inotify_of(call->monitor);
     if (!call->fetch.binding->is_renewed)
         monitor_call_answer(call->asker, false, S("that secret is never renewed"));
+    else if (call->fetch.binding->is_per_session && !take_session(&call->fetch, call->body))
+        monitor_call_answer(call->asker, false, S("the policy does not take that session"));
     else if (binding_is_quick(call->fetch.binding))
         fetch_answer(&call->fetch);
     else
@@ -112,7 +140,7 @@ static void grant_gate(struct disk_job *job)
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
     if (fd >= 0 && connect(fd, &gate->ip.any, gate->size) == 0)
-        monitor_call_grant_descriptor(call->asker, fd);
+        monitor_call_grant_descriptor(call->asker, S(""), fd);
     else
         monitor_call_answer(call->asker, false, (struct slice){&(char){(char)errno}, 1});
 }

@@ -14,6 +14,8 @@ struct monitor {
     struct watcher *calls; /* it rests while too many calls are pending */
     size_t pending;        /* calls that are with the disk thread */
     VEC(pid_t) fetches;
+    int inotify; /* for the folders of sessions' secrets; only the disk thread uses these two */
+    bool has_inotify;
 };
 
 /* Call it when `calls` is readable. */

@@ -25,7 +25,8 @@ static struct tenant *load_tenant(const char *file, const struct unit_source *so
         source->named ? named_policies_load(source->named, file, options, error)
                       : config_load(options, error);
 
-    if (!config)
+    if (!config ||
+        (!source->demands_tokens && !session_rules_need_no_token(&config->policy->session, error)))
         return NULL;
     if (source->demands_tokens && !token_is_name(slice_of(config->policy->name))) {
         error_set(error, "no token can name the policy '%s': its 'name' takes " TOKEN_NAME_RULE,

@@ -176,7 +176,8 @@ static void send_on(const struct decision *decision, const struct http_head *req
 
 static void scan(const struct decision *decision, const struct http_head *head, struct slice body)
 {
-    CLEANUP(content_plan_free) struct content_plan plan = content_plan(&decision->listing, head);
+    CLEANUP(content_plan_free)
+    struct content_plan plan = content_plan(&decision->listing, head, NULL);
     struct content_request request = keys;
     AUTO_VERDICT verdict = {0};
 
@@ -253,7 +254,7 @@ FUZZ_LARGE(input, 2 * STREAM_READ_SIZE)
     if (event == H1_HEAD) {
         CHECK(
             client_auth_identify(&client_auth, piece.proxy_credentials, &(struct client_info){0}));
-        decide_request(policy, keyring, NULL, &dialled, &piece.head, &decision);
+        decide_request(policy, keyring, NULL, NULL, &dialled, &piece.head, &decision);
     } else {
         decide_fault(&dialled, &piece.head, &piece.fault, &decision);
     }

@@ -99,7 +99,7 @@ static const char *changes_of_a_replay(size_t count)
     AUTO_POLICY struct policy *policy = LOAD(.allows = {"other.test"});
     CLEANUP(replay_free) struct replay replay;
 
-    replay_start(&replay, policy);
+    replay_start(&replay, policy, &(const struct session_values){0});
     for (size_t i = 0; i < count; i++)
         replay_take(&replay, request_to(i, "/"));
     assert_int_equal(replay.changed, count);

@@ -18,7 +18,7 @@ struct sample {
 static inline struct content_plan plan_for(const struct policy *policy,
                                            const struct http_head *head)
 {
-    return content_plan(&(struct service_set){{policy->services.items[0]}, 1}, head);
+    return content_plan(&(struct service_set){{policy->services.items[0]}, 1}, head, NULL);
 }
 
 static inline struct content_verdict hear(const struct policy *policy, struct sample sample)

@@ -116,7 +116,8 @@ static enum reason reason_for(const struct policy *policy, const char *line, con
     head.fields = (struct http_fields){&type, 1};
 
     struct verdict decided = policy_decide(policy, &parsed.endpoint, &head);
-    CLEANUP(content_plan_free) struct content_plan plan = content_plan(&decided.listing, &head);
+    CLEANUP(content_plan_free)
+    struct content_plan plan = content_plan(&decided.listing, &head, NULL);
 
     content_judge(&plan, &(struct content_request){.head = &head, .body = slice_of(body)},
                   &verdict);

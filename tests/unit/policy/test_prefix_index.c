@@ -43,9 +43,9 @@ static void an_index_finds_the_rule_that_a_scan_would(UNUSED void **state)
 
             assert_int_equal(request_view_init(&view, &head).reason, REASON_NONE);
 
-            const struct rule *rule = rules_find_allowing(&rules, "GET", &view.path);
+            const struct rule *rule = rules_find_allowing(&rules, "GET", &view);
 
-            assert_ptr_equal(rule, rules_find_allowing(&scanned, "GET", &view.path));
+            assert_ptr_equal(rule, rules_find_allowing(&scanned, "GET", &view));
             assert_ptr_equal(rules_find_denying(&rules, &view),
                              rules_find_denying(&scanned, &view));
             ++*(rule ? &allowed : &missed);
