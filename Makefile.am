@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder lists its own sources and unit tests in its module.am.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/proxy $(DEPS_CFLAGS) $(PSL_CFLAGS) \
-	$(CMOCKA_CFLAGS)
+	$(HIREDIS_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS) $(HARDEN_CFLAGS) $(LTO_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS) $(NO_LTO_LDFLAGS)
 ARFLAGS = cr
@@ -69,6 +69,7 @@ include $(srcdir)/proxy/run/module.am
 include $(srcdir)/proxy/sandbox/module.am
 include $(srcdir)/proxy/score/module.am
 include $(srcdir)/proxy/ssh/module.am
+include $(srcdir)/proxy/store/module.am
 include $(srcdir)/proxy/supervisor/module.am
 include $(srcdir)/proxy/tenant/module.am
 include $(srcdir)/proxy/tool_settings/module.am

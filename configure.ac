@@ -17,6 +17,11 @@ PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.
                            libseccomp >= 2.5 zlib >= 1.2.11 libzstd >= 1.4])
 dnl It is loaded when it is first needed, so only its header is used here.
 PKG_CHECK_MODULES([PSL], [libpsl >= 0.21])
+dnl One more shared library would slow every start, so its archive is linked. Where the system has
+dnl none, configure with HIREDIS_LIBS=-lhiredis.
+: "${HIREDIS_LIBS=-l:libhiredis.a}"
+PKG_CHECK_MODULES([HIREDIS], [hiredis >= 0.14])
+DEPS_LIBS="$HIREDIS_LIBS $DEPS_LIBS"
 PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1.5], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

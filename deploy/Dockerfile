@@ -8,6 +8,7 @@ FROM $BASE AS build
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
     gcc libc6-dev make autoconf automake pkg-config libevent-dev libssl-dev libc-ares-dev \
     libyaml-dev libcjson-dev libpsl-dev libnghttp2-dev libseccomp-dev zlib1g-dev libzstd-dev \
+    libhiredis-dev \
     ca-certificates
 WORKDIR /source
 COPY . .

@@ -48,7 +48,6 @@ SECTIONS
         *(.text.bound_secrets_lend_for_reply .text.bound_secrets_lend_for_reply.*)
         *(.text.bound_secrets_occur_in .text.bound_secrets_occur_in.*)
         *(.text.bound_secrets_release .text.bound_secrets_release.*)
-        *(.text.budget_table_charge .text.budget_table_charge.*)
         *(.text.buf_add_number .text.buf_add_number.*)
         *(.text.buf_consume .text.buf_consume.*)
         *(.text.buf_make_room .text.buf_make_room.*)

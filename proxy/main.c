@@ -60,6 +60,7 @@ static const struct group {
           &command_serve,
           &command_gate,
           &command_token,
+          &command_revoke,
           &command_env,
           &command_probe),
 };

@@ -126,7 +126,8 @@ const char *client_auth_refusal(const struct client_auth *auth, const struct cli
         return "its token has expired";
     if (caller->pass.key_hash != auth->key_hash ||
         strings_search(&auth->revoked_ids, caller->pass.id) ||
-        strings_search(&auth->revoked_clients, caller->client))
+        strings_search(&auth->revoked_clients, caller->client) ||
+        revocations_cover(auth->revocations, caller, time(NULL)))
         return "its token has been revoked";
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* Whom a gateway lets in: the key that signs tokens, and the list of those that are revoked. */
 #pragma once
 
-#include "auth/client_info.h"
+#include "auth/revocations.h"
 #include "base/keyfile.h"
 
 #define REVOKED_FILE "revoked"
@@ -12,6 +12,7 @@ struct client_auth {
     struct keyfile key;
     uint64_t key_hash;                           /* shows whether the key has been replaced */
     struct strings revoked_ids, revoked_clients; /* sorted */
+    const struct revocations *revocations;       /* by `keymoat revoke`; a worker lends them */
 };
 
 /* In the supervisor: read the key, which is made on first use, and the list, and pack them. */

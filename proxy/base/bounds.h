@@ -168,8 +168,15 @@
 #define SCAN_SECRET_MIN        8  /* a shorter one would be found by chance */
 #define SCAN_WARNINGS_MAX      10 /* on the terminal; the log has all */
 
-/* Budgets and approvals */
-#define BUDGET_ACCOUNTS_MAX      16384  /* budgets that are charged between a start and an end */
+/* Budgets, revocations and the store */
+#define BUDGET_ACCOUNTS_MAX 100000 /* of one tenant's at once; the state folder holds some more */
+#define BUDGET_RENEWAL_MS   (UINT64_C(3600) * 1000) /* that a client's account outlasts its token */
+#define BUDGET_IDLE_MS      (UINT64_C(400) * 86400 * 1000) /* that any other with no period is kept */
+#define REVOCATIONS_MAX     100000
+#define STORE_ANSWER_MS     2000
+#define STORE_STALE_MS      5000 /* after this long with no news of revocations, nobody is admitted */
+
+/* Approvals */
 #define ASK_MS                   120000 /* unless --ask-timeout says otherwise */
 #define APPROVALS_PER_CLIENT_MAX 16
 #define QUESTIONS_MAX            128
@@ -392,6 +399,18 @@
 #define AGENT_REQUESTS_MAX    64 /* on one connection */
 #define AGENT_IDLE_MS         10000
 #define SIGNING_WAIT_MS       120000 /* a person may have to touch the key, or to unlock it */
+
+/* The store */
+#define STORE_POLL_MS       250 /* for revocations, and between attempts to connect */
+#define STORE_CONNECT_MS    5000
+#define STORE_REPLY_MAX     MIB
+#define STORE_BATCH_SIZE    (64 * KIB)  /* of lines that are read or written back at a time */
+#define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */
+#define STORE_CREDIT_MAX    (16 * MIB)
+#define STORE_CREDIT_MS     1000
+#define STORE_LOCK_RETRY_MS 2
+#define REVOCATIONS_PRUNED  512 /* that are looked at in one poll */
+#define REVOCATION_FILE_MAX (128 * MIB)
 
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */

@@ -58,6 +58,9 @@ static const struct reason_info reasons[REASON_COUNT] = {
     [REASON_AUDIT_UNAVAILABLE] =
         {"audit_unavailable", 503, "the audit log cannot be written",
          "Make room on the disk that holds the log, or see to its reader."},
+    [REASON_STORE_UNAVAILABLE] = {"store_unavailable", 503,
+                                  "the store of budgets and revocations is unavailable",
+                                  "Try again: keymoat goes on as soon as it is back."},
 };
 
 const struct reason_info *reason_info(enum reason reason)

@@ -25,6 +25,16 @@ const struct option_spec state_option_specs[] = {
     {0},
 };
 
+const struct option_spec store_option_specs[] = {
+    {"store", 0, OPTION_VALUE, ARGUMENT(store.url), "URL",
+     "share budgets and revocations in Redis or Valkey (default: $" STORE_VARIABLE ")"},
+    {"store-password-file", 0, OPTION_VALUE, ARGUMENT(store.password_file), "FILE",
+     "read the store's password from here"},
+    {"store-ca", 0, OPTION_VALUE, ARGUMENT(store.ca_file), "FILE",
+     "also trust this CA for the store's certificate"},
+    {0},
+};
+
 const struct option_spec json_option_specs[] = {
     {"json", 0, OPTION_FLAG, ARGUMENT(json), NULL, "print the result as JSON"},
     {0},

@@ -4,6 +4,7 @@
 
 #include "config/load.h"
 #include "run/remote_setup.h"
+#include "store/settings.h"
 
 /* All that any command line can say. Strings outside `struct strings` point into argv. */
 struct arguments {
@@ -18,6 +19,7 @@ struct arguments {
     const char *gate, *export;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
+    struct store_options store;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
@@ -31,6 +33,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self;
+    bool undo;
     bool follow, denied;
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
@@ -56,7 +59,7 @@ struct option_spec {
 
 /* Lists that several commands share. */
 extern const struct option_spec policy_option_specs[], state_option_specs[], json_option_specs[],
-    remote_option_specs[], run_option_specs[];
+    remote_option_specs[], store_option_specs[], run_option_specs[];
 
 struct command {
     const char *name; /* one word, or two */
@@ -76,6 +79,7 @@ extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;
 extern const struct command command_token;
+extern const struct command command_revoke;
 extern const struct command command_probe;
 extern const struct command command_env;
 extern const struct command command_changes;

@@ -122,6 +122,8 @@ static int serve(const struct arguments *arguments)
         return EXIT_FAILURE;
     }
     if (!remote_prepare(&placement.remote, &arguments->remote, &error) ||
+        (!remote_if_any(&placement.remote) &&
+         !store_settings_read(&supervisor.setup.store, &arguments->store, &error)) ||
         !listen_options_check(&placement.listening, arguments, &source, &error) ||
         (arguments->export && !(export_check(arguments->export, state, &error) &&
                                 export_check(arguments->export, source.identity_folder, &error))) ||
@@ -139,6 +141,7 @@ static int serve(const struct arguments *arguments)
         .ask_timeout_ms = ask_timeout_ms,
         .program = "serve",
         .keeps_authority = true,
+        .keeps_budgets = true,
         .remote = remote_if_any(&placement.remote),
     };
 
@@ -179,7 +182,7 @@ const struct command command_serve = {
     .operands = "",
     .summary = "Be the proxy for a container, a pod or remote sandboxes",
     .example = "keymoat serve -p ./policy.yaml --listen 127.0.0.1:3128",
-    .options = {policy_option_specs, serve_option_specs, listening_option_specs,
+    .options = {policy_option_specs, serve_option_specs, listening_option_specs, store_option_specs,
                 state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = serve,

@@ -96,14 +96,21 @@ static bool read_waived_by(struct loader *loader, const struct node *node, void 
     return true;
 }
 
+/* One `budget` key. Its `per` is for the amounts beside it, and not for those of an `extend`. */
+struct budget_key {
+    struct budget *budgets; /* the service's */
+    bool has_amount[BUDGET_KIND_COUNT], is_per_client;
+};
+
 static bool read_amount(struct loader *loader, const struct node *node, enum budget_kind kind,
-                        struct budget *budgets)
+                        struct budget_key *key)
 {
-    if (budgets[kind].text)
+    if (key->budgets[kind].text)
         return schema_fail(loader, node,
                            "this service has such a budget already; for a second, list the host in "
                            "another service");
-    return budget_parse(kind, slice_of(node->text), &budgets[kind], loader->error) ||
+    key->has_amount[kind] = true;
+    return budget_parse(kind, slice_of(node->text), &key->budgets[kind], loader->error) ||
            source_location_prefix(node->place, loader->error);
 }
 
@@ -117,15 +124,34 @@ static bool read_upload(struct loader *loader, const struct node *node, void *ta
     return read_amount(loader, node, BUDGET_UPLOAD, target);
 }
 
+static bool read_per(struct loader *loader, const struct node *node, void *target)
+{
+    struct budget_key *key = target;
+
+    key->is_per_client = strcmp(node->text, "client") == 0;
+    return key->is_per_client || strcmp(node->text, "policy") == 0 ||
+           schema_fail(loader, node, "'per' is client or policy, not '%s'", node->text);
+}
+
 static bool read_budget(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
         {"requests", read_requests, 0, KEY_TEXT},
         {"upload", read_upload, 0, KEY_TEXT},
+        {"per", read_per, 0, KEY_TEXT},
         {0},
     };
+    struct budget_key key = {.budgets = ((struct draft *)target)->service->budgets};
+    bool has_any = false;
 
-    return schema_read(loader, node, "'budget'", keys, ((struct draft *)target)->service->budgets);
+    if (!schema_read(loader, node, "'budget'", keys, &key))
+        return false;
+    for (enum budget_kind kind = 0; kind < BUDGET_KIND_COUNT; kind++) {
+        has_any |= key.has_amount[kind];
+        key.budgets[kind].is_per_client |= key.has_amount[kind] && key.is_per_client;
+    }
+    return has_any || !key.is_per_client ||
+           schema_fail(loader, node, "'per' needs 'requests' or 'upload' beside it");
 }
 
 static bool read_credential(struct loader *loader, const struct node *node, void *target)

@@ -128,7 +128,8 @@ static const struct permit permits[] = {
     PERMIT(ftruncate, ANY),
     PERMIT(ftruncate64, ANY),
 
-    /* The workload's file of recent denials, and the copies of the resolver's files. */
+    /* The workload's file of recent denials, the budgets, and the copies of the resolver's files.
+     */
     PERMIT(lseek, ANY),
     PERMIT(_llseek, ANY),
     PERMIT(pread64, ANY),

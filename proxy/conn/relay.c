@@ -45,7 +45,7 @@ static void pass_input(struct relay *relay)
         return;
     leg_send_data(&relay->stream_leg.leg, buf_slice(&stream->in));
     buf_clear(&stream->in);
-    if (stream->ended && !stream->error) {
+    if (stream->ended && !stream->error && leg_may_send(&relay->stream_leg.leg)) {
         relay->input_ended = true;
         leg_send_end(&relay->stream_leg.leg, NO_TRAILERS);
     }

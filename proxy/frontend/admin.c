@@ -34,7 +34,18 @@ static void add_gauge(struct buf *out, const char *name, const char *help, size_
 
 static bool is_ready(const struct worker_context *worker)
 {
-    return !worker->draining && !worker->audit_batch.failing && worker->unready_frontends == 0;
+    return !worker->draining && !worker->audit_batch.failing && worker->unready_frontends == 0 &&
+           !worker_store_objection(&worker->store);
+}
+
+static void add_store_metrics(struct buf *out, const struct worker_store *store)
+{
+    add_gauge(out, "store_up", "0 while the store does not answer as it should.",
+              !store->problem.text[0]);
+    add_heading(out, "store_losses_total", "counter", "Times that the store had lost its data.");
+    buf_format(out, "keymoat_store_losses_total %" PRIu64 "\n", store->losses);
+    add_gauge(out, "revocations", "Entries of 'keymoat revoke' that are known.",
+              store->revocations.table.count);
 }
 
 /* In Prometheus's text format. */
@@ -73,6 +84,7 @@ static void add_metrics(struct buf *out, const struct worker_context *worker)
         active++;
     add_gauge(out, "requests_active", "Requests and tunnels under way.", active);
     add_gauge(out, "client_connections", "Connections from clients.", worker->client_count);
+    add_store_metrics(out, &worker->store);
     add_gauge(out, "ready", "1 if /readyz answers 200.", is_ready(worker));
 }
 

@@ -11,12 +11,14 @@
 /* A monitor call's first byte. The first two go on with a line that names a binding: its tenant's
  * generation, a slash, and its index in the keyring. */
 enum monitor_call_kind {
-    MONITOR_CALL_LEASE = 'l',    /* followed by any secret that a server has refused */
-    MONITOR_CALL_LOGIN = 'i',    /* followed by a request (mint/login.h) */
-    MONITOR_CALL_APPROVAL = 'a', /* followed by a line with a host, and a question in JSON */
-    MONITOR_CALL_OFFER = 'o',    /* the same, of a request that has been denied already */
-    MONITOR_CALL_RESOLVE = 'r',  /* an empty line and a name; answered with packed addresses */
-    MONITOR_CALL_GATE = 'g',     /* for a connection to the gate; refused with errno as a byte */
+    MONITOR_CALL_LEASE = 'l',       /* followed by any secret that a server has refused */
+    MONITOR_CALL_LOGIN = 'i',       /* followed by a request (mint/login.h) */
+    MONITOR_CALL_APPROVAL = 'a',    /* followed by a line with a host, and a question in JSON */
+    MONITOR_CALL_OFFER = 'o',       /* the same, of a request that has been denied already */
+    MONITOR_CALL_RESOLVE = 'r',     /* an empty line and a name; answered with packed addresses */
+    MONITOR_CALL_GATE = 'g',        /* for a connection to the gate; refused with errno as a byte */
+    MONITOR_CALL_STORE = 's',       /* for a connection to the store's Unix socket */
+    MONITOR_CALL_REVOCATIONS = 'v', /* an empty line and a question (store/revocation_file.h) */
 };
 
 /* The worker embeds one, zeroed, and sets the callback. */

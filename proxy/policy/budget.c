@@ -46,32 +46,49 @@ static uint64_t *slot(struct spending *spending, uint64_t number)
     return &spending->slots[number % COUNT_OF(spending->slots)];
 }
 
+static uint64_t sum(const struct spending *spending)
+{
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < COUNT_OF(spending->slots); i++)
+        if (__builtin_add_overflow(total, spending->slots[i], &total))
+            return UINT64_MAX;
+    return total;
+}
+
+/* Two servers' clocks differ a little, so the window never moves back by a little. If the clock has
+ * been set back by more than a period, all that is spent counts as spent now. */
 static void slide(struct spending *spending, uint64_t newest)
 {
+    if (spending->newest > newest + BUDGET_SLOTS) {
+        uint64_t total = sum(spending);
+
+        *spending = (struct spending){.newest = newest};
+        *slot(spending, newest) = total;
+    }
     for (size_t i = 1; i <= COUNT_OF(spending->slots) && spending->newest + i <= newest; i++)
         *slot(spending, spending->newest + i) = 0;
-    spending->newest = newest;
+    if (newest > spending->newest)
+        spending->newest = newest;
 }
 
 uint64_t spending_wait(struct spending *spending, const struct budget *budget, uint64_t amount,
                        uint64_t now_ms)
 {
-    uint64_t slot_ms = (budget->period_ms + BUDGET_SLOTS - 1) / BUDGET_SLOTS;
+    uint64_t slot_ms = budget_slot_ms(budget);
 
     if (slot_ms)
         slide(spending, now_ms / slot_ms);
     if (amount > budget->amount)
         return BUDGET_NEVER;
 
-    uint64_t total = 0, number = spending->newest;
+    uint64_t total = sum(spending), number = spending->newest;
 
-    for (size_t i = 0; i < COUNT_OF(spending->slots); i++)
-        total += spending->slots[i];
     if (total <= budget->amount - amount)
         return 0;
     if (!slot_ms)
         return BUDGET_NEVER;
-    while (total > budget->amount - amount)
+    while (total > budget->amount - amount && number <= spending->newest + BUDGET_SLOTS)
         total -= *slot(spending, ++number);
     return number * slot_ms - now_ms;
 }
@@ -79,4 +96,17 @@ uint64_t spending_wait(struct spending *spending, const struct budget *budget, u
 void spending_add(struct spending *spending, uint64_t amount)
 {
     *slot(spending, spending->newest) += amount;
+}
+
+uint64_t spending_get(const struct spending *spending, uint64_t number)
+{
+    return spending->slots[number % COUNT_OF(spending->slots)];
+}
+
+void spending_set(struct spending *spending, uint64_t number, uint64_t total)
+{
+    if (number + BUDGET_SLOTS < spending->newest)
+        return;
+    slide(spending, number);
+    *slot(spending, number) = total;
 }

@@ -8,10 +8,10 @@
 #include "conn/tls_server.h"
 #include "dns/responder.h"
 #include "fairness/fairness.h"
-#include "ipc/budget_table.h"
 #include "ipc/counters.h"
 #include "request/active_tenant.h"
 #include "request/audit_batch.h"
+#include "store/worker_store.h"
 
 struct worker_context {
     struct loop loop;
@@ -28,7 +28,7 @@ struct worker_context {
     int denials_file;                      /* or -1 */
     int inside_sockets;                    /* for published ports */
 
-    struct budget_table *budget_table;
+    struct worker_store store;
     unsigned ask_timeout_ms;
     LIST_HEAD(, approval) approvals;
     LIST_HEAD(, offer) offers; /* the newest first */

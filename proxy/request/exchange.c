@@ -236,11 +236,17 @@ static bool client_may_send(struct leg *leg)
     struct transaction *transaction = of_client(leg);
 
     if (transaction->step == AT_RELAY)
-        return !is_sending_held_body(transaction) && leg_may_send(&transaction->server) &&
-               may_read_form(transaction);
+        return !is_sending_held_body(transaction) && !charge_is_waiting(&transaction->charges) &&
+               leg_may_send(&transaction->server) && may_read_form(transaction);
     if (transaction->step == AT_BUFFER)
         return body_buffer_has_room(transaction) && may_read_form(transaction);
     return transaction->step == AT_DISCARD;
+}
+
+static void send_paid(struct transaction *transaction, struct slice data)
+{
+    body_buffer_keep(transaction, data);
+    leg_send_data(&transaction->server, data);
 }
 
 static void on_request_data(struct leg *leg, struct slice data)
@@ -251,10 +257,9 @@ static void on_request_data(struct leg *leg, struct slice data)
         return;
     if (transaction->step != AT_RELAY) {
         body_buffer_add(transaction, data);
-    } else if (charge_upload(transaction, transaction->body.received + data.len)) {
-        body_buffer_keep(transaction, data);
-        leg_send_data(&transaction->server, data);
+        return;
     }
+    charge_upload(transaction, data, transaction->body.received + data.len, send_paid);
 }
 
 /* A server may treat trailers as headers, so they pass only if they would have passed as such. No
@@ -378,7 +383,7 @@ static void on_server_resumed(struct leg *leg)
 
 static bool may_retry(struct transaction *transaction, enum retry when)
 {
-    return !transaction->body.is_dropped &&
+    return !transaction->body.is_dropped && !charge_is_waiting(&transaction->charges) &&
            of_transaction(transaction)->attempts < HTTP_ATTEMPTS_MAX &&
            (when == RETRY_ALWAYS ||
             (when == RETRY_IF_IDEMPOTENT && http_is_idempotent(transaction->request->method)));

@@ -43,7 +43,7 @@ static const struct {
     [AT_APPROVE] = {ANY_REQUEST, approval_await, NULL},
 
     /* Charge the budgets. */
-    [AT_CHARGE] = {ANY, charge_budgets, NULL},
+    [AT_CHARGE] = {ANY, charge_budgets, charge_cancel},
 
     /* A refusal by any step above skips to here, so that it is recorded too. */
 
@@ -199,8 +199,9 @@ static void cut_unless_allowed(struct transaction *transaction, struct active_te
 
 static void recheck(struct transaction *transaction)
 {
-    /* One that waits for the log or for a thread is looked at when that wait is over. */
-    if (transaction->step == AT_RECORD || transaction->step == AT_END || is_at_work(transaction) ||
+    /* One that waits for the store, the log or a thread is looked at afterwards. */
+    if (transaction->step == AT_CHARGE || transaction->step == AT_RECORD ||
+        transaction->step == AT_END || is_at_work(transaction) ||
         transaction_is_denied(transaction))
         return;
 

@@ -321,7 +321,7 @@ static void release(struct task *task)
     body_buffer_free(transaction);
     body_methods_free(transaction);
     approval_close(transaction);
-    strings_free(&transaction->charges.accounts);
+    free(transaction->charges.accounts.items);
     free(transaction->denial.detail);
     pass_free(transaction->pass);
     change_tenant(transaction, NULL);
@@ -356,6 +356,8 @@ void transaction_open(struct transaction *transaction, struct active_tenant *act
     bool has_place = client_limits_take(&worker->client_limits, &transaction->caller,
                                         SHARE_REQUESTS, &transaction->share);
 
+    if (!fault)
+        fault = worker_store_objection(&worker->store);
     transaction->fault = has_place ? fault : &over_limit;
     transaction->client.onward = &transaction->server;
     transaction->server.onward = &transaction->client;
@@ -368,6 +370,7 @@ void transaction_open(struct transaction *transaction, struct active_tenant *act
 
 void transaction_close(struct transaction *transaction)
 {
+    charge_cancel(transaction);
     loop_defer(&transaction->worker->loop, &transaction->release);
     leg_part(&transaction->server, NULL);
     leg_part(&transaction->client, NULL);

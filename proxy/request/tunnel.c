@@ -78,10 +78,14 @@ static void abort_for(struct transaction *transaction, enum cut_by side)
     pipeline_abort(transaction);
 }
 
+static void send_paid(struct transaction *transaction, struct slice data)
+{
+    leg_send_data(&transaction->server, data);
+}
+
 static void on_client_data(struct leg *leg, struct slice data)
 {
-    if (charge_upload(of_client(leg), of_client(leg)->result.bytes_up + data.len))
-        leg_pass_data(leg, data);
+    charge_upload(of_client(leg), data, of_client(leg)->result.bytes_up + data.len, send_paid);
 }
 
 static void on_client_end(struct leg *leg, const struct http_fields *trailers)
@@ -93,7 +97,8 @@ static void on_client_end(struct leg *leg, const struct http_fields *trailers)
 
 static bool client_may_send(struct leg *leg)
 {
-    return of_client(leg)->step == AT_RELAY && leg_pass_has_room(leg);
+    return of_client(leg)->step == AT_RELAY && !charge_is_waiting(&of_client(leg)->charges) &&
+           leg_pass_has_room(leg);
 }
 
 static void on_client_closed(struct leg *leg, UNUSED const struct failure *failure)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/bounds.h"
+#include "base/mem.h"
 #include "base/print.h"
 #include "ipc/message.h"
 #include "supervisor/signals.h"

@@ -10,6 +10,7 @@
 #include "ipc/monitor_call.h"
 #include "mint/fetch.h"
 #include "mint/login.h"
+#include "store/revocation_file.h"
 #include "supervisor/host_resolver.h"
 #include "supervisor/state.h"
 
@@ -117,6 +118,37 @@ static void grant_gate(struct disk_job *job)
         monitor_call_answer(call->asker, false, (struct slice){&(char){(char)errno}, 1});
 }
 
+static void grant_store(struct disk_job *job)
+{
+    struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
+    const struct store_settings *store = &call->monitor->supervisor->setup.store;
+
+    if (!store->socket.size)
+        return;
+
+    AUTO_CLOSE int fd = store_settings_connect(store);
+
+    if (fd >= 0)
+        monitor_call_grant_descriptor(call->asker, fd);
+    else
+        monitor_call_answer(call->asker, false, slice_of(strerror(errno)));
+}
+
+static void grant_revocations(struct disk_job *job)
+{
+    struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
+    const struct supervisor *supervisor = call->monitor->supervisor;
+    AUTO_BUF struct buf answer = {0};
+    struct error error;
+
+    if (!supervisor->units.are_chosen_by_name) /* it has no tokens */
+        return;
+    if (revocation_file_answer(supervisor->state_folder, call->body, &answer, &error))
+        monitor_call_answer(call->asker, true, buf_slice(&answer));
+    else
+        monitor_call_answer(call->asker, false, slice_of(error.text));
+}
+
 static void start_child(struct pending_call *call)
 {
     struct monitor *monitor = call->monitor;
@@ -196,6 +228,7 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         {MONITOR_CALL_LEASE, grant_lease}, {MONITOR_CALL_LOGIN, grant_login},
         {MONITOR_CALL_GATE, grant_gate},   {MONITOR_CALL_APPROVAL, NULL},
         {MONITOR_CALL_OFFER, NULL},        {MONITOR_CALL_RESOLVE, grant_resolve},
+        {MONITOR_CALL_STORE, grant_store}, {MONITOR_CALL_REVOCATIONS, grant_revocations},
     };
     CLEANUP(buf_wipe) struct buf message = {0};
     int asker = monitor_call_take(calls->fd, &message);

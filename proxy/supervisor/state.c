@@ -18,14 +18,13 @@ bool supervisor_begin(struct supervisor *supervisor, bool marks_sockets, struct 
     questions_open(&supervisor->questions, supervisor);
     if (!(supervisor->log = audit_log_new(error)) ||
         !(supervisor->counters = counters_new(error)) ||
-        !(supervisor->budget_table = budget_table_new(error)) ||
         !resolver_file_open(&supervisor->hosts, "/etc/hosts", error) ||
         !resolver_file_open(&supervisor->resolv_conf, "/etc/resolv.conf", error))
         return false;
 
     const struct worker_shared shared = {
-        supervisor->log,      supervisor->counters,       supervisor->budget_table,
-        supervisor->hosts.fd, supervisor->resolv_conf.fd, marks_sockets,
+        supervisor->log, supervisor->counters, supervisor->hosts.fd, supervisor->resolv_conf.fd,
+        marks_sockets,
     };
 
     return worker_process_open(&supervisor->worker, supervisor, &shared, error);
@@ -99,6 +98,17 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
 
+static bool open_budgets(struct worker_setup *setup, const struct supervisor_options *options,
+                         struct error *error)
+{
+    if (!budget_table_open(&setup->budgets, options->keeps_budgets ? options->state_folder : NULL,
+                           error))
+        return false;
+    if (options->keeps_budgets)
+        budget_table_note_store(&setup->budgets, setup->store.name != NULL);
+    return true;
+}
+
 bool supervisor_make_authority(struct supervisor *supervisor, struct error *error)
 {
     return supervisor->authority || use_authority(supervisor, authority_generate(error));
@@ -136,6 +146,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
         units_accept(units, units_add(units, UNIT_TENANT, NULL), version, false);
     }
     return file_make_folders(options->state_folder, error) &&
+           open_budgets(&supervisor->setup, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
            begin_log(supervisor, options, error);
@@ -231,7 +242,9 @@ void supervisor_free(struct supervisor *supervisor)
     resolver_file_close(&supervisor->hosts);
     resolver_file_close(&supervisor->resolv_conf);
     counters_free(supervisor->counters);
-    budget_table_free(supervisor->budget_table);
+    if (supervisor->state_folder)
+        fd_close(&supervisor->setup.budgets.fd);
+    store_settings_free(&supervisor->setup.store);
     authority_free(supervisor->authority);
     added_rules_free(&supervisor->added_rules);
     units_free(&supervisor->units);

@@ -22,6 +22,7 @@ struct supervisor_options {
     const char *audit_path; /* NULL for a new file in the state folder */
     const char *program;    /* the workload's name, for the log */
     bool keeps_authority;   /* in the identity folder; otherwise the CA lives and dies in memory */
+    bool keeps_budgets;     /* in the state folder; otherwise they are this process's own */
     const struct remote *remote; /* the gateway whose CA is trusted instead; or NULL */
     unsigned ask_timeout_ms;
     const char *home; /* the name of the private home; NULL for the usual one */
@@ -50,7 +51,6 @@ struct supervisor {
     const char *audit_path; /* of the log's first file */
 
     struct counters *counters;
-    struct budget_table *budget_table;
     struct resolver_file hosts, resolv_conf;
     struct worker_setup setup; /* the caller adds the frontends */
     struct worker_process worker;

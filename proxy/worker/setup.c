@@ -39,6 +39,9 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
     pack_number(body, setup->ask_timeout_ms);
     pack_number(body, setup->uses_crlf);
     remote_pack(body, &setup->remote);
+    pack_fd(out, setup->budgets.fd);
+    PACK_VALUE(body, setup->budgets.clock_offset_ms);
+    store_settings_pack(body, &setup->store);
     pack_bytes(body, buf_slice(&setup->authority));
 }
 
@@ -70,6 +73,9 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
     setup->ask_timeout_ms = (unsigned)unpack_number(&in);
     setup->uses_crlf = unpack_number(&in);
     remote_unpack(&in, &setup->remote);
+    setup->budgets.fd = unpack_fd(&in, fds);
+    UNPACK_VALUE(&in, setup->budgets.clock_offset_ms);
+    store_settings_unpack(&in, &setup->store);
     buf_add(&setup->authority, unpack_bytes(&in));
     return unpack_is_whole(&in);
 }
@@ -83,6 +89,7 @@ void worker_setup_free(struct worker_setup *setup)
     free((char *)setup->gate.text);
     free((char *)setup->audit_path);
     remote_free(&setup->remote);
+    store_settings_free(&setup->store);
     buf_wipe(&setup->authority);
 }
 

@@ -8,6 +8,8 @@
 #include "net/forwarded_port.h"
 #include "net/listen.h"
 #include "net/listeners.h"
+#include "store/budget_table.h"
+#include "store/settings.h"
 
 /* The supervisor's borrows everything. A descriptor that is not there is -1. */
 struct worker_setup {
@@ -21,6 +23,9 @@ struct worker_setup {
     struct listen_address gate; /* its `text` is NULL if there is none */
     struct remote remote;       /* it has no URLs if there is none */
 
+    struct budget_table budgets;
+    struct store_settings store; /* the supervisor's owns this one */
+
     struct address_range dns_pool;
     struct buf authority; /* packed, with its key */
     const char *audit_path;
@@ -30,9 +35,10 @@ struct worker_setup {
     bool uses_crlf; /* standard error is a terminal that may be raw */
 };
 
-#define WORKER_SETUP_EMPTY                                                           \
-    {                                                                                \
-        .inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1 \
+#define WORKER_SETUP_EMPTY                                                            \
+    {                                                                                 \
+        .inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1, \
+        .budgets.fd = -1                                                              \
     }
 
 void worker_setup_pack(struct message *out, const struct worker_setup *setup);

@@ -71,6 +71,34 @@ static void open_frontends(struct worker *worker)
         open_frontend(worker, admin_frontend(&setup->admin));
 }
 
+/* Until the revocations are known, connections wait in their listeners' backlogs. */
+static void on_store_started(struct worker_store *store)
+{
+    struct worker *worker = CONTAINER_OF(store, struct worker, context.store);
+
+    if (!worker->context.draining)
+        open_frontends(worker);
+}
+
+static void on_revoked(struct worker_store *store)
+{
+    transactions_recheck(CONTAINER_OF(store, struct worker_context, store));
+}
+
+static void open_store(struct worker_context *context, const struct worker_setup *setup)
+{
+    context->store = (struct worker_store){
+        .loop = &context->loop,
+        .table = setup->budgets,
+        .settings = &setup->store,
+        .monitor_fd = context->tenants.monitor_fd,
+        .needs_revocations = context->client_auth.demands_tokens,
+        .started = on_store_started,
+        .revoked = on_revoked,
+    };
+    worker_store_open(&context->store);
+}
+
 static bool start(struct worker *worker, struct error *error)
 {
     struct worker_context *context = &worker->context;
@@ -89,7 +117,7 @@ static bool start(struct worker *worker, struct error *error)
     if (setup->is_for_sandbox)
         active_tenants_serve_sandbox(&context->tenants);
     dns_server_open(context, &setup->dns_pool);
-    open_frontends(worker);
+    open_store(context, setup);
     return true;
 }
 
@@ -173,6 +201,7 @@ static bool put_tokens(struct worker_context *context, struct unpacker *in)
 
     if (!client_auth_unpack(&context->client_auth, in->rest))
         return false;
+    context->client_auth.revocations = &context->store.revocations;
     if (is_reload)
         note_reload(context, &(struct audit_reload){.part = AUDIT_PART_TOKENS},
                     " the token key and the revoked list");
@@ -314,6 +343,7 @@ static void worker_close(struct worker *worker)
     if (context->tls_server)
         tls_server_free(context->tls_server);
     dns_server_close(context);
+    worker_store_close(&context->store);
     loop_close(&context->loop);
     client_auth_clear(&context->client_auth);
     SSL_CTX_free(context->gateway_tls);
@@ -327,7 +357,6 @@ void worker_main(const struct worker_shared *shared, struct worker_sockets socke
 {
     struct worker worker = {
         .context = {.counters = shared->counters,
-                    .budget_table = shared->budget_table,
                     .denials_file = -1,
                     .client_limit = acceptor_raise_limit()},
         .setup = WORKER_SETUP_EMPTY,

@@ -3,14 +3,12 @@
 #pragma once
 
 #include "audit/log.h"
-#include "ipc/budget_table.h"
 #include "ipc/counters.h"
 
 /* What the supervisor makes before anything is loaded, and every worker inherits. */
 struct worker_shared {
     struct audit_log *log;
     struct counters *counters;
-    struct budget_table *budget_table;
     int hosts, resolv_conf; /* copies in memory of the files in /etc */
     bool marks_sockets;     /* as it must in a pod */
 };

@@ -12,6 +12,7 @@
 #include "ca/leaf_cache.h"
 #include "ca/trust.h"
 #include "ipc/order.h"
+#include "store/worker_store.h"
 #include "tenant/tenant.h"
 #include "tests/fuzz/rules.h"
 #include "tests/sim/log.h"
@@ -221,6 +222,13 @@ WRAP(bool, lockdown_finish, UNUSED struct error *failure)
     return true;
 }
 
+/* There is no supervisor to ask for revocations. */
+WRAP(void, worker_store_open, struct worker_store *store)
+{
+    store->needs_revocations = false;
+    __real_worker_store_open(store);
+}
+
 WRAP(bool, loop_run, struct loop *loop)
 {
     STEAL(next_script)(loop);
@@ -262,12 +270,10 @@ static void run_worker(const struct worker_shared *shared, int socket)
 
 void supervisor_run(int listener, void (*script)(struct loop *loop))
 {
-    const struct worker_shared shared = {.log = log_open(),
-                                         .counters = counters_new(&error),
-                                         .budget_table = budget_table_new(&error)};
+    const struct worker_shared shared = {.log = log_open(), .counters = counters_new(&error)};
     int ends[2];
 
-    MUST(shared.counters && shared.budget_table);
+    MUST(shared.counters);
     CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
     orders = ends[0];
     send_first_orders(listener);
@@ -276,5 +282,4 @@ void supervisor_run(int listener, void (*script)(struct loop *loop))
     supervisor_stop();
     close(ends[1]);
     counters_free(shared.counters);
-    budget_table_free(shared.budget_table);
 }
