@@ -2,7 +2,7 @@
 #pragma once
 
 #include "auth/admit.h"
-#include "auth/client_info.h"
+#include "auth/revocations.h"
 #include "auth/token_keys.h"
 
 #define REVOKED_FILE "revoked"
@@ -14,6 +14,7 @@ struct client_auth {
     uint64_t key_hashes[TOKEN_KEYS_MAX]; /* they show whether a token's key is still there */
     struct admit admit;                  /* it is loaded apart from the rest */
     struct strings revoked_ids, revoked_clients; /* sorted */
+    const struct revocations *revocations;       /* by `keymoat revoke`; a worker lends them */
 };
 
 /* In the supervisor: read the key, which is made on first use, and the list, and pack them. */

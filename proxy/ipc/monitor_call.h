@@ -19,6 +19,8 @@ enum monitor_call_kind {
     MONITOR_CALL_RESOLVE = 'r',  /* an empty line and a name; answered with packed addresses */
     MONITOR_CALL_KEYS = 'k',     /* an empty line and a packed key_source; answered with a JWKS */
     MONITOR_CALL_GATE = 'g',     /* for a connection to the gate; refused with errno as a byte */
+    MONITOR_CALL_STORE = 's',    /* for a connection to the store's Unix socket */
+    MONITOR_CALL_REVOCATIONS = 'v', /* an empty line and a question (store/revocation_file.h) */
 };
 
 /* The worker embeds one, zeroed, and sets the callback. */
