@@ -4,6 +4,7 @@
 
 #include "config/load.h"
 #include "run/remote_setup.h"
+#include "store/settings.h"
 
 /* All that any command line can say. Strings outside `struct strings` point into argv. */
 struct arguments {
@@ -19,6 +20,7 @@ struct arguments {
     const char *gate, *export;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
+    struct store_options store;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
@@ -32,6 +34,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self, take_over;
+    bool undo;
     bool follow, denied;
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
@@ -57,12 +60,12 @@ struct option_spec {
 
 /* Lists that several commands share. */
 extern const struct option_spec policy_option_specs[], state_option_specs[], json_option_specs[],
-    remote_option_specs[], run_option_specs[];
+    remote_option_specs[], store_option_specs[], run_option_specs[];
 
 struct command {
     const char *name; /* one word, or two */
     const char *operands, *summary, *example;
-    const struct option_spec *options[6];
+    const struct option_spec *options[9];
     bool wraps_command; /* the first operand ends keymoat's options */
     bool is_agent;      /* its name is that operand, so its options come before its name */
     int usage_status;
@@ -77,6 +80,7 @@ extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;
 extern const struct command command_token;
+extern const struct command command_revoke;
 extern const struct command command_probe;
 extern const struct command command_env;
 extern const struct command command_changes;

@@ -44,27 +44,31 @@ bool schema_is_true(const struct node *node);
 node_reader schema_read_string, schema_read_bool;
 
 /* The readers that one keys_*.c file offers to another. */
-node_reader keys_read_settings;      /* of a whole document and its includes, into a config */
-node_reader keys_read_rules;         /* of a whole document, into a struct policy */
-node_reader keys_read_last_rules;    /* likewise */
-node_reader keys_read_limits;        /* into the loader's sandbox settings */
-node_reader keys_read_audit;         /* into a struct audit_settings */
-node_reader keys_read_services;      /* into the loader's drafts */
-node_reader keys_read_credential;    /* into a struct service */
-node_reader keys_read_places;        /* into a struct draft */
-node_reader keys_read_env;           /* into a struct variable_rules */
-node_reader keys_read_fs;            /* into a struct fs_policy */
-node_reader keys_read_sandbox;       /* into a struct fs_policy */
-node_reader keys_read_home_file;     /* into the loader's sandbox settings */
-node_reader keys_read_user_files;    /* the same */
-node_reader keys_read_agent;         /* into a struct agents */
-node_reader keys_read_ca_file;       /* into a struct strings */
-node_reader keys_read_address_range; /* into a struct address_ranges */
-node_reader keys_read_source;        /* into a struct credential */
-node_reader keys_read_connect_to;    /* into a struct route */
-node_reader keys_read_lfs;           /* into a struct draft */
-node_reader keys_read_allow_option;  /* the text of an --allow, into the loader's drafts */
-node_reader keys_read_restriction;   /* into a struct rules */
+node_reader keys_read_settings;       /* of a whole document and its includes, into a config */
+node_reader keys_read_rules;          /* of a whole document, into a struct policy */
+node_reader keys_read_last_rules;     /* likewise */
+node_reader keys_read_limits;         /* into the loader's sandbox settings */
+node_reader keys_read_audit;          /* into a struct audit_settings */
+node_reader keys_read_admit;          /* into a struct admit_entries */
+node_reader keys_read_services;       /* into the loader's drafts */
+node_reader keys_read_secrets;        /* into the loader's secrets */
+node_reader keys_read_session;        /* into a struct session_rules */
+node_reader keys_read_session_values; /* into a struct session_values */
+node_reader keys_read_credential;     /* into a struct service */
+node_reader keys_read_places;         /* into a struct draft */
+node_reader keys_read_env;            /* into a struct variable_rules */
+node_reader keys_read_fs;             /* into a struct fs_policy */
+node_reader keys_read_sandbox;        /* into a struct fs_policy */
+node_reader keys_read_home_file;      /* into the loader's sandbox settings */
+node_reader keys_read_user_files;     /* the same */
+node_reader keys_read_agent;          /* into a struct agents */
+node_reader keys_read_ca_file;        /* into a struct strings */
+node_reader keys_read_address_range;  /* into a struct address_ranges */
+node_reader keys_read_source;         /* into a struct credential */
+node_reader keys_read_connect_to;     /* into a struct route */
+node_reader keys_read_lfs;            /* into a struct draft */
+node_reader keys_read_allow_option;   /* the text of an --allow, into the loader's drafts */
+node_reader keys_read_restriction;    /* into a struct rules */
 
 /* Into the content rules of a struct draft. */
 node_reader keys_read_git, keys_read_graphql, keys_read_mcp, keys_read_json, keys_read_scan,
@@ -80,6 +84,12 @@ const struct key *keys_of_issuer(enum credential_type type);
 /* Check a credential of `type: aws` that has been read from `node`, and fill in its defaults. */
 MUST_USE bool keys_finish_aws(struct loader *loader, const struct node *node,
                               struct credential *credential);
+
+/* Once all is read: check that `admit` is in no named policy. */
+MUST_USE bool keys_check_admit_place(struct loader *loader);
+
+/* Take from the top of a document the keys that ADMIT_ALONE passes over. */
+void keys_keep_admit(struct node *root);
 
 /* Letters, digits and underscores, with no digit first. */
 bool keys_is_variable_name(struct slice text);

@@ -33,6 +33,7 @@ struct worker {
     struct worker_context context;
     struct worker_setup setup;
     struct policy *listed_hosts;
+    struct key_fetcher key_fetcher;
     VEC(struct open_frontend) frontends;
     struct message order; /* the one that is arriving */
     struct event orders, idle_check;
@@ -73,6 +74,34 @@ static void open_frontends(struct worker *worker)
         open_frontend(worker, admin_frontend(&setup->admin));
 }
 
+/* Until the revocations are known, connections wait in their listeners' backlogs. */
+static void on_store_started(struct worker_store *store)
+{
+    struct worker *worker = CONTAINER_OF(store, struct worker, context.store);
+
+    if (!worker->context.draining)
+        open_frontends(worker);
+}
+
+static void on_revoked(struct worker_store *store)
+{
+    transactions_recheck(CONTAINER_OF(store, struct worker_context, store));
+}
+
+static void open_store(struct worker_context *context, const struct worker_setup *setup)
+{
+    context->store = (struct worker_store){
+        .loop = &context->loop,
+        .table = setup->budgets,
+        .settings = &setup->store,
+        .monitor_fd = context->tenants.monitor_fd,
+        .needs_revocations = context->client_auth.demands_tokens,
+        .started = on_store_started,
+        .revoked = on_revoked,
+    };
+    worker_store_open(&context->store);
+}
+
 static bool start(struct worker *worker, struct error *error)
 {
     struct worker_context *context = &worker->context;
@@ -94,7 +123,8 @@ static bool start(struct worker *worker, struct error *error)
     context->has_metrics = setup->admin >= 0 && setup->proxy_port.listener >= 0;
     tenant_metrics_prune(context);
     dns_server_open(context, &setup->dns_pool);
-    open_frontends(worker);
+    admit_start(&context->client_auth.admit, &worker->key_fetcher);
+    open_store(context, setup);
     return true;
 }
 
@@ -179,9 +209,48 @@ static bool put_tokens(struct worker_context *context, struct unpacker *in)
 
     if (!client_auth_unpack(&context->client_auth, in->rest))
         return false;
+    context->client_auth.revocations = &context->store.revocations;
     if (is_reload)
         note_reload(context, &(struct audit_reload){.part = AUDIT_PART_TOKENS},
                     " the token key and the revoked list");
+    return true;
+}
+
+static void on_keys_fetched(struct key_fetcher *fetcher, const struct key_set *set, bool is_news)
+{
+    struct worker_context *context = &CONTAINER_OF(fetcher, struct worker, key_fetcher)->context;
+
+    if (is_news) {
+        AUTO_FREE char *problem =
+            set->problem ? mem_format("the keys at %s: %s", set->source.url, set->problem) : NULL;
+
+        admit_update(&context->client_auth.admit);
+        audit_record_reload(context->audit_batch.log,
+                            &(struct audit_reload){.part = AUDIT_PART_ADMIT, .error = problem});
+        audit_batch_write(&context->audit_batch);
+        transactions_recheck(context);
+        context->counters->failed_reloads += problem != NULL;
+        if (problem)
+            print_line(PRINT_ERROR, "%s", problem);
+        else
+            print_line(PRINT_NOTICE, "fetched the keys at %s", set->source.url);
+    }
+    proxy_port_resume_waiting(context);
+}
+
+/* No fetch begins before the start, as there is no log yet in which to record it. */
+static bool put_admit(struct worker *worker, struct unpacker *in)
+{
+    struct worker_context *context = &worker->context;
+    bool is_reload = unpack_number(in);
+
+    if (!admit_unpack(&context->client_auth.admit, in->rest))
+        return false;
+    if (is_reload) {
+        admit_start(&context->client_auth.admit, &worker->key_fetcher);
+        note_reload(context, &(struct audit_reload){.part = AUDIT_PART_ADMIT}, " 'admit'");
+        proxy_port_resume_waiting(context);
+    }
     return true;
 }
 
@@ -218,6 +287,8 @@ static bool carry_out(struct worker *worker, struct error *error)
         return put_tenant(&worker->context, &in, error);
     case ORDER_TOKENS:
         return put_tokens(&worker->context, &in);
+    case ORDER_ADMIT:
+        return put_admit(worker, &in);
     case ORDER_CERTIFICATE:
         return put_certificate(&worker->context, &in);
     case ORDER_ALLOW:
@@ -314,8 +385,9 @@ static void worker_close(struct worker *worker)
     if (context->tls_server)
         tls_server_free(context->tls_server);
     dns_server_close(context);
-    loop_close(&context->loop);
+    worker_store_close(&context->store);
     client_auth_clear(&context->client_auth);
+    loop_close(&context->loop);
     SSL_CTX_free(context->gateway_tls);
     policy_free(worker->listed_hosts);
     worker_setup_free(&worker->setup);
@@ -327,7 +399,6 @@ void worker_main(const struct worker_shared *shared, struct worker_sockets socke
 {
     struct worker worker = {
         .context = {.counters = shared->counters,
-                    .budget_table = shared->budget_table,
                     .denials_file = -1,
                     .client_limit = acceptor_raise_limit()},
         .setup = WORKER_SETUP_EMPTY,
@@ -345,6 +416,7 @@ void worker_main(const struct worker_shared *shared, struct worker_sockets socke
         context->fairness.loop = &context->loop;
         audit_batch_open(&context->audit_batch, &context->loop, shared->log);
         active_tenants_open(&context->tenants, &context->audit_batch, sockets.monitor);
+        worker.key_fetcher = (struct key_fetcher){&context->loop, sockets.monitor, on_keys_fetched};
         serve(&worker, sockets.orders);
         worker_close(&worker);
     }

@@ -122,9 +122,11 @@ static void try_log(struct slice log)
     AUTO_VERIFIER verifier = verify(path);
     struct views views = {0};
 
+    static const struct session_values none;
+
     FOR_EACH (report, verifier.reports)
         CHECK(report->standing >= AUDIT_OTHER_KEY); /* nobody else has ours */
-    replay_start(&views.replay, policy);
+    replay_start(&views.replay, policy, &none);
     read_log(path, show, &views);
     if (slice_contains(log, S("<")) || slice_contains(log, S("\\u003")))
         CHECK(count_tags(&views.report, &verifier) ==
