@@ -10,8 +10,9 @@
 #include "base/mem.h"
 
 struct authority {
-    X509 *certificate;
+    X509 *certificate; /* the first of `chain` */
     EVP_PKEY *key;
+    STACK_OF(X509) *chain, *roots;
 };
 
 struct extension {
@@ -128,10 +129,14 @@ static bool name_root(X509 *root)
 /* Clients hold on to a root, so it must stay valid however far the clock is set back. */
 struct authority *authority_generate(struct error *error)
 {
-    struct authority *authority = NEW(struct authority);
+    STACK_OF(X509) *chain = mem_must(sk_X509_new_null());
 
-    authority->certificate = mem_must(X509_new());
-    authority->key = EVP_EC_gen("P-256");
+    if (!sk_X509_push(chain, mem_must(X509_new())))
+        mem_fail();
+
+    struct authority *authority =
+        authority_adopt(EVP_EC_gen("P-256"), chain, mem_must(X509_chain_up_ref(chain)));
+
     if (authority->key &&
         fill_in(authority->certificate, authority->key, time(NULL), AUTHORITY_DAYS,
                 AUTHORITY_DAYS) &&
@@ -148,11 +153,11 @@ struct authority *authority_generate(struct error *error)
     return NULL;
 }
 
-struct authority *authority_adopt(X509 *certificate, EVP_PKEY *key)
+struct authority *authority_adopt(EVP_PKEY *key, STACK_OF(X509) *chain, STACK_OF(X509) *roots)
 {
     struct authority *authority = NEW(struct authority);
 
-    *authority = (struct authority){certificate, key};
+    *authority = (struct authority){sk_X509_value(chain, 0), key, chain, roots};
     return authority;
 }
 
@@ -160,7 +165,8 @@ void authority_free(struct authority *authority)
 {
     if (!authority)
         return;
-    X509_free(authority->certificate);
+    certificates_free(authority->chain);
+    certificates_free(authority->roots);
     EVP_PKEY_free(authority->key);
     free(authority);
 }
@@ -173,6 +179,16 @@ X509 *authority_certificate(const struct authority *authority)
 EVP_PKEY *authority_key(const struct authority *authority)
 {
     return authority->key;
+}
+
+STACK_OF(X509) *authority_chain(const struct authority *authority)
+{
+    return authority->chain;
+}
+
+STACK_OF(X509) *authority_roots(const struct authority *authority)
+{
+    return authority->roots;
 }
 
 X509 *authority_issue(const struct authority *authority, const struct hostname *host, EVP_PKEY *key,

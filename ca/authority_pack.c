@@ -5,20 +5,28 @@
 #include <openssl/err.h>
 #include <openssl/x509.h>
 
+static void pack_chain(struct buf *out, const STACK_OF(X509) *chain)
+{
+    pack_number(out, (uint64_t)sk_X509_num(chain));
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        unsigned char *der = NULL;
+        int len = i2d_X509(sk_X509_value(chain, i), &der);
+
+        pack_bytes(out, (struct slice){mem_must(der), (size_t)len});
+        OPENSSL_free(der);
+    }
+}
+
 void authority_pack(struct buf *out, const struct authority *authority)
 {
     EVP_PKEY *key = authority_key(authority);
     OSSL_PARAM *parameters = NULL;
-    unsigned char *certificate = NULL;
 
     if (!key)
         return;
-
-    int len = i2d_X509(authority_certificate(authority), &certificate);
-
-    if (len <= 0 || !EVP_PKEY_todata(key, EVP_PKEY_KEYPAIR, &parameters))
+    if (!EVP_PKEY_todata(key, EVP_PKEY_KEYPAIR, &parameters))
         mem_fail();
-    pack_bytes(out, (struct slice){(const char *)certificate, (size_t)len});
+    pack_chain(out, authority_chain(authority));
     pack_string(out, EVP_PKEY_get0_type_name(key));
     for (OSSL_PARAM *each = parameters; each->key; each++) {
         pack_string(out, each->key);
@@ -27,7 +35,6 @@ void authority_pack(struct buf *out, const struct authority *authority)
         explicit_bzero(each->data, each->data_size);
     }
     OSSL_PARAM_free(parameters);
-    OPENSSL_free(certificate);
 }
 
 static EVP_PKEY *unpack_key(struct unpacker *in)
@@ -62,13 +69,22 @@ static EVP_PKEY *unpack_key(struct unpacker *in)
 struct authority *authority_unpack(struct slice packed)
 {
     struct unpacker in = {.rest = packed};
-    struct slice der = unpack_bytes(&in);
-    X509 *certificate = d2i_X509(NULL, &(const uint8_t *){(const uint8_t *)der.ptr}, (long)der.len);
-    EVP_PKEY *key = certificate ? unpack_key(&in) : NULL;
+    STACK_OF(X509) *chain = mem_must(sk_X509_new_null());
+
+    for (size_t left = unpack_count(&in); left; left--) {
+        struct slice der = unpack_bytes(&in);
+        X509 *each = d2i_X509(NULL, &(const uint8_t *){(const uint8_t *)der.ptr}, (long)der.len);
+
+        if (unpack_expect(&in, each))
+            certificates_add(chain, each);
+        X509_free(each);
+    }
+
+    EVP_PKEY *key = sk_X509_num(chain) ? unpack_key(&in) : NULL;
 
     ERR_clear_error();
     if (key)
-        return authority_adopt(certificate, key);
-    X509_free(certificate);
+        return authority_adopt(key, chain, NULL);
+    certificates_free(chain);
     return NULL;
 }

@@ -194,7 +194,7 @@ static struct slice name_bytes(const X509_NAME *name)
     return X509_NAME_get0_der(name, &der, &len) ? (struct slice){(const char *)der, len} : S("");
 }
 
-static void add_objects(struct buf cells[2], X509 *root)
+static void add_objects(struct buf cells[2], char first_id, X509 *root)
 {
     unsigned char *der = NULL, *serial_der = NULL, digest[EVP_MAX_MD_SIZE];
     int der_len = i2d_X509(root, &der);
@@ -232,26 +232,29 @@ static void add_objects(struct buf cells[2], X509 *root)
         {CKA_CERT_SHA1_HASH, hash},
     };
 
-    add_object(&cells[0], 1, certificate, COUNT_OF(certificate));
-    add_object(&cells[1], 2, trust, COUNT_OF(trust));
+    add_object(&cells[0], first_id, certificate, COUNT_OF(certificate));
+    add_object(&cells[1], (char)(first_id + 1), trust, COUNT_OF(trust));
     OPENSSL_free(der);
     OPENSSL_free(serial_der);
 }
 
-bool nss_database_write(struct buf *out, X509 *root)
+bool nss_database_write(struct buf *out, const STACK_OF(X509) *roots)
 {
     AUTO_BUF struct buf file = {0}, schema = {0};
-    struct buf objects[2] = {0};
+    struct buf objects[16] = {0}; /* more than a page holds */
+    size_t count = 0;
 
     add_file_header(&file);
     add_schema(&schema);
-    add_objects(objects, root);
-
-    bool fits = add_page(&file, &schema, 1) && add_page(&file, objects, COUNT_OF(objects));
-
-    if (fits)
+    for (int i = 0; i < sk_X509_num(roots) && count < COUNT_OF(objects); i++, count += 2)
+        add_objects(objects + count, (char)(count + 1), sk_X509_value(roots, i));
+    if (!add_page(&file, &schema, 1))
+        count = 0;
+    while (count && !add_page(&file, objects, count))
+        count -= 2;
+    if (count)
         buf_add(out, buf_slice(&file));
-    buf_free(&objects[0]);
-    buf_free(&objects[1]);
-    return fits;
+    for (size_t i = 0; i < COUNT_OF(objects); i++)
+        buf_free(&objects[i]);
+    return count > 0;
 }

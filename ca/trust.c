@@ -120,6 +120,12 @@ void trust_add_pem(struct buf *out, X509 *certificate)
     BIO_free(memory);
 }
 
+void trust_add_roots(struct buf *out, const struct authority *authority)
+{
+    for (int i = 0; i < sk_X509_num(authority_roots(authority)); i++)
+        trust_add_pem(out, sk_X509_value(authority_roots(authority), i));
+}
+
 /* Cover each of the system's bundles, and leave the first of them in `bundle`. */
 static bool add_bundles(struct trust *trust, const char *root, struct slice pem,
                         struct slice *bundle, struct error *error)
@@ -147,12 +153,24 @@ static bool add_bundles(struct trust *trust, const char *root, struct slice pem,
     return true;
 }
 
+static bool is_taken(const struct trust *trust, const char *path)
+{
+    FOR_EACH (file, trust->files)
+        if (strcmp(file->path, path) == 0)
+            return true;
+    return access(path, F_OK) == 0;
+}
+
 /* OpenSSL looks for a root at HASH.0, HASH.1 and so on, until one is missing. */
-static void add_hash_links(struct trust *trust, const char *root, X509 *certificate,
-                           struct slice pem)
+static void add_hash_links(struct trust *trust, const char *root, X509 *certificate)
 {
     CLEANUP(strings_free) struct strings folders = find(root, hashed_folder_patterns, S_IFDIR);
     unsigned long hash = X509_subject_name_hash(certificate);
+    struct buf text = {0};
+
+    trust_add_pem(&text, certificate);
+
+    struct slice pem = keep(trust, &text);
 
     FOR_EACH (folder, folders) {
         char *path = NULL;
@@ -161,7 +179,7 @@ static void add_hash_links(struct trust *trust, const char *root, X509 *certific
         do {
             free(path);
             path = mem_format("%s/%08lx.%u", *folder, hash, index++);
-        } while (access(path, F_OK) == 0);
+        } while (is_taken(trust, path));
         add_file(trust, path, pem);
     }
 }
@@ -214,16 +232,19 @@ static bool can_add_file(const char *path)
     return false;
 }
 
-static void add_browser_policies(struct trust *trust, const char *root, X509 *certificate)
+static void add_browser_policies(struct trust *trust, const char *root, const STACK_OF(X509) *roots)
 {
     AUTO_BUF struct buf policy = {0};
-    unsigned char *der = NULL;
-    int len = i2d_X509(certificate, &der);
 
-    buf_add(&policy, S("{\"CACertificates\": [\""));
-    encode_base64(&policy, (struct slice){mem_must(der), (size_t)len});
+    for (int i = 0; i < sk_X509_num(roots); i++) {
+        unsigned char *der = NULL;
+        int len = i2d_X509(sk_X509_value(roots, i), &der);
+
+        buf_add(&policy, i ? S("\", \"") : S("{\"CACertificates\": [\""));
+        encode_base64(&policy, (struct slice){mem_must(der), (size_t)len});
+        OPENSSL_free(der);
+    }
     buf_add(&policy, S("\"]}\n"));
-    OPENSSL_free(der);
 
     struct slice kept = keep(trust, &policy);
 
@@ -267,16 +288,25 @@ static void add_node_preload(struct trust *trust, const char *folder)
 }
 
 /* Browsers that a test tool has downloaded are not known to be installed, and the headless shell
- * reads no policy. Playwright's Firefox reads one from where a variable says. */
-static void add_test_browsers(struct trust *trust, const char *folder, X509 *certificate)
+ * reads no policy. Playwright's Firefox reads one from where a variable says, and takes only the
+ * first root of each file. */
+static void add_test_browsers(struct trust *trust, const char *folder, const STACK_OF(X509) *roots)
 {
     AUTO_BUF struct buf database = {0}, policy = {0};
 
-    if (nss_database_write(&database, certificate))
+    if (nss_database_write(&database, roots))
         trust->nss_database = keep(trust, &database);
-    buf_format(&policy,
-               "{\"policies\": {\"Certificates\": {\"Install\": [\"%s/" ROOT_NAME "\"]}}}\n",
+    buf_format(&policy, "{\"policies\": {\"Certificates\": {\"Install\": [\"%s/" ROOT_NAME "\"",
                folder);
+    for (int i = 1; i < sk_X509_num(roots); i++) {
+        char *path = mem_format("%s/ca-%d.pem", folder, i);
+        struct buf pem = {0};
+
+        trust_add_pem(&pem, sk_X509_value(roots, i));
+        buf_format(&policy, ", \"%s\"", path);
+        add_file(trust, path, keep(trust, &pem));
+    }
+    buf_add(&policy, S("]}}}\n"));
     add_file(trust, mem_format("%s/" FIREFOX_NAME, folder), keep(trust, &policy));
     VEC_PUSH(trust->variables,
              mem_format("PLAYWRIGHT_FIREFOX_POLICIES_JSON=%s/" FIREFOX_NAME, folder));
@@ -289,17 +319,19 @@ static void drop_files(struct trust *trust)
 }
 
 static bool add_files(struct trust *trust, const char *root, const char *folder, bool covers_system,
-                      X509 *certificate, struct error *error)
+                      const struct authority *authority, struct error *error)
 {
+    const STACK_OF(X509) *roots = authority_roots(authority);
     struct buf text = {0};
     struct slice bundle, keystore = {0};
 
-    trust_add_pem(&text, certificate);
+    trust_add_roots(&text, authority);
 
     struct slice pem = keep(trust, &text);
 
-    add_hash_links(trust, root, certificate, pem);
-    add_browser_policies(trust, root, certificate);
+    for (int i = 0; i < sk_X509_num(roots); i++)
+        add_hash_links(trust, root, sk_X509_value(roots, i));
+    add_browser_policies(trust, root, roots);
     if (!add_bundles(trust, root, pem, &bundle, error) ||
         !add_keystores(trust, root, pem, bundle, &keystore, error))
         return false;
@@ -315,13 +347,13 @@ bool trust_build_under(const char *root, const struct authority *authority, cons
                        struct trust *trust, struct error *error)
 {
     *trust = (struct trust){0};
-    if (!add_files(trust, root, folder, true, authority_certificate(authority), error)) {
+    if (!add_files(trust, root, folder, true, authority, error)) {
         trust_free(trust);
         return false;
     }
     list_variables(folder, &trust->variables);
     add_node_preload(trust, folder);
-    add_test_browsers(trust, folder, authority_certificate(authority));
+    add_test_browsers(trust, folder, authority_roots(authority));
     return true;
 }
 
@@ -329,7 +361,7 @@ bool trust_build_portable(const struct authority *authority, const char *folder,
                           struct trust *trust, struct error *error)
 {
     *trust = (struct trust){0};
-    return add_files(trust, "", folder, false, authority_certificate(authority), error);
+    return add_files(trust, "", folder, false, authority, error);
 }
 
 /* Java splits its options at spaces outside quotes, and announces them at every start. That is why

@@ -38,5 +38,6 @@ MUST_USE bool trust_build_portable(const struct authority *authority, const char
 void trust_list_portable_variables(const char *folder, struct strings *variables);
 
 void trust_add_pem(struct buf *out, X509 *certificate);
+void trust_add_roots(struct buf *out, const struct authority *authority);
 
 void trust_free(struct trust *trust);

@@ -207,6 +207,11 @@
 /* Approvals */
 #define ASK_MS                   120000 /* unless --ask-timeout says otherwise */
 #define APPROVALS_PER_CLIENT_MAX 16
+#define APPROVED_MAX             4096 /* answers for the run that one tenant remembers */
+#define APPROVER_MAX             256
+#define ASK_CLIENT_PER_MINUTE    60 /* posts to --ask-url */
+#define ASK_TENANT_PER_MINUTE    300
+#define ASK_KEY_FILE_MAX         KIB
 #define QUESTIONS_MAX            128
 
 /* Servers that issue tokens */

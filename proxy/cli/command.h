@@ -24,7 +24,7 @@ struct arguments {
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
-    const char *ask_timeout;
+    const char *ask_timeout, *ask_url;
     struct strings compose;
     const char *run_id;
     const char *home;

@@ -111,7 +111,7 @@ bool listen_options_open(struct listen_options *listening, struct takeover *take
                          listening->address.text, error->text);
     proxy_port->diag = listening->diag;
     proxy_port->share_limit = listening->share_limit;
-    trust_add_pem(&proxy_port->root, authority_certificate(supervisor->authority));
+    trust_add_roots(&proxy_port->root, supervisor->authority);
     announce(listening, &supervisor->units);
     return true;
 }

@@ -1,6 +1,8 @@
 #include "cli/questions.h"
 
+#include <pwd.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/escape.h"
 #include "base/print.h"
@@ -106,6 +108,37 @@ static void show_member(const struct question *question, const char *name, size_
     show_line(label, json_text(question->json, name), max);
 }
 
+static const cJSON *session_of(const struct question *question)
+{
+    const cJSON *session = cJSON_GetObjectItemCaseSensitive(question->json, "session");
+
+    return cJSON_IsObject(session) ? session : NULL;
+}
+
+static void show_session(const struct question *question, size_t max)
+{
+    const cJSON *value;
+
+    cJSON_ArrayForEach (value, session_of(question)) {
+        AUTO_FREE char *pair =
+            mem_format("%s=%.*s", value->string, SLICE_ARG(slice_of(cJSON_GetStringValue(value))));
+
+        show_line("  session ", pair, max);
+    }
+}
+
+static void write_session(struct json_writer *json, const cJSON *session)
+{
+    const cJSON *value;
+
+    json_begin_object(json, "session");
+    cJSON_ArrayForEach (value, session) {
+        json_write_name(json, slice_of(value->string));
+        json_write_string(json, NULL, cJSON_GetStringValue(value));
+    }
+    json_end_object(json);
+}
+
 /* What holds it, unless that is --ask. For free(); or NULL. */
 static char *describe_holder(const struct question *question)
 {
@@ -135,6 +168,7 @@ void question_show(const struct question *question, size_t max)
     show_member(question, "content", max);
     show_member(question, "policy", max);
     show_member(question, "client", max);
+    show_session(question, max);
     show_member(question, "denied", max);
     if (!question_is_denied(question))
         show_line("  held by ", holder ? holder : "--ask", max);
@@ -168,6 +202,8 @@ void question_list_show_json(const struct question_list *list)
         for (size_t i = 0; i < COUNT_OF(if_there); i++)
             if (json_text(question->json, if_there[i]))
                 json_write_string(&json, if_there[i], json_text(question->json, if_there[i]));
+        if (session_of(question))
+            write_session(&json, session_of(question));
         json_end_object(&json);
     }
     json_end_array(&json);
@@ -178,9 +214,12 @@ static bool send_word(const char *state, const struct question *question, const 
                       struct error *error)
 {
     CLEANUP(message_clear) struct message message = {.type = CONTROL_ANSWER};
+    const struct passwd *user = getpwuid(getuid());
+    AUTO_FREE char *answer = user ? mem_format("%s\n%s", word, user->pw_name)
+                                  : mem_format("%s\nuid %ju", word, (uintmax_t)getuid());
 
     pack_number(&message.body, question->id);
-    pack_bytes(&message.body, slice_of(word));
+    pack_bytes(&message.body, slice_of(answer));
     return control_call(state, question->run_id, &message, NULL, error) == CONTROL_DONE;
 }
 

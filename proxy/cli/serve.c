@@ -9,6 +9,7 @@
 #include "frontend/gate_client.h"
 #include "net/listen.h"
 #include "netns/pod.h"
+#include "supervisor/ask_url.h"
 #include "supervisor/export_env.h"
 #include "supervisor/pod_server.h"
 #include "supervisor/serve.h"
@@ -22,6 +23,7 @@ struct placement {
     struct takeover takeover;
     unsigned drain_ms;
     struct buf labels;
+    struct ask_url ask_url;
     struct buf waivers;
     struct pod_server pod_server;
     struct remote remote; /* for gate.c, which is this command with no policy of its own */
@@ -31,6 +33,7 @@ static void placement_free(struct placement *placement)
 {
     listen_options_free(&placement->listening);
     takeover_free(&placement->takeover);
+    ask_url_free(&placement->ask_url);
     buf_free(&placement->labels);
     buf_free(&placement->waivers);
     pod_server_close(&placement->pod_server);
@@ -51,6 +54,8 @@ static bool placement_check(struct placement *placement, const struct arguments 
         return false;
     if (arguments->listen && (arguments->gate || arguments->pod))
         return error_set(error, "--listen goes with neither --gate nor --pod; run two servers");
+    if (arguments->ask_url && !ask_url_parse(&placement->ask_url, arguments->ask_url, error))
+        return false;
     if (arguments->take_over && !arguments->listen)
         return error_set(error, "--take-over needs --listen");
     if (!arguments->admin && !arguments->pod && !arguments->gate && !arguments->listen)
@@ -160,11 +165,14 @@ static int serve(const struct arguments *arguments)
     };
 
     if (!lockdown_check(arguments->best_effort, &placement.waivers, &error) ||
+        (arguments->ask_url && !ask_url_open(&placement.ask_url, source.identity_folder, &error)) ||
         !remote_fetch_config(&placement.remote, &arguments->remote, first, &error) ||
         !supervisor_open(&supervisor, STEAL(first), &options, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return EXIT_FAILURE;
     }
+    if (arguments->ask_url)
+        supervisor.questions.ask_url = &placement.ask_url;
     if (!arguments->sealed)
         units_watch_ca(&supervisor.units, &source);
     return serve_with(&supervisor, &placement, arguments, &source);
@@ -187,7 +195,9 @@ static const struct option_spec serve_option_specs[] = {
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "do without Landlock where the host lacks it, and say so"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
-     "how long a request waits for 'keymoat approve' (default: 2m)"},
+     "how long a request waits for an answer (default: 2m)"},
+    {"ask-url", 0, OPTION_VALUE, ARGUMENT(ask_url), "URL",
+     "post each question there, signed with ask.key, and take the reply as the answer"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
      "write the audit log here; - is standard output"},
     {"label", 0, OPTION_REPEATED, ARGUMENT(labels), "KEY=VALUE",

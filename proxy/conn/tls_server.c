@@ -28,10 +28,20 @@ static int choose_protocol(UNUSED SSL *tls, const uint8_t **chosen, uint8_t *cho
     return SSL_TLSEXT_ERR_OK;
 }
 
-static SSL_CTX *new_context(void)
+/* A root is not sent, since a client that lacks it has no use for it. */
+static void add_intermediates(SSL_CTX *context, const STACK_OF(X509) *chain)
+{
+    for (int i = 0; i < sk_X509_num(chain); i++)
+        if (X509_self_signed(sk_X509_value(chain, i), 0) != 1 &&
+            !SSL_CTX_add_extra_chain_cert(context, mem_must(X509_dup(sk_X509_value(chain, i)))))
+            mem_fail();
+}
+
+static SSL_CTX *new_context(const struct authority *authority)
 {
     SSL_CTX *context = mem_must(SSL_CTX_new(TLS_server_method()));
 
+    add_intermediates(context, authority_chain(authority));
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
@@ -78,7 +88,7 @@ SSL *tls_server_session(struct tls_server *server, const struct hostname *host)
         return NULL;
     }
     if (!server->context)
-        server->context = new_context();
+        server->context = new_context(server->authority);
 
     const struct leaf *leaf = leaf_cache_get(server->leaves, host, time(NULL));
 

@@ -1,8 +1,5 @@
 #include "frontend/client_config.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-
 #include "base/escape.h"
 #include "config/schema.h"
 #include "policy/session_reference.h"
@@ -149,14 +146,10 @@ static const cJSON *member(const cJSON *object, const char *name)
     return cJSON_GetObjectItemCaseSensitive(object, name);
 }
 
-static bool read_root(X509 **root, const char *pem)
+static bool read_roots(STACK_OF(X509) **roots, const char *pem)
 {
-    BIO *text = mem_must(BIO_new_mem_buf(pem ? pem : "", -1));
-
-    *root = PEM_read_bio_X509(text, NULL, NULL, (char[]){""});
-    BIO_free(text);
-    ERR_clear_error();
-    return *root != NULL;
+    *roots = certificates_parse(slice_of(pem));
+    return sk_X509_num(*roots) > 0;
 }
 
 static bool read_list(struct strings *list, const cJSON *array)
@@ -197,7 +190,7 @@ bool client_config_read(struct client_config *client_config, struct slice page)
 
     bool is_valid =
         cJSON_IsNumber(format) && format->valueint == CLIENT_CONFIG_FORMAT &&
-        read_root(&client_config->root, cJSON_GetStringValue(member(top, "ca"))) &&
+        read_roots(&client_config->roots, cJSON_GetStringValue(member(top, "ca"))) &&
         read_list(&client_config->variables, member(top, "env")) &&
         read_list(&client_config->superseded, member(top, "superseded")) &&
         read_list(&client_config->hosts, member(top, "hosts")) &&
@@ -214,7 +207,7 @@ bool client_config_read(struct client_config *client_config, struct slice page)
 
 void client_config_free(struct client_config *client_config)
 {
-    X509_free(client_config->root);
+    certificates_free(client_config->roots);
     strings_free(&client_config->variables);
     strings_free(&client_config->superseded);
     strings_free(&client_config->hosts);

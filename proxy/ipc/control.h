@@ -16,7 +16,8 @@ enum control_type {
     /* The reply has a count, and for each question its id, when it was asked, and its JSON. */
     CONTROL_LIST_QUESTIONS = 'q',
 
-    /* An id, and `once`, `run` or `no`. It is refused if that question is no longer waiting. */
+    /* An id, and an answer as in monitor_call.h. It is refused if that question is no longer
+     * waiting. */
     CONTROL_ANSWER = 'a',
 
     /* For a gateway: a listener's role and name, the caller's command, and 1 for --take-over. The

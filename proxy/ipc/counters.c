@@ -41,6 +41,25 @@ void counters_free(struct counters *counters)
         munmap(counters, sizeof(*counters));
 }
 
+struct tenant_counters *counters_of_tenant(struct counters *counters, const char *name)
+{
+    struct tenant_counters *unused = NULL;
+
+    for (struct tenant_counters *each = counters->tenants;
+         each < counters->tenants + COUNT_OF(counters->tenants); each++) {
+        if (each->is_used && strncmp(each->name, name, sizeof(each->name)) == 0)
+            return each;
+        if (!each->is_used && !unused)
+            unused = each;
+    }
+    if (unused) {
+        *unused = (struct tenant_counters){0};
+        snprintf(unused->name, sizeof(unused->name), "%s", name);
+        unused->is_used = true;
+    }
+    return unused;
+}
+
 struct counters_entry *counters_add(struct counters *counters, enum reason reason,
                                     struct slice subject, struct slice advice)
 {

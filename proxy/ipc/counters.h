@@ -53,11 +53,14 @@ struct counters {
     char notes[COUNTERS_SHOWN_MAX][COUNTERS_TEXT_MAX]; /* the unused are empty */
     size_t entry_count;
     struct counters_entry entries[COUNTERS_ENTRIES_MAX];
-    struct tenant_counters tenants[METRICS_TENANTS_MAX]; /* untouched unless there is --admin */
+    struct tenant_counters tenants[METRICS_TENANTS_MAX]; /* only a gateway touches these */
 };
 
 MUST_USE struct counters *counters_new(struct error *error);
 void counters_free(struct counters *counters);
+
+/* Those that it has, or new ones; or NULL if there is no room. */
+struct tenant_counters *counters_of_tenant(struct counters *counters, const char *name);
 
 /* Count a denial or a failure. Returns its entry, or NULL if there is no room for one. */
 struct counters_entry *counters_add(struct counters *counters, enum reason reason,

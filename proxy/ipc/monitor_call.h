@@ -8,7 +8,9 @@
 #include "base/buf.h"
 #include "net/loop.h"
 
-/* A monitor call's first byte. The first two go on with a line that names a binding: its tenant's
+/* A question is answered with `once`, `run` or `no`, and then a newline and who said so.
+ *
+ * A monitor call's first byte. The first two go on with a line that names a binding: its tenant's
  * generation, a slash, and its index in the keyring. */
 enum monitor_call_kind {
     MONITOR_CALL_LEASE = 'l', /* followed by a line with any secret that a server has refused, and a

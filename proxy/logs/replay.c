@@ -313,6 +313,16 @@ static void judge_again(struct replay *replay, const struct entry *entry,
     mark_rules(replay, &request->endpoint, run->is_tunnelled ? NULL : &head);
 }
 
+/* One that is set already is kept. */
+static void add_session_value(void *session, const struct json_flat_member *member)
+{
+    struct slice key = member->name;
+    struct error ignored;
+
+    if (slice_skip(&key, S("session.")))
+        (void)!session_values_add(session, key, member->value, &ignored);
+}
+
 void replay_take(struct replay *replay, const struct entry *entry)
 {
     CLEANUP(test_request_free) struct test_request request = {0};
@@ -329,6 +339,9 @@ void replay_take(struct replay *replay, const struct entry *entry)
     CLEANUP(dry_run_free) struct dry_run run;
 
     replay->session = *replay->given;
+    FOR_EACH (member, entry->members)
+        if (slice_equal(member->name, S("session")))
+            entry_flatten(member, add_session_value, &replay->session);
     if (request.method) {
         judge_again(replay, entry, &request, &run);
     } else {

@@ -95,18 +95,23 @@ static void on_granted(struct pool_waiter *waiter, struct upstream *upstream)
          false},
         {S("Authorization"), slice_of(call->authorization), true},
     };
-    size_t first = !call->body, end = COUNT_OF(fields) - !call->authorization;
+    VEC(struct http_field) sent = {0};
 
+    for (size_t i = !call->body; i < COUNT_OF(fields) - !call->authorization; i++)
+        VEC_PUSH(sent, fields[i]);
+    FOR_EACH (field, call->more_fields)
+        VEC_PUSH(sent, *field);
     endpoint_add_authority(&authority, &call->url->endpoint);
     leg_pair(&attempt->leg, upstream->open(upstream));
     leg_send_head(&attempt->leg, &(struct http_head){
                                      .method = call->body ? S("POST") : S("GET"),
                                      .authority = buf_slice(&authority),
                                      .target = slice_of(call->url->target),
-                                     .fields = {fields + first, end - first},
+                                     .fields = {sent.items, sent.count},
                                      .body = call->body ? HTTP_BODY_SIZED : HTTP_BODY_NONE,
                                      .length = slice_of(call->body).len,
                                  });
+    free(sent.items);
     if (call->body) {
         leg_send_data(&attempt->leg, slice_of(call->body));
         leg_send_end(&attempt->leg, NO_TRAILERS);

@@ -2,6 +2,7 @@
  * tenant's requests do, but needs no rule. A redirect is an answer like any other. */
 #pragma once
 
+#include "http/message.h"
 #include "tenant/tenant.h"
 
 struct http_call {
@@ -10,6 +11,7 @@ struct http_call {
     const struct token_url *url;
     const char *content_type, *body;                 /* both NULL for a GET */
     const char *authorization, *accept, *user_agent; /* each may be NULL */
+    struct http_fields more_fields;
     unsigned timeout_ms;
     bool searches_domains; /* the host's name is looked up with the system's search list */
 };

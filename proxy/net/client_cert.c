@@ -5,7 +5,7 @@
 
 struct client_cert {
     X509 *leaf;
-    STACK_OF(X509) * chain;
+    STACK_OF(X509) *chain;
     EVP_PKEY *key;
 };
 

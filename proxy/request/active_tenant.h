@@ -18,8 +18,9 @@ struct active_tenant {
     struct pool pool;
     struct secret_caches *secret_caches;
     struct lookup_cache lookup_cache;
-    struct strings approved; /* for the rest of the run (approval.c) */
-    struct passes {          /* rules that were added for one request each, and wait for it */
+    struct strings
+        approved;   /* for the rest of the run: each is a scope and an approver (approval.c) */
+    struct passes { /* rules that were added for one request each, and wait for it */
         struct host **items;
         size_t count;
     } passes;

@@ -81,60 +81,84 @@ static void stop_waiting(struct approval *approval)
 }
 
 /* A request that has started again may be at an earlier step. The answer then waits for it. */
-static void deliver(struct approval *approval, const struct approval_answer *answer)
+static void deliver(struct approval *approval, const struct approval_answer *answer,
+                    struct slice by)
 {
     struct transaction *transaction = transaction_of(approval);
 
     stop_waiting(approval);
     approval->answer = answer;
+    approval->by = slice_dup(by);
     if (transaction->step == AT_APPROVE)
         pipeline_resume(transaction, use_answer(transaction));
 }
 
-/* What a yes for the whole run covers: one rule, for one client with the same session values. For
- * free(). */
+/* What a yes for the whole run covers: one rule, for one client with the same session values. No
+ * scope is the start of another. For free(). */
 static char *scope_of(const struct transaction *transaction)
 {
-    return mem_format("%s\n%.*s\n%s\n%s", transaction->caller.client,
-                      SLICE_ARG(session_values_all(&transaction->caller.session)),
-                      transaction->approval.service, transaction->approval.rule);
+    const struct client_info *caller = &transaction->caller;
+    AUTO_BUF struct buf scope = {0};
+
+    escape_json(&scope, slice_of(caller->client));
+    escape_json(&scope, session_values_all(&caller->session));
+    escape_json(&scope, slice_of(transaction->approval.service));
+    escape_json(&scope, slice_of(transaction->approval.rule));
+    return slice_dup(buf_slice(&scope));
 }
 
-static bool is_approved_for_run(const struct transaction *transaction)
+/* Who has approved its scope for the run; or NULL. */
+static const char *approver_for_run(const struct transaction *transaction)
 {
     AUTO_FREE char *scope = scope_of(transaction);
+    size_t len = strlen(scope);
 
-    return strings_contain(&transaction->active->approved, scope);
+    FOR_EACH (approved, transaction->active->approved)
+        if (strncmp(*approved, scope, len) == 0)
+            return *approved + len;
+    return NULL;
 }
 
-static void approve_for_run(struct approval *approval)
+void approval_remember(struct strings *approved, const char *scope, struct slice by)
+{
+    if (approved->count == APPROVED_MAX) {
+        free(approved->items[0]);
+        memmove(approved->items, approved->items + 1, --approved->count * sizeof(char *));
+    }
+    VEC_PUSH(*approved, mem_format("%s%.*s", scope, SLICE_ARG(by)));
+}
+
+static void approve_for_run(struct approval *approval, struct slice by)
 {
     struct transaction *transaction = transaction_of(approval);
+    AUTO_FREE char *scope = scope_of(transaction);
 
-    VEC_PUSH(transaction->active->approved, scope_of(transaction));
-    deliver(approval, &yes_for_run);
+    approval_remember(&transaction->active->approved, scope, by);
+    deliver(approval, &yes_for_run, by);
     for (struct approval *other = LIST_FIRST(&transaction->worker->approvals), *next; other;
          other = next) {
         next = LIST_NEXT(other, link);
-        if (is_approved_for_run(transaction_of(other)))
-            deliver(other, &yes_earlier);
+        if (approver_for_run(transaction_of(other)))
+            deliver(other, &yes_earlier, by);
     }
 }
 
 static void on_answer(struct monitor_call *monitor_call, bool granted, struct slice answer)
 {
     struct approval *approval = CONTAINER_OF(monitor_call, struct approval, monitor_call);
+    struct slice by = answer, word;
 
+    slice_split(&by, '\n', &word);
     if (monitor_call->timed_out) {
         approval->went_unanswered = true;
-        deliver(approval, &timed_out);
+        deliver(approval, &timed_out, S(""));
     } else if (!granted) {
         print_line(PRINT_ERROR, "cannot ask for approval: %.*s", SLICE_ARG(answer));
-        deliver(approval, &not_asked);
-    } else if (slice_equal(answer, S("run"))) {
-        approve_for_run(approval);
+        deliver(approval, &not_asked, S(""));
+    } else if (slice_equal(word, S("run"))) {
+        approve_for_run(approval, by);
     } else {
-        deliver(approval, slice_equal(answer, S("once")) ? &yes_once : &no);
+        deliver(approval, slice_equal(word, S("once")) ? &yes_once : &no, by);
     }
 }
 
@@ -181,24 +205,32 @@ static void add_question(struct buf *out, struct transaction *transaction)
     json_write_string(&json, "rule", rule);
     json_write_string(&json, "client", transaction->caller.client);
     json_write_string(&json, "policy", transaction->active->name);
+    audit_caller_write(
+        &json, &(struct audit_caller){.token = transaction->caller.pass.id,
+                                      .session = session_values_all(&transaction->caller.session)});
     if (decision_lacks_rule(&transaction->decision))
         offer_write_rules(&json, transaction);
     json_end_object(&json);
 }
 
-/* Two tenants may each have a client of one name. */
-static size_t count_pending(const struct transaction *asker)
+/* Two tenants may each have a client of one name. Where there are several tenants, one may hold
+ * only half as many places as are still free, so that some are always left for the others. */
+static bool has_place(const struct transaction *asker)
 {
     struct approval *approval;
-    size_t count = 0;
+    size_t all = 0, of_tenant = 0, of_client = 0;
 
     LIST_FOREACH (approval, &asker->worker->approvals, link) {
         const struct transaction *other = transaction_of(approval);
 
-        count += strcmp(other->caller.client, asker->caller.client) == 0 &&
-                 strcmp(other->active->name, asker->active->name) == 0;
+        all++;
+        if (strcmp(other->active->name, asker->active->name) == 0) {
+            of_tenant++;
+            of_client += strcmp(other->caller.client, asker->caller.client) == 0;
+        }
     }
-    return count;
+    return of_client < APPROVALS_PER_CLIENT_MAX &&
+           (asker->worker->tenants.current.count == 1 || all + 2 * of_tenant < QUESTIONS_MAX);
 }
 
 static void ask(struct transaction *transaction, struct slice question)
@@ -209,11 +241,15 @@ static void ask(struct transaction *transaction, struct slice question)
     approval->question = slice_dup(question);
     approval->service = mem_strdup(service_that_asks(transaction));
     approval->rule = rule_that_asks(transaction);
-    if (is_approved_for_run(transaction)) {
+
+    const char *approver = approver_for_run(transaction);
+
+    if (approver) {
         approval->answer = &yes_earlier;
+        approval->by = mem_strdup(approver);
         return;
     }
-    if (count_pending(transaction) >= APPROVALS_PER_CLIENT_MAX) {
+    if (!has_place(transaction)) {
         approval->answer = &too_many;
         approval->went_unanswered = true;
         return;
@@ -260,5 +296,6 @@ void approval_close(struct transaction *transaction)
     free(approval->question);
     free(approval->service);
     free(approval->rule);
+    free(approval->by);
     *approval = (struct approval){.went_unanswered = approval->went_unanswered};
 }

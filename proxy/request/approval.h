@@ -6,6 +6,7 @@
 
 #include <sys/queue.h>
 
+#include "base/mem.h"
 #include "ipc/monitor_call.h"
 #include "request/pipeline.h"
 
@@ -26,3 +27,7 @@ MUST_USE enum step_outcome approval_await(struct transaction *transaction);
 
 /* Withdraw any question, record an answer that has not been used, and forget both. */
 void approval_close(struct transaction *transaction);
+
+/* Add a yes for the run to a tenant's list. A gateway's clients come and go, so the oldest makes
+ * room. */
+void approval_remember(struct strings *approved, const char *scope, struct slice by);

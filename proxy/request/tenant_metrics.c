@@ -1,27 +1,5 @@
 #include "request/tenant_metrics.h"
 
-#include <stdio.h>
-
-/* NULL if there is no room. */
-static struct tenant_counters *find_or_add(struct counters *counters, const char *name)
-{
-    struct tenant_counters *unused = NULL;
-
-    for (struct tenant_counters *each = counters->tenants;
-         each < counters->tenants + COUNT_OF(counters->tenants); each++) {
-        if (each->is_used && strncmp(each->name, name, sizeof(each->name)) == 0)
-            return each;
-        if (!each->is_used && !unused)
-            unused = each;
-    }
-    if (unused) {
-        *unused = (struct tenant_counters){0};
-        snprintf(unused->name, sizeof(unused->name), "%s", name);
-        unused->is_used = true;
-    }
-    return unused;
-}
-
 void tenant_metrics_add(struct worker_context *worker, const struct client_info *caller,
                         const struct audit_result *result, uint64_t response_us)
 {
@@ -29,7 +7,7 @@ void tenant_metrics_add(struct worker_context *worker, const struct client_info 
         worker->has_metrics ? active_tenants_find(&worker->tenants, caller->policy) : NULL;
 
     if (active && !active->has_sought_counters) {
-        active->counters = find_or_add(worker->counters, active->name);
+        active->counters = counters_of_tenant(worker->counters, active->name);
         active->has_sought_counters = true;
     }
     if (!active || !active->counters)

@@ -181,6 +181,8 @@ static bool on_bound(struct disk_job *job, UNUSED struct error *error)
     server->listener.fd = server->bound;
     if (server->bound >= 0)
         return true;
+    if (server->supervisor->questions.ask_url)
+        return true;
     if (!server->supervisor->questions.count)
         print_line(PRINT_ERROR, "this run cannot be %s: %s",
                    server->supervisor->is_live ? "changed" : "taken over", server->failure.text);

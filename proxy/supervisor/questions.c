@@ -1,10 +1,16 @@
 #include "supervisor/questions.h"
 
+#include <limits.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/print.h"
 #include "ipc/monitor_call.h"
+#include "supervisor/ask_url.h"
 #include "supervisor/state.h"
 
 enum {
@@ -19,12 +25,27 @@ struct question {
     char *host;
     struct buf json;
     struct watcher asker;
+    pid_t poster; /* the child that has posted it; or 0 */
     LIST_ENTRY(question) link;
+};
+
+/* A child is forked only between the disk thread's jobs. By then its question may be gone. */
+struct posting {
+    struct disk_job job;
+    struct questions *all;
+    uint64_t id;
 };
 
 static void question_end(struct question *question)
 {
-    poll_loop_remove(&question->all->supervisor->loop, &question->asker);
+    struct supervisor *supervisor = question->all->supervisor;
+
+    if (question->poster) {
+        kill(question->poster, SIGKILL);
+        VEC_PUSH(supervisor->killed, question->poster);
+        supervisor_reap(supervisor); /* it may have ended already, and no signal will follow */
+    }
+    poll_loop_remove(&supervisor->loop, &question->asker);
     fd_close(&question->asker.fd);
     free(question->host);
     buf_free(&question->json);
@@ -78,16 +99,81 @@ static void tell(const struct questions *questions, const struct question *quest
                    "a request is waiting for approval; in another terminal, run: keymoat approve");
 }
 
+static struct question *find(const struct questions *questions, uint64_t id)
+{
+    struct question *question;
+
+    LIST_FOREACH (question, &questions->waiting, link)
+        if (question->id == id)
+            break;
+    return question;
+}
+
+/* The worker's deadline comes first, so that the record tells a timeout from a failure. */
+static _Noreturn void post(const struct question *question)
+{
+    const struct supervisor *supervisor = question->all->supervisor;
+    AUTO_FREE char *id =
+        mem_format("%s-%ju", supervisor->log_upkeep.run_id, (uintmax_t)question->id);
+    unsigned timeout_ms = MIN(supervisor->setup.ask_timeout_ms, UINT_MAX - CALL_MS) + CALL_MS;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ask_url_post(question->all->ask_url, supervisor->tenant, id, buf_slice(&question->json),
+                 timeout_ms, question->asker.fd);
+    _exit(EXIT_SUCCESS);
+}
+
+static void await_turn(UNUSED struct disk_job *job)
+{
+}
+
+static bool start_poster(struct disk_job *job, UNUSED struct error *error)
+{
+    AUTO_FREE struct posting *posting = CONTAINER_OF(job, struct posting, job);
+    struct question *question = find(posting->all, posting->id);
+
+    if (!question)
+        return true;
+
+    pid_t child = supervisor_fork(posting->all->supervisor, "keymoat-ask", question->asker.fd);
+
+    if (child == 0)
+        post(question);
+    if (child > 0)
+        question->poster = child;
+    else
+        monitor_call_answer(question->asker.fd, false, S("keymoat cannot start another process"));
+    return true;
+}
+
+static void post_soon(const struct question *question)
+{
+    struct posting *posting = NEW(struct posting);
+
+    *posting = (struct posting){{.work = await_turn, .done = start_poster, .is_exclusive = true},
+                                question->all,
+                                question->id};
+    disk_thread_submit(&question->all->supervisor->disk, &posting->job);
+}
+
+static bool has_room(struct questions *questions, struct slice json, struct error *error)
+{
+    if (questions->count == QUESTIONS_MAX)
+        return error_set(error, "%d requests are waiting for an answer already, which is the limit",
+                         QUESTIONS_MAX);
+    return !questions->ask_url || ask_url_admit(questions->ask_url, json, error);
+}
+
 void questions_add(struct questions *questions, struct slice call, bool is_held, int asker)
 {
     struct supervisor *supervisor = questions->supervisor;
     struct slice host;
     struct timespec now;
+    struct error error;
 
-    if (questions->count == QUESTIONS_MAX) {
-        monitor_call_answer(asker, false,
-                            S(TEXT_OF(QUESTIONS_MAX) " requests are waiting for an answer already, "
-                                                     "which is the limit"));
+    slice_split(&call, '\n', &host);
+    if (!has_room(questions, call, &error)) {
+        monitor_call_answer(asker, false, slice_of(error.text));
         fd_close(&asker);
         return;
     }
@@ -95,7 +181,6 @@ void questions_add(struct questions *questions, struct slice call, bool is_held,
     struct question *question = NEW(struct question);
 
     clock_gettime(CLOCK_REALTIME, &now);
-    slice_split(&call, '\n', &host);
     *question = (struct question){
         .is_held = is_held,
         .host = slice_dup(host),
@@ -105,12 +190,14 @@ void questions_add(struct questions *questions, struct slice call, bool is_held,
         .asker = {asker, POLLIN, on_withdrawn, question},
     };
     buf_add(&question->json, call);
-    if (is_news(questions, question))
+    if (!questions->ask_url && is_news(questions, question))
         tell(questions, question);
     LIST_INSERT_HEAD(&questions->waiting, question, link);
     questions->count++;
     poll_loop_add(&supervisor->loop, &question->asker);
     control_server_open(&supervisor->control, supervisor);
+    if (questions->ask_url)
+        post_soon(question);
 }
 
 void questions_withdraw(struct questions *questions, const char *host)
@@ -136,16 +223,6 @@ static bool list(void *owner, struct control_request *request, UNUSED struct err
         pack_bytes(&request->reply, buf_slice(&question->json));
     }
     return true;
-}
-
-static struct question *find(const struct questions *questions, uint64_t id)
-{
-    struct question *question;
-
-    LIST_FOREACH (question, &questions->waiting, link)
-        if (question->id == id)
-            break;
-    return question;
 }
 
 static bool answer(void *owner, struct control_request *request, struct error *error)

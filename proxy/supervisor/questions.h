@@ -13,6 +13,7 @@ struct questions {
     LIST_HEAD(, question) waiting;
     size_t count;
     uint64_t last_id;
+    struct ask_url *ask_url; /* to which they are posted too; or NULL */
 
     /* Tells the person of the first question about a host. If it is NULL, a line is printed. */
     void (*tell)(void *owner, const char *notice, bool is_held);

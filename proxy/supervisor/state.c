@@ -99,7 +99,8 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
     if (options->remote)
         return use_authority(
             supervisor,
-            authority_adopt(mem_must(X509_dup(options->remote->client_config.root)), NULL));
+            authority_adopt(NULL, NULL,
+                            mem_must(X509_chain_up_ref(options->remote->client_config.roots))));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }

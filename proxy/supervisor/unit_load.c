@@ -50,6 +50,7 @@ static bool load(const struct unit *unit, const struct unit_source *source,
                  struct tenant **tenant, struct error *error)
 {
     AUTO_FREE char *ca = mem_format("%s/ca.key", source->identity_folder);
+    AUTO_FREE char *roots = mem_format("%s/ca.pem", source->identity_folder);
 
     switch (unit->kind) {
     case UNIT_TOKENS:
@@ -61,7 +62,8 @@ static bool load(const struct unit *unit, const struct unit_source *source,
         return gateway_cert_read(source->certificate, source->key, &version->inputs,
                                  &version->for_worker, error);
     case UNIT_CA:
-        return inputs_read(&version->inputs, ca, CA_FILE_MAX, &version->for_worker, error);
+        return inputs_read(&version->inputs, ca, CA_FILE_MAX, &version->for_worker, error) &&
+               inputs_read(&version->inputs, roots, CA_FILE_MAX, &version->for_worker, error);
     case UNIT_TENANT:
         *tenant = load_tenant(unit->file, source, options, error);
         if (*tenant)

@@ -76,7 +76,7 @@ bool units_accept(struct units *units, struct unit *unit, struct version *versio
     if (!version->error && unit->file)
         version->error = check_name(units, unit, version->name);
     if (!version->error && unit->kind == UNIT_CA && unit->good && !is_same)
-        version->error = mem_format("%s has changed, and a new CA takes a restart",
+        version->error = mem_format("%s or ca.pem has changed, and a new CA takes a restart",
                                     version->inputs.items[0].path);
     version_release(&unit->latest);
     unit->latest = version;

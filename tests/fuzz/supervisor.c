@@ -3,13 +3,14 @@
  * descriptor behind. No token of a login is shown to the workload.
  *
  * Seeds: tests/e2e/test_logins
- * Words: proxy/creds/login proxy/creds/lease tests/fuzz/supervisor.c */
+ * Words: proxy/supervisor/ask_url proxy/creds/login proxy/creds/lease tests/fuzz/supervisor.c */
 #include <sys/socket.h>
 
 #include "base/fdpass.h"
 #include "creds/binding.h"
 #include "creds/login.h"
 #include "ipc/monitor_call.h"
+#include "supervisor/ask_url.h"
 #include "supervisor/state.h"
 #include "tests/fuzz/rules.h"
 
@@ -134,6 +135,16 @@ static void try_login_answer(struct slice body)
     CHECK(!has_token || !strstr(shown, TOKEN));
 }
 
+static void try_receivers_answer(struct slice reply)
+{
+    AUTO_BUF struct buf answer = {0};
+
+    if (ask_url_read_answer(reply, &answer))
+        CHECK(slice_starts(buf_slice(&answer), S("once\n")) ||
+              slice_starts(buf_slice(&answer), S("run\n")) ||
+              slice_starts(buf_slice(&answer), S("no\n")));
+}
+
 /* The input takes the place of the end of each, so that what comes before it is sound. */
 static void try_unpacking(struct slice input)
 {
@@ -157,6 +168,7 @@ FUZZ(input)
     try_lease(input);
     try_login_request(input, S("application/json"));
     try_login_request(input, S("application/x-www-form-urlencoded"));
+    try_receivers_answer(input);
     try_login_answer(input);
     try_unpacking(input);
 }

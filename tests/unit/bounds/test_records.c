@@ -1,4 +1,5 @@
 /* The limits on what is written down, and on reading it back. */
+#include "audit/early_lines.h"
 #include "tests/unit/bounds/fixture.h"
 
 #include <sys/mman.h>
@@ -9,7 +10,9 @@
 #include "learn/observed.h"
 #include "logs/reader.h"
 #include "logs/replay.h"
+#include "request/approval.h"
 #include "request/denials_file.h"
+#include "supervisor/ask_url.h"
 #include "tests/unit/audit/fixture.h"
 #include "tests/unit/config/fixture.h"
 
@@ -64,6 +67,88 @@ static const char *read_log(struct slice text, size_t *results)
 static const char *line_to_show(size_t len)
 {
     return read_log(padded("{\"type\":\"", len + 1, "\"}\n"), &(size_t){0});
+}
+
+static const char *merged_runs(size_t count)
+{
+    AUTO_BUF struct buf log = {0};
+    size_t results = 0;
+
+    buf_add(&log,
+            repeat("", "{\"type\":\"request\",\"run\":\"#\",\"id\":1,\"verdict\":\"allow\"}\n",
+                   count, ""));
+    buf_add(&log,
+            repeat("", "{\"type\":\"result\",\"run\":\"#\",\"id\":1,\"status\":200}\n", count, ""));
+    assert_null(read_log(buf_slice(&log), &results));
+    return results == count ? NULL : "unpaired";
+}
+
+static const char *early_line_bytes(size_t size)
+{
+    CLEANUP(early_lines_free) struct early_lines lines = {0};
+    struct audit_link link = audit_link_first();
+
+    return early_lines_add(&lines, audit_hash_slice(&link.prev),
+                           padded("", size - sizeof(struct early_line), ""), 1)
+               ? NULL
+               : "no room";
+}
+
+static const char *tenants_with_metrics(size_t count)
+{
+    AUTO_FREE struct counters *counters = NEW(struct counters);
+
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *name = mem_format("t%zu", i);
+
+        if (!counters_of_tenant(counters, name))
+            return "no room";
+    }
+    assert_ptr_equal(counters_of_tenant(counters, "t0"), counters->tenants);
+    return NULL;
+}
+
+static const char *answers_for_the_run(size_t count)
+{
+    CLEANUP(strings_free) struct strings approved = {0};
+
+    for (size_t i = 0; i < count; i++)
+        approval_remember(&approved, i ? "later" : "first", S(""));
+    return strings_contain(&approved, "first") ? NULL : "forgotten";
+}
+
+static const char *approver(size_t len)
+{
+    AUTO_BUF struct buf answer = {0};
+    const char start[] = "{\"answer\":\"once\",\"by\":\"";
+
+    return ask_url_read_answer(padded(start, len + strlen(start) + 2, "\"}"), &answer) ? NULL
+                                                                                       : "refused";
+}
+
+/* Another tenant's client of the same name is admitted whatever these have done. */
+static const char *posts(size_t count, size_t clients)
+{
+    CLEANUP(ask_url_free) struct ask_url ask_url = {0};
+    bool is_admitted = true;
+
+    for (size_t i = 0; i < count && is_admitted; i++) {
+        AUTO_FREE char *question = mem_format("{\"policy\":\"a\",\"client\":\"%zu\"}", i % clients);
+
+        is_admitted = ask_url_admit(&ask_url, slice_of(question), &words);
+    }
+    assert_true(ask_url_admit(&ask_url, S("{\"policy\":\"b\",\"client\":\"0\"}"), &words));
+    return is_admitted ? NULL : words.text;
+}
+
+static const char *posts_of_a_client(size_t count)
+{
+    return posts(count, 1);
+}
+
+static const char *posts_of_a_tenant(size_t count)
+{
+    return posts(count, count);
 }
 
 static const char *decisions_awaiting_results(size_t count)
@@ -164,6 +249,13 @@ int main(void)
         AT_MOST(AUDIT_LINE_MAX, line_to_show, "longer than any record"),
         AT_MOST(AUDIT_BACKLOG_MAX, backlog, "lost"),
         AT_MOST(LOGS_HELD_MAX, decisions_awaiting_results, "without its result"),
+        AT_MOST(LOGS_RUNS_MAX, merged_runs, "unpaired"),
+        AT_MOST(LOGS_EARLY_MAX, early_line_bytes, "no room"),
+        AT_MOST(METRICS_TENANTS_MAX, tenants_with_metrics, "no room"),
+        AT_MOST(APPROVED_MAX, answers_for_the_run, "forgotten"),
+        AT_MOST(APPROVER_MAX, approver, "refused"),
+        AT_MOST(ASK_CLIENT_PER_MINUTE, posts_of_a_client, "its client"),
+        AT_MOST(ASK_TENANT_PER_MINUTE, posts_of_a_tenant, "its policy"),
         AT_MOST(LOGS_CHANGES_MAX, changes_of_a_replay, "only counted"),
         AT_MOST(LEARN_ROUTES_MAX, observed_routes, "left out"),
         AT_MOST(LEARN_BYTES_MAX, observed_bytes, "left out"),
