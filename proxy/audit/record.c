@@ -251,6 +251,8 @@ void audit_record_reload(struct audit_log *log, const struct audit_reload *reloa
     add_string(&json, "part", reload->part);
     add_string(&json, "policy_hash", reload->policy_hash);
     add_string(&json, "error", reload->error);
+    if (reload->is_removed)
+        json_write_bool(&json, "removed", true);
     finish(&json);
 }
 

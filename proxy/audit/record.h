@@ -113,6 +113,7 @@ struct audit_reload {
     const char *part;        /* what was loaded, if it was not a policy */
     const char *policy_hash; /* now in force */
     const char *error;       /* why what was in force has been kept */
+    bool is_removed;         /* the policy has left --policy-dir */
 };
 
 void audit_record_reload(struct audit_log *log, const struct audit_reload *reload);

@@ -120,6 +120,11 @@
 #define POLICY_INCLUDES_MAX      16        /* levels of nesting */
 #define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
 #define PROJECT_POLICY_FILES_MAX 64
+#define TENANTS_MAX              10000       /* in --policy-dir */
+#define TENANT_BYTES_MAX         (256 * KIB) /* of each one's file, with aliases written out */
+#define TENANT_VALUES_MAX        10000       /* likewise */
+#define TENANT_SERVICES_MAX      256
+#define TENANT_CREDENTIALS_MAX   64
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -333,6 +338,7 @@
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
+#define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */
 #define LOADS_MAX            4   /* children that reload changed tenants at once */

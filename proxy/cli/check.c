@@ -6,6 +6,7 @@
 #include "cli/common_options.h"
 #include "cli/print_verdict.h"
 #include "cli/project_policy.h"
+#include "cli/tenant_options.h"
 #include "policy/warnings.h"
 
 enum {
@@ -69,7 +70,8 @@ static const char *plural(size_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_text(const struct policy *policy, const struct findings *findings, bool quiet)
+static void print_text(const struct policy *policy, const char *tenant,
+                       const struct findings *findings, bool quiet)
 {
     size_t services = policy->services.count, warnings = findings->warnings.count;
     size_t tests = policy->tests.count, failed = findings->failures.count;
@@ -85,9 +87,10 @@ static void print_text(const struct policy *policy, const struct findings *findi
         else
             print_result_line("warning: %s", warning->text);
     }
-    print_result_line("%s: %zu service%s, %zu of %zu test%s passed, %zu warning%s",
-                      failed ? "failed" : "ok", services, plural(services), tests - failed, tests,
-                      plural(tests), warnings, plural(warnings));
+    print_result_line("%s%s%s: %zu service%s, %zu of %zu test%s passed, %zu warning%s",
+                      tenant ? tenant : "", tenant ? ": " : "", failed ? "failed" : "ok", services,
+                      plural(services), tests - failed, tests, plural(tests), warnings,
+                      plural(warnings));
 }
 
 static void write_failure(struct json_writer *json, const struct policy *policy,
@@ -132,23 +135,27 @@ static void print_json(const struct policy *policy, const struct findings *findi
     puts(buf_string(&out));
 }
 
-static void print_json_error(const struct error *error)
+static void print_json_error(const char *tenant, const struct error *error)
 {
     AUTO_BUF struct buf out = {0};
     struct json_writer json = {.out = &out};
 
     json_begin_object(&json, NULL);
     json_write_bool(&json, "valid", false);
+    if (tenant)
+        json_write_string(&json, "name", tenant);
     json_write_string(&json, "error", error->text);
     json_end_object(&json);
     puts(buf_string(&out));
 }
 
-static int refuse(const struct arguments *arguments, const struct error *error)
+static int refuse(const struct arguments *arguments, const char *tenant, const struct error *error)
 {
     print_located(error->text);
     if (arguments->json)
-        print_json_error(error);
+        print_json_error(tenant, error);
+    else if (tenant && !arguments->quiet)
+        print_result_line("%s: invalid", tenant);
     return STATUS_USAGE;
 }
 
@@ -163,22 +170,10 @@ static bool has_subject(const struct policy_options *options, const struct confi
            error_set(error, "keymoat: there is nothing to check; name a policy with -p FILE");
 }
 
-static int check(const struct arguments *arguments)
+/* `tenant` is NULL unless the policy is one of a gateway's. */
+static int check_policy(const struct arguments *arguments, const char *tenant,
+                        const struct policy *policy)
 {
-    struct error error;
-
-    if (arguments->operands.count) {
-        print_line(PRINT_ERROR, "name a policy with -p, as in: keymoat check -p %s",
-                   arguments->operands.items[0]);
-        return STATUS_USAGE;
-    }
-
-    AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
-
-    if (!config || !has_subject(&arguments->policy, config, &error))
-        return refuse(arguments, &error);
-
-    const struct policy *policy = config->policy;
     CLEANUP(findings_free) struct findings findings = {.warnings = policy_warnings(policy)};
 
     print_repositories(policy);
@@ -188,8 +183,45 @@ static int check(const struct arguments *arguments)
     if (arguments->json)
         print_json(policy, &findings);
     else
-        print_text(policy, &findings, arguments->quiet);
+        print_text(policy, tenant, &findings, arguments->quiet);
     return findings.failures.count ? STATUS_TEST_FAILED : 0;
+}
+
+static int check_tenants(const struct arguments *arguments, const struct chosen_tenants *tenants)
+{
+    int worst = 0;
+
+    FOR_EACH (tenant, tenants->all) {
+        struct error error;
+        AUTO_CONFIG struct config *config = chosen_tenants_load(tenants, tenant, &error);
+        int status = config ? check_policy(arguments, tenant->name, config->policy)
+                            : refuse(arguments, tenant->name, &error);
+
+        worst = status > worst ? status : worst;
+    }
+    return worst;
+}
+
+static int check(const struct arguments *arguments)
+{
+    CLEANUP(chosen_tenants_free) struct chosen_tenants tenants = {0};
+    struct error error;
+
+    if (arguments->operands.count) {
+        print_line(PRINT_ERROR, "name a policy with -p, as in: keymoat check -p %s",
+                   arguments->operands.items[0]);
+        return STATUS_USAGE;
+    }
+    if (!chosen_tenants_find(&tenants, arguments, &error))
+        return refuse(arguments, NULL, &error);
+    if (tenants.are_apart)
+        return check_tenants(arguments, &tenants);
+
+    AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
+
+    if (!config || !has_subject(&arguments->policy, config, &error))
+        return refuse(arguments, NULL, &error);
+    return check_policy(arguments, NULL, config->policy);
 }
 
 const struct command command_check = {
@@ -197,7 +229,8 @@ const struct command command_check = {
     .operands = "",
     .summary = "Validate a policy, run its tests, and warn of risky rules",
     .example = "keymoat check -p ./policy.yaml",
-    .options = {policy_option_specs, project_option_specs, state_option_specs, json_option_specs},
+    .options = {policy_option_specs, folder_option_specs, tenant_option_specs, project_option_specs,
+                state_option_specs, json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = check,
 };

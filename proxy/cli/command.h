@@ -16,6 +16,7 @@ struct arguments {
     struct strings publish;
     const char *admin;
     const char *gate, *export;
+    const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
     const char *token_policy, *client, *ttl;
@@ -31,6 +32,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self;
+    bool merge;
     bool follow, denied;
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
@@ -61,7 +63,7 @@ extern const struct option_spec policy_option_specs[], state_option_specs[], jso
 struct command {
     const char *name; /* one word, or two */
     const char *operands, *summary, *example;
-    const struct option_spec *options[6];
+    const struct option_spec *options[8];
     bool wraps_command; /* the first operand ends keymoat's options */
     bool is_agent;      /* its name is that operand, so its options come before its name */
     int usage_status;

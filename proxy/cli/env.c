@@ -4,6 +4,7 @@
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "cli/tenant_options.h"
 #include "sandbox/sandbox.h"
 #include "supervisor/export_env.h"
 
@@ -18,6 +19,31 @@ static bool check_options(const struct arguments *arguments, struct error *error
     return true;
 }
 
+/* Of several -p files, the first is the one that `serve --export` writes out. */
+static struct config *load(const struct arguments *arguments, struct error *error)
+{
+    CLEANUP(chosen_tenants_free) struct chosen_tenants tenants = {0};
+
+    if (!chosen_tenants_find(&tenants, arguments, error))
+        return NULL;
+    if (!tenants.are_apart)
+        return config_load(&arguments->policy, error);
+
+    const struct chosen_tenant *first = tenants.all.items;
+
+    if (tenants.all.count > 1 && !first->file) {
+        error_set(error, "there are %zu tenants; choose one, as in --tenant %s", tenants.all.count,
+                  first->name);
+        return NULL;
+    }
+    if (tenants.all.count > 1)
+        print_line(PRINT_NOTICE,
+                   "these are for the policy %s; for another, add --tenant NAME, or for all as "
+                   "one, --merge",
+                   first->name);
+    return chosen_tenants_load(&tenants, first, error);
+}
+
 /* The secrets are read as `serve` reads them: an optional one that is absent has no placeholder. */
 static int print(const struct arguments *arguments)
 {
@@ -29,8 +55,7 @@ static int print(const struct arguments *arguments)
     AUTO_FREE char *identity =
         arguments->identity ? mem_strdup(arguments->identity) : state_folder(arguments, &error);
 
-    if (!identity || !check_options(arguments, &error) ||
-        !(config = config_load(&arguments->policy, &error)) ||
+    if (!identity || !check_options(arguments, &error) || !(config = load(arguments, &error)) ||
         !(tenant = tenant_resolve(config, identity, NULL, &error)) ||
         !export_list_variables(tenant, arguments->export ? arguments->export : SANDBOX_FOLDER,
                                &variables, &error)) {
@@ -59,7 +84,8 @@ const struct command command_env = {
     .operands = "",
     .summary = "Print the placeholders and trust variables for a workload of serve's",
     .example = "keymoat env -p ./policy.yaml > agent.env",
-    .options = {policy_option_specs, env_option_specs, json_option_specs, state_option_specs},
+    .options = {policy_option_specs, folder_option_specs, tenant_option_specs, env_option_specs,
+                json_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = print,
 };

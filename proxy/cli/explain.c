@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/print_verdict.h"
 #include "cli/project_policy.h"
+#include "cli/tenant_options.h"
 
 enum {
     STATUS_DENIED = 1
@@ -44,7 +45,7 @@ static void print_unseen(const struct dry_run *run)
                               source_location_format(applied->rule->label.place).text);
 }
 
-static void print_text(const struct test_request *request, struct dry_run *run)
+static void print_text(const struct test_request *request, const char *tenant, struct dry_run *run)
 {
     const struct verdict *verdict = &run->verdict;
     AUTO_FREE char *remedy = verdict_remedy(request, run);
@@ -52,6 +53,8 @@ static void print_text(const struct test_request *request, struct dry_run *run)
 
     test_request_add_text(&text, request);
     print_result_line("%s %s", verdict_word(verdict), buf_string(&text));
+    if (tenant)
+        print_result_line("  tenant      %s", tenant);
     if (verdict->added_methods.list[0])
         print_result_line("  also as     %s", verdict->added_methods.list);
     if (!verdict->allow && !verdict->asks)
@@ -83,12 +86,14 @@ static void print_text(const struct test_request *request, struct dry_run *run)
     }
 }
 
-static void print_json(const struct test_request *request, struct dry_run *run)
+static void print_json(const struct test_request *request, const char *tenant, struct dry_run *run)
 {
     AUTO_BUF struct buf out = {0};
     struct json_writer json = {.out = &out};
 
     json_begin_object(&json, NULL);
+    if (tenant)
+        json_write_string(&json, "tenant", tenant);
     write_verdict_members(&json, request, run);
     json_write_string(&json, "content",
                       buf_len(&run->content.subject) ? buf_string(&run->content.subject) : NULL);
@@ -126,18 +131,15 @@ static bool read_body(const struct arguments *arguments, struct buf *body, struc
                      error);
 }
 
-static int explain(const struct arguments *arguments)
+/* `tenant` is NULL for a command line that is one policy. */
+static int explain_for(const struct arguments *arguments, const struct chosen_tenants *tenants,
+                       const struct chosen_tenant *tenant, const struct test_request *request,
+                       struct slice body)
 {
-    CLEANUP(test_request_free) struct test_request request = {0};
-    AUTO_BUF struct buf body = {0};
     struct error error;
-
-    if (!parse_operands(arguments, &request, &error) || !read_body(arguments, &body, &error)) {
-        print_line(PRINT_ERROR, "%s", error.text);
-        return STATUS_USAGE;
-    }
-
-    AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
+    AUTO_CONFIG struct config *config =
+        tenant ? chosen_tenants_load(tenants, tenant, &error)
+               : project_policy_load(arguments, &arguments->policy, &error);
 
     if (!config) {
         print_located(error.text);
@@ -146,15 +148,38 @@ static int explain(const struct arguments *arguments)
 
     const struct dry_run_body given = {
         slice_of(arguments->content_type ? arguments->content_type : "application/json"),
-        slice_of(arguments->content_encoding), buf_slice(&body)};
+        slice_of(arguments->content_encoding), body};
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, config->policy, &request, arguments->body ? &given : NULL);
+    dry_run_request(&run, config->policy, request, arguments->body ? &given : NULL);
     if (arguments->json)
-        print_json(&request, &run);
+        print_json(request, tenant ? tenant->name : NULL, &run);
     else if (!arguments->quiet)
-        print_text(&request, &run);
+        print_text(request, tenant ? tenant->name : NULL, &run);
     return run.verdict.allow ? 0 : STATUS_DENIED;
+}
+
+static int explain(const struct arguments *arguments)
+{
+    CLEANUP(test_request_free) struct test_request request = {0};
+    CLEANUP(chosen_tenants_free) struct chosen_tenants tenants = {0};
+    AUTO_BUF struct buf body = {0};
+    struct error error;
+    int worst = 0;
+
+    if (!parse_operands(arguments, &request, &error) || !read_body(arguments, &body, &error) ||
+        !chosen_tenants_find(&tenants, arguments, &error)) {
+        print_line(PRINT_ERROR, "%s", error.text);
+        return STATUS_USAGE;
+    }
+    if (!tenants.are_apart)
+        return explain_for(arguments, &tenants, NULL, &request, buf_slice(&body));
+    FOR_EACH (tenant, tenants.all) {
+        int status = explain_for(arguments, &tenants, tenant, &request, buf_slice(&body));
+
+        worst = status > worst ? status : worst;
+    }
+    return worst;
 }
 
 const struct command command_explain = {
@@ -162,8 +187,8 @@ const struct command command_explain = {
     .operands = "METHOD URL",
     .summary = "Say what a policy makes of a request, and which rule decides",
     .example = "keymoat explain -p anthropic POST https://api.anthropic.com/v1/messages",
-    .options = {policy_option_specs, project_option_specs, body_option_specs, state_option_specs,
-                json_option_specs},
+    .options = {policy_option_specs, folder_option_specs, tenant_option_specs, project_option_specs,
+                body_option_specs, state_option_specs, json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = explain,
 };

@@ -51,6 +51,12 @@ bool listen_options_check(struct listen_options *listening, const struct argumen
 {
     const struct strings *tenants = &listening->policies.files;
 
+    if (arguments->policy_dir && !arguments->tokens)
+        return error_set(error,
+                         "--policy-dir needs --listen and --tokens, by which clients choose");
+    if (!named_policies_list(&listening->policies, arguments->policy_dir, arguments->secrets_dir,
+                             error))
+        return false;
     if (!arguments->listen)
         return !(arguments->tls_cert || arguments->tls_key || arguments->tokens ||
                  arguments->client_limit) ||
@@ -87,8 +93,11 @@ static void announce(const struct listen_options *listening, const struct units 
             buf_format(&names, "%s%s", buf_len(&names) ? ", " : "", unit->good->name);
     if (count > REPORT_LINES_MAX)
         buf_format(&names, " and %zu more", count - REPORT_LINES_MAX);
-    print_line(PRINT_NOTICE, "listening on %s, with the %s %s", listening->address.text,
-               count == 1 ? "policy" : "policies", buf_string(&names));
+    if (count == 0)
+        print_line(PRINT_NOTICE, "listening on %s, with no policy yet", listening->address.text);
+    else
+        print_line(PRINT_NOTICE, "listening on %s, with the %s %s", listening->address.text,
+                   count == 1 ? "policy" : "policies", buf_string(&names));
 }
 
 bool listen_options_open(struct listen_options *listening, struct supervisor *supervisor,

@@ -6,6 +6,7 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/listen_options.h"
+#include "cli/tenant_options.h"
 #include "frontend/gate_client.h"
 #include "net/listen.h"
 #include "netns/pod.h"
@@ -179,8 +180,8 @@ const struct command command_serve = {
     .operands = "",
     .summary = "Be the proxy for a container, a pod or remote sandboxes",
     .example = "keymoat serve -p ./policy.yaml --listen 127.0.0.1:3128",
-    .options = {policy_option_specs, serve_option_specs, listening_option_specs,
-                state_option_specs},
+    .options = {policy_option_specs, folder_option_specs, serve_option_specs,
+                listening_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = serve,
 };

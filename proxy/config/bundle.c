@@ -66,6 +66,7 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
         pack_string(out, document->folder);
         pack_number(out, document->is_included);
         pack_number(out, document->is_implicit);
+        pack_number(out, document->is_confined);
         pack_node(out, document->tree.root, true);
     }
     pack_number(out, bundle->registries.count);
@@ -86,6 +87,9 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
     pack_string(out, bundle->home);
     pack_string(out, bundle->real_home);
     pack_string(out, bundle->real_cwd);
+    pack_number(out, bundle->has_tenant);
+    pack_string(out, bundle->secrets_folder);
+    pack_string(out, bundle->real_secrets_folder);
 }
 
 void bundle_unpack(struct unpacker *in, struct bundle *bundle)
@@ -100,6 +104,7 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
         document.folder = unpack_string(in, true);
         document.is_included = unpack_number(in);
         document.is_implicit = unpack_number(in);
+        document.is_confined = unpack_number(in);
         document.tree.root = unpack_node(in, &document, 0);
         VEC_PUSH(bundle->documents, document);
     }
@@ -122,6 +127,9 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
     bundle->home = unpack_string(in, true);
     bundle->real_home = unpack_string(in, true);
     bundle->real_cwd = unpack_string(in, true);
+    bundle->has_tenant = unpack_number(in);
+    bundle->secrets_folder = unpack_string(in, true);
+    bundle->real_secrets_folder = unpack_string(in, true);
 }
 
 void bundle_free(struct bundle *bundle)
@@ -150,4 +158,6 @@ void bundle_free(struct bundle *bundle)
     free(bundle->home);
     free(bundle->real_home);
     free(bundle->real_cwd);
+    free(bundle->secrets_folder);
+    free(bundle->real_secrets_folder);
 }

@@ -15,6 +15,7 @@ struct bundle_document {
     bool is_included;  /* by another, and not named on the command line */
     bool is_alone;     /* it is all that the command line asks for */
     bool is_implicit;  /* see implicit.h */
+    bool is_confined;  /* see confinement.h */
     struct document tree;
 };
 
@@ -39,6 +40,10 @@ struct bundle {
     bool learns, asks;              /* --learn and --ask */
     bool is_live;
     char *home, *real_home, *real_cwd; /* each NULL if there is none */
+
+    /* For a tenant of --policy-dir. With no --secrets-dir, the folders are NULL. */
+    bool has_tenant;
+    char *secrets_folder, *real_secrets_folder;
 };
 
 /* Only the keys that a worker needs are packed. */

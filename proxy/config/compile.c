@@ -1,7 +1,7 @@
 /* Compiling: from a bundle to rules. Everything is put in an order that does not depend on how it
  * was written, each service gets its route, and the hosts are indexed. Pure. */
+#include "config/confinement.h"
 #include "config/forge_repositories.h"
-#include "config/schema.h"
 
 /* RFC 1918, where a company's mirror usually is. Loopback and link-local stay closed. */
 static const struct address_range private_ranges[] = {
@@ -155,8 +155,10 @@ static bool index_hosts(struct loader *loader, struct service *service)
     return true;
 }
 
-static void apply_waiver(const struct bundle *bundle, struct content_rules *rules)
+/* A tenant waives nothing of the operator's. */
+static void apply_waiver(const struct bundle *bundle, const struct draft *draft)
 {
+    struct content_rules *rules = &draft->service->content;
     const char *waiver = content_rules_waiver(rules);
 
     if (!waiver)
@@ -164,7 +166,8 @@ static void apply_waiver(const struct bundle *bundle, struct content_rules *rule
     FOR_EACH (document, bundle->documents) {
         const struct node *name = schema_find(document->tree.root, "name");
 
-        if (name && name->kind == NODE_TEXT && strcmp(name->text, waiver) == 0) {
+        if (name && name->kind == NODE_TEXT && strcmp(name->text, waiver) == 0 &&
+            (!document->is_confined || confinement_owns(draft))) {
             content_rules_free(rules);
             *rules = (struct content_rules){0};
             return;
@@ -181,12 +184,15 @@ static bool finish_services(struct loader *loader)
             return loader_no_such_service(loader, slice_of(draft->service->name),
                                           draft->service->place, "extend");
     assign_routes(loader);
+    if (!confinement_finish(loader))
+        return false;
+    FOR_EACH_DRAFT (draft, loader)
+        apply_waiver(loader->bundle, draft);
     VEC_SORT(policy->services, compare_services);
     FOR_EACH (service, policy->services) {
         rules_sort(&(*service)->allow);
         rules_sort(&(*service)->deny);
         rules_sort(&(*service)->ask);
-        apply_waiver(loader->bundle, &(*service)->content);
         content_rules_sort(&(*service)->content);
         VEC_SORT((*service)->credentials, compare_credentials);
         if (!index_hosts(loader, *service))

@@ -43,6 +43,39 @@ static const char *repository_on(const char *host, const char *place)
 
 /* Resolving. */
 
+static const struct node *member(const struct node *map, const char *name)
+{
+    return map && map->kind == NODE_MAP ? schema_find(map, name) : NULL;
+}
+
+/* Those of a confined tenant are left out. */
+static void list_forge_hosts(const struct bundle *bundle, struct strings *hosts)
+{
+    FOR_EACH (document, bundle->documents) {
+        const struct node *services = member(document->tree.root, "services");
+
+        if (!services || document->is_confined)
+            continue;
+        FOR_EACH (name, services->children) {
+            const struct node *host = member(member((*name)->value, "forge"), "host");
+
+            if (host && host->kind == NODE_TEXT)
+                add_once(hosts, host->text);
+        }
+    }
+}
+
+static bool has_operators_rule(const struct bundle *bundle, const char *host)
+{
+    CLEANUP(strings_free) struct strings hosts = {0};
+
+    list_forge_hosts(bundle, &hosts);
+    FOR_EACH (each, hosts)
+        if (slice_equal_nocase(slice_of(*each), slice_of(host)))
+            return true;
+    return false;
+}
+
 bool loader_name_repository(struct loader *loader, const char *name, struct source_location place)
 {
     const struct forge_preset *preset = find_preset(name);
@@ -53,32 +86,16 @@ bool loader_name_repository(struct loader *loader, const char *name, struct sour
     if (!forge_is_pattern(pattern))
         return source_location_error(place, loader->error,
                                      "after '%s=', write OWNER/REPO, OWNER/* or */*", preset->name);
+    if (loader->is_confined && has_operators_rule(loader->bundle, preset->host))
+        return source_location_error(place, loader->error,
+                                     "the operator has a forge rule for %s, to which a tenant can "
+                                     "add no repository",
+                                     preset->host);
 
     AUTO_FREE char *whole = mem_format("%s/%.*s", preset->host, SLICE_ARG(pattern));
 
     add_once(&loader->bundle->repositories, whole);
     return true;
-}
-
-static const struct node *member(const struct node *map, const char *name)
-{
-    return map && map->kind == NODE_MAP ? schema_find(map, name) : NULL;
-}
-
-static void list_forge_hosts(const struct bundle *bundle, struct strings *hosts)
-{
-    FOR_EACH (document, bundle->documents) {
-        const struct node *services = member(document->tree.root, "services");
-
-        if (!services)
-            continue;
-        FOR_EACH (name, services->children) {
-            const struct node *host = member(member((*name)->value, "forge"), "host");
-
-            if (host && host->kind == NODE_TEXT)
-                add_once(hosts, host->text);
-        }
-    }
 }
 
 static void add_remotes(struct loader *loader)

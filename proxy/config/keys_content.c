@@ -80,9 +80,10 @@ static bool read_delete(struct loader *loader, const struct node *node, void *ta
 bool keys_read_git(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"push", read_ref, offsetof(struct git_rule, push), KEY_LIST | KEY_TEXT},
-        {"delete", read_delete, offsetof(struct git_rule, may_delete), KEY_TEXT},
-        {"options", read_name, offsetof(struct git_rule, options), KEY_LIST | KEY_TEXT},
+        {"push", read_ref, offsetof(struct git_rule, push), KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"delete", read_delete, offsetof(struct git_rule, may_delete), KEY_TEXT | KEY_TENANT},
+        {"options", read_name, offsetof(struct git_rule, options),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
     struct content_rule *rule = find_rule(rules_of(target), CONTENT_GIT, "git", node->place);
@@ -132,10 +133,12 @@ static bool read_repository(struct loader *loader, const struct node *node, void
 bool keys_read_forge(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"type", read_forge_type, offsetof(struct forge_rule, type), KEY_REQUIRED | KEY_TEXT},
-        {"host", read_forge_host, offsetof(struct forge_rule, host), KEY_REQUIRED | KEY_TEXT},
+        {"type", read_forge_type, offsetof(struct forge_rule, type),
+         KEY_REQUIRED | KEY_TEXT | KEY_TENANT},
+        {"host", read_forge_host, offsetof(struct forge_rule, host),
+         KEY_REQUIRED | KEY_TEXT | KEY_TENANT},
         {"repositories", read_repository, offsetof(struct forge_rule, repositories),
-         KEY_LIST | KEY_TEXT},
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
     struct content_rule *rule =
@@ -201,13 +204,13 @@ static bool read_protocols(struct loader *loader, const struct node *node, enum 
 bool keys_read_graphql(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"path", read_nothing, 0, KEY_TEXT},
+        {"path", read_nothing, 0, KEY_TEXT | KEY_TENANT},
         {"queries", read_name, offsetof(struct content_rule, graphql[OPERATION_QUERY]),
-         KEY_LIST | KEY_TEXT},
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"mutations", read_name, offsetof(struct content_rule, graphql[OPERATION_MUTATION]),
-         KEY_LIST | KEY_TEXT},
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"subscriptions", read_name, offsetof(struct content_rule, graphql[OPERATION_SUBSCRIPTION]),
-         KEY_LIST | KEY_TEXT},
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
 
@@ -246,8 +249,9 @@ static bool read_arguments(struct loader *loader, const struct node *node, void 
 static bool read_tool(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"name", read_name, offsetof(struct tool_rule, names), KEY_REQUIRED | KEY_LIST | KEY_TEXT},
-        {"arguments", read_arguments, 0, 0},
+        {"name", read_name, offsetof(struct tool_rule, names),
+         KEY_REQUIRED | KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"arguments", read_arguments, 0, KEY_TENANT},
         {0},
     };
     struct content_rule *rule = target;
@@ -263,8 +267,8 @@ static bool read_tool(struct loader *loader, const struct node *node, void *targ
 bool keys_read_mcp(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"path", read_nothing, 0, KEY_TEXT},
-        {"tools", read_tool, 0, KEY_REQUIRED | KEY_LIST},
+        {"path", read_nothing, 0, KEY_TEXT | KEY_TENANT},
+        {"tools", read_tool, 0, KEY_REQUIRED | KEY_LIST | KEY_TENANT},
         {0},
     };
 
@@ -313,12 +317,16 @@ bool keys_read_json(struct loader *loader, const struct node *node, void *target
 {
     static const struct key keys[] = {
         {"request", keys_read_restriction, offsetof(struct content_rule, requests),
-         KEY_REQUIRED | KEY_LIST | KEY_TEXT},
-        {"field", read_field, offsetof(struct content_rule, json), KEY_REQUIRED | KEY_TEXT},
-        {"allow", read_pattern, offsetof(struct content_rule, json.allow), KEY_LIST | KEY_TEXT},
-        {"deny", read_pattern, offsetof(struct content_rule, json.deny), KEY_LIST | KEY_TEXT},
-        {"required", schema_read_bool, offsetof(struct content_rule, json.is_required), KEY_TEXT},
-        {"unless", read_unless, offsetof(struct content_rule, json), 0},
+         KEY_REQUIRED | KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"field", read_field, offsetof(struct content_rule, json),
+         KEY_REQUIRED | KEY_TEXT | KEY_TENANT},
+        {"allow", read_pattern, offsetof(struct content_rule, json.allow),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"deny", read_pattern, offsetof(struct content_rule, json.deny),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"required", schema_read_bool, offsetof(struct content_rule, json.is_required),
+         KEY_TEXT | KEY_TENANT},
+        {"unless", read_unless, offsetof(struct content_rule, json), KEY_TENANT},
         {0},
     };
     const struct node *field = schema_find(node, "field");

@@ -2,8 +2,8 @@
  * no value that could be one. */
 #include "base/ascii.h"
 #include "base/escape.h"
+#include "config/confinement.h"
 #include "config/implicit.h"
-#include "config/schema.h"
 
 bool keys_is_variable_name(struct slice text)
 {
@@ -78,8 +78,9 @@ static bool add_file(struct loader *loader, const struct node *node, struct cred
                      struct secret_source source)
 {
     source.refuses_links = source.kind == SOURCE_DOTENV || node->text[0] == '$';
-    source.name = resolve_path(loader, node, source.refuses_links);
-    if (!source.name)
+    if (confinement_applies(loader)
+            ? !confinement_locate(loader, node->text, node->place, &source)
+            : !(source.name = resolve_path(loader, node, source.refuses_links)))
         return false;
     VEC_PUSH(credential->sources, source);
     return true;
@@ -157,11 +158,11 @@ bool keys_read_source(struct loader *loader, const struct node *node, void *targ
 {
     static const struct key keys[] = {
         {"env", read_env_source, 0, KEY_TEXT},
-        {"file", read_file_source, 0, KEY_TEXT},
-        {"dotenv", read_dotenv_source, 0, KEY_TEXT},
+        {"file", read_file_source, 0, KEY_TEXT | KEY_TENANT},
+        {"dotenv", read_dotenv_source, 0, KEY_TEXT | KEY_TENANT},
         {"command", read_command_source, 0, 0},
         {"fallback", read_fallback, 0, KEY_TEXT},
-        {"ttl", read_duration, offsetof(struct credential, ttl_ms), KEY_TEXT},
+        {"ttl", read_duration, offsetof(struct credential, ttl_ms), KEY_TEXT | KEY_TENANT},
         {"timeout", read_timeout, offsetof(struct credential, timeout_ms), KEY_TEXT},
         {0},
     };
@@ -234,11 +235,14 @@ static bool read_place(struct loader *loader, const struct node *node, void *tar
 bool keys_read_places(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"headers", read_place, offsetof(struct credential_places, headers), KEY_LIST | KEY_TEXT},
-        {"query", read_place, offsetof(struct credential_places, query), KEY_LIST | KEY_TEXT},
-        {"cookies", read_place, offsetof(struct credential_places, cookies), KEY_LIST | KEY_TEXT},
+        {"headers", read_place, offsetof(struct credential_places, headers),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"query", read_place, offsetof(struct credential_places, query),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"cookies", read_place, offsetof(struct credential_places, cookies),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"subprotocols", read_place, offsetof(struct credential_places, subprotocols),
-         KEY_LIST | KEY_TEXT},
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
 
@@ -262,9 +266,9 @@ static bool read_inject(struct loader *loader, const struct node *node, void *ta
 {
     static const struct key keys[] = {
         {"header", read_inject_header, offsetof(struct credential, inject_header),
-         KEY_TEXT | KEY_REQUIRED},
+         KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
         {"value", read_inject_value, offsetof(struct credential, inject_value),
-         KEY_TEXT | KEY_REQUIRED},
+         KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
         {0},
     };
 
@@ -333,18 +337,22 @@ static bool name_dotenv_keys(struct loader *loader, const struct node *node,
 bool keys_read_credential(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"env", read_variable, offsetof(struct credential, env), KEY_TEXT},
-        {"type", read_type, 0, KEY_FIRST | KEY_TEXT},
-        {"from", keys_read_source, 0, KEY_LIST},
-        {"ttl", read_duration, offsetof(struct credential, ttl_ms), KEY_TEXT},
-        {"scrub", read_scrub, offsetof(struct credential, unscrubbed), KEY_TEXT},
-        {"placeholder", read_placeholder, offsetof(struct credential, placeholder), KEY_TEXT},
-        {"optional", schema_read_bool, offsetof(struct credential, optional), KEY_TEXT},
-        {"headers", read_header, offsetof(struct credential, headers), KEY_LIST | KEY_TEXT},
-        {"query", schema_read_string, offsetof(struct credential, query), KEY_TEXT},
-        {"cookie", read_cookie, offsetof(struct credential, cookie), KEY_TEXT},
-        {"inject", read_inject, 0, 0},
-        {"plaintext", schema_read_bool, offsetof(struct credential, plaintext), KEY_TEXT},
+        {"env", read_variable, offsetof(struct credential, env), KEY_TEXT | KEY_TENANT},
+        {"type", read_type, 0, KEY_FIRST | KEY_TEXT | KEY_TENANT},
+        {"from", keys_read_source, 0, KEY_LIST | KEY_TENANT},
+        {"ttl", read_duration, offsetof(struct credential, ttl_ms), KEY_TEXT | KEY_TENANT},
+        {"scrub", read_scrub, offsetof(struct credential, unscrubbed), KEY_TEXT | KEY_TENANT},
+        {"placeholder", read_placeholder, offsetof(struct credential, placeholder),
+         KEY_TEXT | KEY_TENANT},
+        {"optional", schema_read_bool, offsetof(struct credential, optional),
+         KEY_TEXT | KEY_TENANT},
+        {"headers", read_header, offsetof(struct credential, headers),
+         KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"query", schema_read_string, offsetof(struct credential, query), KEY_TEXT | KEY_TENANT},
+        {"cookie", read_cookie, offsetof(struct credential, cookie), KEY_TEXT | KEY_TENANT},
+        {"inject", read_inject, 0, KEY_TENANT},
+        {"plaintext", schema_read_bool, offsetof(struct credential, plaintext),
+         KEY_TEXT | KEY_TENANT},
         {0},
     };
     struct service *service = target;

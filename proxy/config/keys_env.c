@@ -96,7 +96,7 @@ bool keys_read_env(struct loader *loader, const struct node *node, void *target)
     static const struct key keys[] = {
         {"mode", read_mode, offsetof(struct variable_rules, mode), KEY_TEXT},
         {"allow", read_allow, 0, KEY_LIST | KEY_TEXT},
-        {"set", read_set, 0, 0},
+        {"set", read_set, 0, KEY_TENANT},
         {0},
     };
 

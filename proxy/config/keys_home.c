@@ -30,10 +30,10 @@ static bool read_line(struct loader *loader, const struct node *node, void *targ
 bool keys_read_home_file(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key keys[] = {
-        {"path", read_path, offsetof(struct entry, path), KEY_TEXT | KEY_REQUIRED},
-        {"lines", read_line, offsetof(struct entry, text), KEY_LIST | KEY_REQUIRED},
-        {"with", schema_read_string, offsetof(struct entry, with), KEY_TEXT},
-        {"once", schema_read_bool, offsetof(struct entry, once), KEY_TEXT},
+        {"path", read_path, offsetof(struct entry, path), KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
+        {"lines", read_line, offsetof(struct entry, text), KEY_LIST | KEY_REQUIRED | KEY_TENANT},
+        {"with", schema_read_string, offsetof(struct entry, with), KEY_TEXT | KEY_TENANT},
+        {"once", schema_read_bool, offsetof(struct entry, once), KEY_TEXT | KEY_TENANT},
         {0},
     };
     struct entry entry = {0};

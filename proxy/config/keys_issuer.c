@@ -77,22 +77,22 @@ static bool read_client_secret(struct loader *loader, const struct node *node, v
 }
 
 static const struct key oauth2_keys[] = {
-    {"token_url", read_url, 0, KEY_TEXT | KEY_REQUIRED},
-    {"client_id", schema_read_string, ISSUER(client_id), KEY_TEXT | KEY_REQUIRED},
-    {"scopes", read_item, ISSUER(scopes), KEY_LIST | KEY_TEXT},
-    {"grant", read_grant, ISSUER(refreshes), KEY_TEXT},
-    {"client_secret", read_client_secret, 0, 0},
-    {"client_auth", read_client_auth, ISSUER(secret_in_body), KEY_TEXT},
-    {"parameters", read_pairs, ISSUER(parameters), 0},
+    {"token_url", read_url, 0, KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
+    {"client_id", schema_read_string, ISSUER(client_id), KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
+    {"scopes", read_item, ISSUER(scopes), KEY_LIST | KEY_TEXT | KEY_TENANT},
+    {"grant", read_grant, ISSUER(refreshes), KEY_TEXT | KEY_TENANT},
+    {"client_secret", read_client_secret, 0, KEY_TENANT},
+    {"client_auth", read_client_auth, ISSUER(secret_in_body), KEY_TEXT | KEY_TENANT},
+    {"parameters", read_pairs, ISSUER(parameters), KEY_TENANT},
     {0},
 };
 
 /* Google */
 
 static const struct key google_keys[] = {
-    {"scopes", read_item, ISSUER(scopes), KEY_LIST | KEY_TEXT},
-    {"subject", schema_read_string, ISSUER(subject), KEY_TEXT},
-    {"token_url", read_url, 0, KEY_TEXT},
+    {"scopes", read_item, ISSUER(scopes), KEY_LIST | KEY_TEXT | KEY_TENANT},
+    {"subject", schema_read_string, ISSUER(subject), KEY_TEXT | KEY_TENANT},
+    {"token_url", read_url, 0, KEY_TEXT | KEY_TENANT},
     {0},
 };
 
@@ -160,11 +160,11 @@ static bool read_installation(struct loader *loader, const struct node *node, vo
 }
 
 static const struct key github_app_keys[] = {
-    {"app_id", schema_read_string, ISSUER(client_id), KEY_TEXT | KEY_REQUIRED},
-    {"api_url", read_url, 0, KEY_TEXT},
-    {"installation", read_installation, 0, KEY_TEXT | KEY_REQUIRED},
-    {"repositories", read_repositories, ISSUER(repositories), KEY_REQUIRED},
-    {"permissions", read_permissions, ISSUER(permissions), KEY_REQUIRED},
+    {"app_id", schema_read_string, ISSUER(client_id), KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
+    {"api_url", read_url, 0, KEY_TEXT | KEY_TENANT},
+    {"installation", read_installation, 0, KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
+    {"repositories", read_repositories, ISSUER(repositories), KEY_REQUIRED | KEY_TENANT},
+    {"permissions", read_permissions, ISSUER(permissions), KEY_REQUIRED | KEY_TENANT},
     {0},
 };
 

@@ -152,9 +152,9 @@ static bool read_deny_test(struct loader *loader, const struct node *node, UNUSE
 static bool read_tests(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"allow", read_allow_test, 0, KEY_LIST | KEY_TEXT},
-        {"deny", read_deny_test, 0, KEY_LIST | KEY_TEXT},
-        {"ask", read_ask_test, 0, KEY_LIST | KEY_TEXT},
+        {"allow", read_allow_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"deny", read_deny_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"ask", read_ask_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
 
@@ -163,20 +163,21 @@ static bool read_tests(struct loader *loader, const struct node *node, void *tar
 
 /* Compiled keys are read into a struct policy, and the others into a struct config. */
 static const struct key policy_keys[] = {
-    {"version", read_version, 0, KEY_FIRST | KEY_TEXT},
-    {"name", read_name, offsetof(struct policy, name), KEY_COMPILED},
-    {"include", read_include, 0, KEY_LIST | KEY_TEXT},
-    {"services", keys_read_services, 0, KEY_COMPILED},
-    {"secrets", keys_read_secrets, 0, KEY_COMPILED},
-    {"allow", keys_read_allow_option, 0, KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT},
+    {"version", read_version, 0, KEY_FIRST | KEY_TEXT | KEY_TENANT},
+    {"name", read_name, offsetof(struct policy, name), KEY_COMPILED | KEY_TENANT},
+    {"include", read_include, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
+    {"services", keys_read_services, 0, KEY_COMPILED | KEY_TENANT},
+    {"secrets", keys_read_secrets, 0, KEY_COMPILED | KEY_TENANT},
+    {"allow", keys_read_allow_option, 0,
+     KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT | KEY_TENANT},
     {"upstream", read_upstream, 0, KEY_COMPILED},
     {"dns_pool", read_dns_pool, offsetof(struct config, server.dns_pool), KEY_TEXT},
     {"agent", keys_read_agent, offsetof(struct config, sandbox.agents), 0},
-    {"home", keys_read_home_file, 0, KEY_LIST},
+    {"home", keys_read_home_file, 0, KEY_LIST | KEY_TENANT},
     {"user_files", keys_read_user_files, 0, KEY_LIST},
-    {"tests", read_tests, 0, KEY_COMPILED},
+    {"tests", read_tests, 0, KEY_COMPILED | KEY_TENANT},
     {"fs", keys_read_fs, offsetof(struct config, sandbox.fs), 0},
-    {"env", keys_read_env, offsetof(struct config, sandbox.variables), 0},
+    {"env", keys_read_env, offsetof(struct config, sandbox.variables), KEY_TENANT},
     {"limits", keys_read_limits, 0, 0},
     {"publish", read_publish, offsetof(struct config, sandbox.published), KEY_LIST | KEY_TEXT},
     {"audit", keys_read_audit, offsetof(struct config, server.audit), 0},

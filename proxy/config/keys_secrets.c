@@ -1,5 +1,5 @@
 /* `secrets`: where the variables of credentials come from, whoever wrote those credentials. */
-#include "config/schema.h"
+#include "config/confinement.h"
 
 static bool read_sources(struct loader *loader, const struct node *name,
                          struct credential *credential)
@@ -16,10 +16,13 @@ static bool read_sources(struct loader *loader, const struct node *name,
            schema_fail(loader, name, "%s needs a source, such as {file: PATH}", name->text);
 }
 
-static struct named_secret *find(const struct loader *loader, const char *variable)
+/* A confined tenant's entries serve only its own credentials, and the operator's only theirs. */
+static struct named_secret *find(const struct loader *loader, const char *variable,
+                                 bool is_confined)
 {
     FOR_EACH (secret, loader->secrets)
-        if (variable && strcmp(secret->name->text, variable) == 0)
+        if (variable && secret->document->is_confined == is_confined &&
+            strcmp(secret->name->text, variable) == 0)
             return secret;
     return NULL;
 }
@@ -28,7 +31,7 @@ static struct named_secret *find(const struct loader *loader, const char *variab
 static bool add_entry(struct loader *loader, const struct node *name)
 {
     CLEANUP(credential_clear) struct credential trial = {0};
-    const struct named_secret *rival = find(loader, name->text);
+    const struct named_secret *rival = find(loader, name->text, confinement_applies(loader));
 
     if (!keys_is_variable_name(slice_of(name->text)))
         return schema_fail(loader, name,
@@ -83,16 +86,17 @@ static bool add_sources(struct loader *loader, struct named_secret *secret, bool
 
 /* An entry for the credential's own variable takes the place of all its `from`. Any other takes the
  * place of a source that reads that variable. */
-static bool replace_sources(struct loader *loader, struct credential *credential)
+static bool replace_sources(struct loader *loader, struct credential *credential, bool is_confined)
 {
     CLEANUP(credential_clear) struct credential former = {.sources = credential->sources};
-    struct named_secret *own = find(loader, credential->env);
+    struct named_secret *own = find(loader, credential->env, is_confined);
 
     memset(&credential->sources, 0, sizeof(credential->sources));
     if (own && !add_sources(loader, own, false, credential))
         return false;
     FOR_EACH (source, former.sources) {
-        struct named_secret *other = source->kind == SOURCE_ENV ? find(loader, source->name) : NULL;
+        struct named_secret *other =
+            source->kind == SOURCE_ENV ? find(loader, source->name, is_confined) : NULL;
 
         if (own && !source->is_client_secret)
             continue;
@@ -108,12 +112,17 @@ static bool replace_sources(struct loader *loader, struct credential *credential
 
 bool loader_apply_secrets(struct loader *loader)
 {
-    FOR_EACH (service, loader->policy->services)
-        FOR_EACH (credential, (*service)->credentials)
-            if (loader->secrets.count && !replace_sources(loader, credential))
+    FOR_EACH_DRAFT (draft, loader)
+        FOR_EACH (credential, draft->service->credentials)
+            if (loader->secrets.count &&
+                !replace_sources(loader, credential, confinement_owns(draft)))
                 return false;
-    FOR_EACH (secret, loader->secrets)
+    FOR_EACH (secret, loader->secrets) {
+        if (secret->document->is_confined &&
+            !confinement_check_variable(loader, secret->name->text, secret->name->place))
+            return false;
         if (!secret->is_used && !secret->document->is_implicit)
             VEC_PUSH(loader->policy->unused_secrets, secret->name->place);
+    }
     return true;
 }

@@ -1,8 +1,8 @@
 /* The services of a policy. */
 #include "base/ascii.h"
 #include "base/escape.h"
+#include "config/confinement.h"
 #include "config/implicit.h"
-#include "config/schema.h"
 
 static bool read_host(struct loader *loader, const struct node *node, void *target)
 {
@@ -120,8 +120,8 @@ static bool read_upload(struct loader *loader, const struct node *node, void *ta
 static bool read_budget(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"requests", read_requests, 0, KEY_TEXT},
-        {"upload", read_upload, 0, KEY_TEXT},
+        {"requests", read_requests, 0, KEY_TEXT | KEY_TENANT},
+        {"upload", read_upload, 0, KEY_TEXT | KEY_TENANT},
         {0},
     };
 
@@ -155,7 +155,7 @@ static bool read_issued_header(struct loader *loader, const struct node *node, v
 static bool read_foreign_credentials(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
-        {"header", read_issued_header, 0, KEY_TEXT | KEY_REQUIRED},
+        {"header", read_issued_header, 0, KEY_TEXT | KEY_REQUIRED | KEY_TENANT},
         {0},
     };
     struct draft *draft = target;
@@ -223,17 +223,32 @@ static bool define(struct loader *loader, const struct node *name, struct draft 
     return true;
 }
 
+static void note_keys(const struct loader *loader, const struct node *service,
+                      const struct key *keys, struct draft *draft)
+{
+    for (const struct key *key = keys; key->name; key++) {
+        const struct node *value = schema_find(service, key->name);
+        bool ends_waiver = value && key->read == read_waived_by && value->kind == NODE_TEXT &&
+                           strcmp(value->text, "none") == 0;
+
+        if (value)
+            confinement_note_key(loader, draft, ends_waiver ? KEY_NARROWS : key->flags,
+                                 value->place);
+    }
+}
+
 static bool read_service(struct loader *loader, const struct node *name)
 {
     static const struct key keys[] = {
-        {"hosts", read_host, 0, KEY_LIST | KEY_TEXT},
-        {"allow", read_allow, 0, KEY_LIST | KEY_TEXT},
-        {"deny", read_deny, 0, KEY_LIST | KEY_TEXT},
-        {"extend", schema_read_bool, offsetof(struct draft, is_being_extended), KEY_TEXT},
-        {"credential", read_credential, 0, KEY_LIST},
-        {"require_credential", read_require_credential, 0, KEY_TEXT},
-        {"credential_places", keys_read_places, 0, 0},
-        {"foreign_credentials", read_foreign_credentials, 0, 0},
+        {"hosts", read_host, 0, KEY_LIST | KEY_TEXT | KEY_TENANT | KEY_REACHES},
+        {"allow", read_allow, 0, KEY_LIST | KEY_TEXT | KEY_TENANT | KEY_REACHES},
+        {"deny", read_deny, 0, KEY_LIST | KEY_TEXT | KEY_TENANT | KEY_NARROWS},
+        {"extend", schema_read_bool, offsetof(struct draft, is_being_extended),
+         KEY_TEXT | KEY_TENANT | KEY_NARROWS},
+        {"credential", read_credential, 0, KEY_LIST | KEY_TENANT},
+        {"require_credential", read_require_credential, 0, KEY_TEXT | KEY_TENANT},
+        {"credential_places", keys_read_places, 0, KEY_TENANT},
+        {"foreign_credentials", read_foreign_credentials, 0, KEY_TENANT},
         {"ca_files", keys_read_ca_file, offsetof(struct draft, route.ca_files),
          KEY_LIST | KEY_TEXT},
         {"allow_addresses", keys_read_address_range, offsetof(struct draft, route.allow_addresses),
@@ -241,19 +256,19 @@ static bool read_service(struct loader *loader, const struct node *name)
         {"connect_to", keys_read_connect_to, offsetof(struct draft, route), 0},
         {"client_cert", read_client_file, offsetof(struct draft, route.client_cert), KEY_TEXT},
         {"client_key", read_client_file, offsetof(struct draft, route.client_key), KEY_TEXT},
-        {"ask", read_ask, 0, KEY_LIST | KEY_TEXT},
-        {"quiet", read_quiet, 0, KEY_LIST | KEY_TEXT},
-        {"budget", read_budget, 0, 0},
-        {"forge", keys_read_forge, 0, 0},
-        {"git", keys_read_git, 0, 0},
-        {"lfs", keys_read_lfs, 0, KEY_LIST | KEY_TEXT},
-        {"graphql", keys_read_graphql, 0, 0},
-        {"mcp", keys_read_mcp, 0, 0},
-        {"json", keys_read_json, 0, KEY_LIST},
-        {"scan", keys_read_scan, 0, KEY_TEXT},
-        {"redact", read_redact, 0, KEY_LIST | KEY_TEXT},
-        {"body_limit", keys_read_body_limit, 0, KEY_TEXT},
-        {"waived_by", read_waived_by, 0, KEY_TEXT},
+        {"ask", read_ask, 0, KEY_LIST | KEY_TEXT | KEY_TENANT | KEY_REACHES},
+        {"quiet", read_quiet, 0, KEY_LIST | KEY_TEXT | KEY_TENANT | KEY_NARROWS},
+        {"budget", read_budget, 0, KEY_TENANT},
+        {"forge", keys_read_forge, 0, KEY_TENANT},
+        {"git", keys_read_git, 0, KEY_TENANT},
+        {"lfs", keys_read_lfs, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
+        {"graphql", keys_read_graphql, 0, KEY_TENANT},
+        {"mcp", keys_read_mcp, 0, KEY_TENANT},
+        {"json", keys_read_json, 0, KEY_LIST | KEY_TENANT | KEY_NARROWS},
+        {"scan", keys_read_scan, 0, KEY_TEXT | KEY_TENANT},
+        {"redact", read_redact, 0, KEY_LIST | KEY_TEXT | KEY_TENANT | KEY_NARROWS},
+        {"body_limit", keys_read_body_limit, 0, KEY_TEXT | KEY_TENANT},
+        {"waived_by", read_waived_by, 0, KEY_TEXT | KEY_TENANT},
         {0},
     };
 
@@ -270,6 +285,7 @@ static bool read_service(struct loader *loader, const struct node *name)
     AUTO_FREE char *what = mem_format("the service '%s'", name->text);
 
     draft->is_being_extended = false;
+    note_keys(loader, name->value, keys, draft);
     return schema_read(loader, name->value, what, keys, draft) &&
            pair_client_files(loader, name->value, &draft->route) &&
            (draft->is_being_extended || define(loader, name, draft));

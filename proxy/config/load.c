@@ -8,6 +8,7 @@
 #include "base/encode.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "config/confinement.h"
 #include "config/conflicts.h"
 #include "config/forge_repositories.h"
 #include "config/implicit.h"
@@ -66,7 +67,8 @@ bool loader_has_one_option(const struct loader *loader)
 
     size_t implicit = (size_t)(options->defaults != NULL) + (options->project != NULL);
 
-    return options->policies.count + options->allows.count + options->secrets.count + implicit == 1;
+    return !options->tenant &&
+           options->policies.count + options->allows.count + options->secrets.count + implicit == 1;
 }
 
 bool loader_read_source(struct loader *loader, const struct source *source, struct slice bytes)
@@ -83,6 +85,7 @@ bool loader_read_source(struct loader *loader, const struct source *source, stru
         .is_included = source->includer != NULL,
         .is_alone = !source->includer && loader_has_one_option(loader),
         .is_implicit = loader->is_implicit,
+        .is_confined = loader->is_confined,
     };
 
     if (!source->preset) {
@@ -97,7 +100,10 @@ bool loader_read_source(struct loader *loader, const struct source *source, stru
 
     if (!document.tree.root)
         document.tree.root = &empty_document;
-    done = done && keys_read_settings(loader, document.tree.root, loader->config);
+    done =
+        done &&
+        (!confinement_limits_keys(loader) || confinement_check_file(loader, document.tree.root)) &&
+        keys_read_settings(loader, document.tree.root, loader->config);
     loader->source = outer_source;
     loader->document = outer_document;
     VEC_PUSH(bundle->documents, document);
@@ -245,6 +251,10 @@ bool loader_include(struct loader *loader, const char *name, struct source_locat
                include_preset(loader, loader_forge_preset(name), place);
     if (!loader_names_file(name))
         return include_preset(loader, name, place);
+    if (loader->is_confined)
+        return source_location_error(place, loader->error,
+                                     "a tenant can include only presets; the gateway's operator "
+                                     "can give a file to all tenants with -p");
     if (!loader->source || !loader->source->project_file)
         return include_file(loader, name, place);
 
@@ -334,6 +344,8 @@ static bool resolve(struct loader *loader)
     FOR_EACH (name, options->policies)
         if (!loader_include(loader, *name, (struct source_location){.file = "--policy"}))
             return false;
+    if (options->tenant && !confinement_include_tenant(loader))
+        return false;
     if (!include_implicit(loader) || !loader_add_grants(loader, options) ||
         !loader_add_packages(loader))
         return false;
@@ -385,7 +397,8 @@ static void list_named_files(const struct bundle *bundle, struct strings *files)
     FOR_EACH (document, bundle->documents) {
         const struct node *name = schema_find(document->tree.root, "name");
 
-        if (document->path && !document->is_included && name && name->kind != NODE_NULL)
+        if (document->path && !document->is_included && !document->is_confined && name &&
+            name->kind != NODE_NULL)
             strings_add(files, document->label);
     }
 }

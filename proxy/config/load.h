@@ -14,6 +14,12 @@ struct env_options {
     struct strings set;   /* --env */
 };
 
+/* A tenant of --policy-dir (confinement.h). */
+struct confined_tenant {
+    const char *name, *file;
+    const char *secrets_dir; /* absolute; or NULL */
+};
+
 struct policy_options {
     struct strings policies; /* -p */
     struct strings allows;   /* --allow */
@@ -28,6 +34,8 @@ struct policy_options {
     bool is_live;             /* the policy is a live run's own, and not a gateway's */
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
+
+    const struct confined_tenant *tenant; /* to whom all of the above applies; or NULL */
 
     /* The implicit policies (implicit.h). Either may be NULL. */
     const char *defaults;

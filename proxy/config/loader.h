@@ -41,6 +41,10 @@ struct draft {
     bool is_defined;        /* as opposed to only extended */
     bool is_being_extended; /* by the mapping that is being read */
     struct source_location foreign_credentials_place;
+
+    /* For confinement.c. The places are of keys in confined documents. */
+    bool is_operators;
+    struct source_location reach_place, change_place;
 };
 
 /* Where a variable's value came from. */
@@ -58,7 +62,7 @@ struct package_request {
     const char *preset;
     char *url; /* from PRESET=URL, or NULL */
     struct source_location place;
-    bool is_implicit;
+    bool is_implicit, is_confined;
 };
 
 struct named_file {
@@ -89,6 +93,7 @@ struct loader {
     VEC(struct package_request) packages;
     bool packages_are_alone; /* they are all that the command line asks for */
     bool is_implicit;        /* what is being read was not named on the command line */
+    bool is_confined;        /* what is being read is a tenant's (confinement.h) */
     bool has_named_agent;    /* the command line's policies are for an agent */
     struct document_size spent;
     size_t bytes_read;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "config/schema.h"
 
 /* A file that does not parse must not keep the others from starting, so its lines are tried one by
@@ -65,8 +66,46 @@ bool named_policies_find(const struct policy_options *options, struct named_poli
     return true;
 }
 
+/* Its links are left in, since a deployment may point them elsewhere. For free(). */
+static char *make_absolute(const char *path, const char *option, struct error *error)
+{
+    AUTO_FREE char *here = path[0] == '/' ? NULL : path_real(".");
+    struct slice rest = slice_of(path);
+
+    if (!rest.len || (path[0] != '/' && !here)) {
+        error_set(error, "%s needs a folder's path", option);
+        return NULL;
+    }
+    while (rest.len > 1 && slice_ends(rest, S("/")))
+        rest.len--;
+    slice_skip(&rest, S("./"));
+    return here ? mem_format("%s/%.*s", here[1] ? here : "", SLICE_ARG(rest)) : slice_dup(rest);
+}
+
+bool named_policies_list(struct named_policies *named, const char *folder, const char *secrets_dir,
+                         struct error *error)
+{
+    CLEANUP(folder_listing_close) struct folder_listing listing = {0};
+
+    if (!folder)
+        return !secrets_dir ||
+               error_set(error, "--secrets-dir is for the tenants of --policy-dir; add that");
+    if (!(named->folder = make_absolute(folder, "--policy-dir", error)) ||
+        (secrets_dir && !(named->secrets_dir = make_absolute(secrets_dir, "--secrets-dir", error))))
+        return false;
+    folder_listing_open(&listing);
+    folder_listing_read(&listing, named->folder);
+    if (!tenant_files_parse(&named->in_folder, &listing, named->folder, error))
+        return false;
+    tenant_files_warn(&named->in_folder, &(struct strings){0}, named->folder);
+    return true;
+}
+
 void named_policies_free(struct named_policies *named)
 {
+    free(named->folder);
+    free(named->secrets_dir);
+    tenant_files_free(&named->in_folder);
     strings_free(&named->files);
     strings_free(&named->names);
     strings_free(&named->shared);
@@ -107,4 +146,16 @@ struct config *named_policies_load(const struct named_policies *named, const cha
     if (!config->policy->name)
         config->policy->name = mem_strdup("default");
     return STEAL(config);
+}
+
+struct config *named_policies_load_confined(const struct named_policies *named, const char *name,
+                                            const struct policy_options *options,
+                                            struct error *error)
+{
+    AUTO_FREE char *file = tenant_file_path(named->folder, name);
+    const struct confined_tenant tenant = {name, file, named->secrets_dir};
+    struct policy_options own = *options;
+
+    own.tenant = &tenant;
+    return named_policies_load(named, NULL, &own, error);
 }

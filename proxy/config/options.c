@@ -1,7 +1,7 @@
 /* --secret and --allow, and the key `allow`, which lists the same texts. */
 #include "base/ascii.h"
+#include "config/confinement.h"
 #include "config/implicit.h"
-#include "config/schema.h"
 #include "config/widen.h"
 
 static const struct source_location allow_place = {.file = "--allow"},
@@ -49,6 +49,7 @@ static bool add_secret(struct loader *loader, struct slice text)
         VEC_PUSH(draft->service->credentials, credential);
         draft->is_defined = draft->service->is_follower = true;
     }
+    confinement_note_key(loader, draft, KEY_REACHES, secret_place);
     VEC_PUSH(draft->service->hosts, host);
     return true;
 }
@@ -133,6 +134,7 @@ static bool add_allow(struct loader *loader, struct slice text, struct source_lo
         draft = loader_draft(loader, name, (struct source_location){.file = place.file});
         draft->is_defined = true;
     }
+    confinement_note_key(loader, draft, KEY_REACHES, place);
     VEC_PUSH(draft->service->hosts, host);
     return true;
 }

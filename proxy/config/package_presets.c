@@ -43,9 +43,9 @@ void loader_defer_packages(struct loader *loader, const char *name, struct sourc
 {
     const char *equals = strchr(name, '=');
 
-    VEC_PUSH(loader->packages, (struct package_request){find_tool(name)->preset,
-                                                        equals ? mem_strdup(equals + 1) : NULL,
-                                                        place, loader->is_implicit});
+    VEC_PUSH(loader->packages, (struct package_request){
+                                   find_tool(name)->preset, equals ? mem_strdup(equals + 1) : NULL,
+                                   place, loader->is_implicit, loader->is_confined});
     loader->packages_are_alone = loader_has_one_option(loader) && !loader->source;
     if (strchr(name, '@'))
         loader_note_password(loader);
@@ -91,7 +91,7 @@ static bool add_service(struct loader *loader, const struct registry_scan *scan,
             registry);
 
     struct bundle_registry entry = {mem_strdup(registry->service),
-                                    .is_chosen = registry->is_chosen};
+                                    .is_chosen = registry->is_chosen && !loader->is_confined};
 
     if (registry->secret) {
         entry.variable = mem_strdup(registry->variable);
@@ -144,6 +144,55 @@ static void set_variables(struct loader *loader, const struct registry_scan *sca
     }
 }
 
+/* A tenant's preset must learn nothing from the gateway's own settings, which hold the operator's
+ * tokens. So it finds no variable, and hence no tool, and trusts no file. Loads have no other
+ * thread. */
+static bool scan_for_tenant(struct registry_scan *scan, const struct tool *tool)
+{
+    const struct strings everything = {(char *[]){(char[]){"/"}}, 1};
+    const struct tool_config settings = scan->settings;
+    char **variables = environ;
+
+    scan->settings = (struct tool_config){.writable = &everything, .answers = settings.answers};
+    environ = (char *[]){NULL};
+
+    bool is_scanned = tool->scan(scan);
+
+    environ = variables;
+    tool_config_free(&scan->settings);
+    scan->settings = settings;
+    return is_scanned;
+}
+
+static bool run_scan(const struct loader *loader, struct registry_scan *scan,
+                     const struct tool *tool)
+{
+    if (loader->options->makes_up_registries || loader->options->is_review)
+        return registry_scan_nothing(scan);
+    return loader->is_confined ? scan_for_tenant(scan, tool) : tool->scan(scan);
+}
+
+/* The operator's requests come first. If there is one, the preset is the operator's. */
+static bool gather_requests(struct loader *loader, struct registry_scan *scan)
+{
+    loader->is_implicit = loader->is_confined = true;
+    FOR_EACH (package, loader->packages) {
+        if (package->preset != scan->preset)
+            continue;
+        loader->is_implicit &= package->is_implicit;
+        loader->is_confined &= package->is_confined;
+        if (package->url && package->is_confined && !loader->is_confined)
+            return source_location_error(package->place, loader->error,
+                                         "the operator has chosen the registries of the preset "
+                                         "%s; list yours in a service of your own",
+                                         scan->preset);
+        scan->place = package->place;
+        if (package->url)
+            strings_add(&scan->overrides, package->url);
+    }
+    return true;
+}
+
 static bool add_tool(struct loader *loader, const struct tool *tool, const struct strings *writable,
                      const struct strings *distrusted)
 {
@@ -162,26 +211,17 @@ static bool add_tool(struct loader *loader, const struct tool *tool, const struc
         .error = loader->error,
     };
 
-    loader->is_implicit = true;
-    FOR_EACH (package, loader->packages) {
-        if (package->preset != tool->preset)
-            continue;
-        loader->is_implicit &= package->is_implicit;
-        scan.place = package->place;
-        if (package->url)
-            strings_add(&scan.overrides, package->url);
-    }
+    if (!gather_requests(loader, &scan))
+        return false;
     if (!scan.place.file)
         return true;
-
-    bool makes_up = loader->options->makes_up_registries || loader->options->is_review;
-
-    if (!(makes_up ? registry_scan_nothing : tool->scan)(&scan) || !check_ignored(&scan, tool) ||
+    if (!run_scan(loader, &scan, tool) || !check_ignored(&scan, tool) ||
         (!scan.registries.count && !loader->is_implicit &&
          !error_set(loader->error, "no setting names a registry")))
         return source_location_error(scan.place, loader->error,
-                                     "preset %s: %s; to name one, write -p %s=HOST[/PATH]",
-                                     tool->preset, loader->error->text, tool->preset);
+                                     "preset %s: %s; to name one, %s %s=HOST[/PATH]", tool->preset,
+                                     loader->error->text,
+                                     loader->is_confined ? "include" : "write -p", tool->preset);
     if (!scan.registries.count)
         print_line(PRINT_DETAIL, "preset %s is passed over: no setting names a registry",
                    tool->preset);

@@ -1,6 +1,7 @@
 #include "config/schema.h"
 
 #include "base/escape.h"
+#include "config/confinement.h"
 #include "http/message.h"
 
 static const char *const kind_names[] = {
@@ -27,7 +28,11 @@ static bool check_key(struct loader *loader, const struct node *written, const c
 
     for (const struct key *key = keys; key->name; key++)
         if (strcmp(key->name, written->text) == 0)
-            return true;
+            return key->flags & KEY_TENANT || !confinement_limits_keys(loader) ||
+                   schema_fail(loader, written,
+                               "a tenant cannot say '%s' in %s; the gateway's operator can, in a "
+                               "-p file",
+                               key->name, what);
 
     if (slice_contains(nearest.word, S("\xc2\xa0")))
         return schema_fail(loader, written, "this line has no-break spaces; use plain ones");

@@ -13,6 +13,11 @@ enum {
     KEY_FIRST = 1 << 3, /* it says which keys may follow, so it is read before they are checked */
     KEY_COMPILED = 1 << 4, /* schema_read() passes over it, and keys_read_rules() reads it */
     KEY_LAST = 1 << 5, /* with KEY_COMPILED: keys_read_last_rules() does, once all services exist */
+
+    /* See confinement.h. */
+    KEY_TENANT = 1 << 8,   /* it names nothing of this machine's, so any tenant may say it */
+    KEY_NARROWS = 1 << 9,  /* in a service: it can only add a restriction */
+    KEY_REACHES = 1 << 10, /* in a service: it adds to where the credentials and the route go */
 };
 
 struct key {

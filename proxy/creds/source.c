@@ -6,6 +6,7 @@
 
 #include "base/ascii.h"
 #include "base/bounds.h"
+#include "base/confined_file.h"
 #include "base/file.h"
 #include "base/spawn.h"
 #include "creds/read_nofollow.h"
@@ -83,10 +84,21 @@ char *source_describe(const struct secret_source *source)
     return mem_format("%s%s", nouns[source->kind], source->name);
 }
 
+static bool read_confined(const struct secret_source *source, struct buf *out, struct error *error)
+{
+    if (source->folder_len)
+        return confined_file_read(source->name, source->folder_len, SOURCE_MAX, out, error);
+    error_set(error, "the gateway has no --secrets-dir in which to find %s", source->name);
+    errno = ENOENT;
+    return false;
+}
+
 static bool read_file(const struct secret_source *source, struct secret_text *text,
                       struct error *error)
 {
     secret_text_reserve(text, 2 * SOURCE_MAX); /* so much that reading never grows it */
+    if (source->is_confined)
+        return read_confined(source, &text->buf, error);
     return source->refuses_links ? read_nofollow(source->name, SOURCE_MAX, &text->buf, error)
                                  : file_read(source->name, SOURCE_MAX, &text->buf, error);
 }

@@ -30,6 +30,10 @@ struct secret_source {
     char *fallback;     /* for a helper that gives a tool's own login: the command that logs in */
     bool refuses_links; /* the file is expected where a workload can write */
     bool is_client_secret; /* an OAuth client's secret, used beside the credential's own */
+
+    /* A tenant's file must be below the folder that this much of `name` is; with 0, it has none. */
+    bool is_confined;
+    size_t folder_len;
 };
 
 enum credential_type {

@@ -1,5 +1,7 @@
 #include "supervisor/file_watch.h"
 
+#include <errno.h>
+
 #include "base/bounds.h"
 
 struct watched_file {
@@ -19,6 +21,8 @@ static void look_at_files(struct disk_job *job)
 
     for (struct hash_table_entry *entry = watch->files.oldest; entry; entry = entry->newer)
         file_of(entry)->stamp = file_stamp_of(entry->key.ptr);
+    if (watch->folder)
+        folder_listing_read(&watch->listing, watch->folder);
 }
 
 /* A change counts once it has lasted from one look to the next. A file that is half written could
@@ -43,6 +47,16 @@ static void compare(const struct file_watch *watch, struct unit *unit)
     unit->seen = seen;
 }
 
+/* A hurried look comes too soon to show that any other change has lasted. And while --policy-dir is
+ * away, its tenants stay as they are. */
+static bool is_comparable(const struct file_watch *watch, const struct unit *unit)
+{
+    bool is_new = !unit->good && !unit->latest->error && !unit->seen;
+
+    return !unit->is_loading && (is_new || !watch->is_hurried) &&
+           !(unit->is_confined && watch->listing.failure == ENOENT);
+}
+
 static bool on_looked(struct disk_job *job, struct error *error)
 {
     struct file_watch *watch = CONTAINER_OF(job, struct file_watch, job);
@@ -50,7 +64,7 @@ static bool on_looked(struct disk_job *job, struct error *error)
     for (size_t i = 0; i < watch->versions.count; i++) {
         struct unit *unit = &watch->units->items[i];
 
-        if (watch->versions.items[i] == unit->latest && !unit->is_loading)
+        if (watch->versions.items[i] == unit->latest && is_comparable(watch, unit))
             compare(watch, unit);
     }
     for (struct hash_table_entry *entry = watch->files.oldest, *next; entry; entry = next) {
@@ -63,7 +77,10 @@ static bool on_looked(struct disk_job *job, struct error *error)
         version_release(version);
     watch->versions.count = 0;
     poll_timer_start(&watch->timer, RELOAD_CHECK_MS);
-    return watch->looked(watch->owner, error);
+    if (!watch->is_hurried)
+        return watch->looked(watch->owner, error);
+    watch->is_hurried = false;
+    return true;
 }
 
 static bool on_timer(void *owner, UNUSED struct error *error)
@@ -85,13 +102,22 @@ bool file_watch_open(struct file_watch *watch, struct poll_loop *loop, struct er
 {
     watch->job = (struct disk_job){.work = look_at_files, .done = on_looked};
     watch->timer = (struct poll_timer){.expired = on_timer, .owner = watch};
+    if (watch->folder)
+        folder_listing_open(&watch->listing);
     poll_loop_add_timer(loop, &watch->timer);
     poll_timer_start(&watch->timer, RELOAD_CHECK_MS);
     return disk_thread_open(&watch->thread, loop, error);
+}
+
+void file_watch_hurry(struct file_watch *watch)
+{
+    watch->is_hurried = true;
+    poll_timer_start(&watch->timer, 0);
 }
 
 void file_watch_close(struct file_watch *watch)
 {
     disk_thread_close(&watch->thread);
     free(watch->versions.items);
+    folder_listing_close(&watch->listing);
 }

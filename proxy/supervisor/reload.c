@@ -8,7 +8,7 @@
 
 #include "base/print.h"
 #include "supervisor/export_env.h"
-#include "supervisor/file_watch.h"
+#include "supervisor/tenant_watch.h"
 
 /* Each lane has children of its own, so that a revocation never waits for a tenant's load, nor a
  * change for the retries of broken tenants. */
@@ -44,30 +44,33 @@ struct reload {
     const struct unit_source *source;
     const char *export_folder;
     struct file_watch watch;
+    struct tenant_watch tenants;
     LIST_HEAD(, batch) batches;
     size_t running[LANE_COUNT];
     bool is_closing;
 };
 
-struct failure_record {
+/* Of a failure, or with no error, of a removal. */
+struct pending_record {
     struct disk_job job;
     struct supervisor *supervisor;
     char *policy, *error;
     const char *part;
 };
 
-static void write_failure(struct disk_job *job)
+static void write_record(struct disk_job *job)
 {
-    struct failure_record *record = CONTAINER_OF(job, struct failure_record, job);
+    struct pending_record *record = CONTAINER_OF(job, struct pending_record, job);
 
-    audit_record_reload(record->supervisor->log,
-                        &(struct audit_reload){record->policy, record->part, NULL, record->error});
+    audit_record_reload(
+        record->supervisor->log,
+        &(struct audit_reload){record->policy, record->part, NULL, record->error, !record->error});
     supervisor_flush_log(record->supervisor);
 }
 
-static bool free_failure(struct disk_job *job, UNUSED struct error *error)
+static bool free_record(struct disk_job *job, UNUSED struct error *error)
 {
-    struct failure_record *record = CONTAINER_OF(job, struct failure_record, job);
+    struct pending_record *record = CONTAINER_OF(job, struct pending_record, job);
 
     free(record->policy);
     free(record->error);
@@ -85,12 +88,13 @@ void reload_report_failure(struct supervisor *supervisor, const struct unit *uni
         [UNIT_TOKENS] = {AUDIT_PART_TOKENS, "the token key and revoked list in force are"},
         [UNIT_CERTIFICATE] = {AUDIT_PART_CERTIFICATE, "the certificate in force is"},
         [UNIT_CA] = {AUDIT_PART_CA, "the CA in force is"},
+        [UNIT_SETTINGS] = {NULL, "the settings in force are"},
     };
     enum unit_kind kind = unit ? unit->kind : UNIT_TENANT;
     const char *name = unit && unit->good ? unit->good->name : unit ? unit->stated_name : NULL;
-    struct failure_record *record = NEW(struct failure_record);
+    struct pending_record *record = NEW(struct pending_record);
 
-    if (!supervisor->units.are_chosen_by_name)
+    if (!supervisor->units.are_chosen_by_name || kind == UNIT_SETTINGS)
         name = NULL;
     if (name && !unit->good)
         print_line(PRINT_ERROR, "the policy %s is left out until it loads: %s", name, problem);
@@ -98,11 +102,21 @@ void reload_report_failure(struct supervisor *supervisor, const struct unit *uni
         print_line(PRINT_ERROR, "%s kept%s%s: %s", kinds[kind].subject, name ? " for " : "",
                    name ? name : "", problem);
     supervisor->counters->failed_reloads++;
-    *record = (struct failure_record){{.work = write_failure, .done = free_failure},
+    *record = (struct pending_record){{.work = write_record, .done = free_record},
                                       supervisor,
                                       name ? mem_strdup(name) : NULL,
                                       mem_strdup(problem),
                                       kinds[kind].part};
+    disk_thread_submit(&supervisor->disk, &record->job);
+}
+
+void reload_report_removal(struct supervisor *supervisor, const char *name)
+{
+    struct pending_record *record = NEW(struct pending_record);
+
+    print_line(PRINT_NOTICE, "removed the policy %s, whose file is gone", name);
+    *record = (struct pending_record){
+        {.work = write_record, .done = free_record}, supervisor, .policy = mem_strdup(name)};
     disk_thread_submit(&supervisor->disk, &record->job);
 }
 
@@ -154,6 +168,10 @@ static void accept_next(struct batch *batch, struct version *version)
     unit->is_loading = false;
     unit->handovers = 0;
     batch->since_us = clock_us();
+    if (unit->kind == UNIT_VACANT) {
+        version_release(&version);
+        return;
+    }
     if (units_accept(&supervisor->units, unit, version, item.due == DUE_SIGNAL)) {
         unit->is_unannounced |= unit->good == version;
     } else {
@@ -255,11 +273,10 @@ static bool start_child(struct disk_job *job, UNUSED struct error *error)
 
 static bool is_due_in(const struct unit *unit, enum lane lane)
 {
-    enum lane own = unit->kind != UNIT_TENANT ? LANE_ACCESS
-                    : unit->due == DUE_RETRY  ? LANE_RETRIES
-                                              : LANE_CHANGES;
+    bool is_policy = unit->kind == UNIT_TENANT || unit->kind == UNIT_SETTINGS;
+    enum lane own = !is_policy ? LANE_ACCESS : unit->due == DUE_RETRY ? LANE_RETRIES : LANE_CHANGES;
 
-    return unit->due != DUE_NOT && !unit->is_loading && own == lane;
+    return unit->kind != UNIT_VACANT && unit->due != DUE_NOT && !unit->is_loading && own == lane;
 }
 
 static void start_batch(struct reload *reload, enum lane lane)
@@ -320,6 +337,8 @@ static bool on_looked(void *owner, UNUSED struct error *error)
         if (!batch->start.is_pending)
             check_progress(batch, now_us);
     }
+    if (reload->watch.folder && !reload->is_closing)
+        tenant_watch_follow(&reload->tenants, &reload->watch, reload->supervisor);
     FOR_EACH (unit, reload->supervisor->units)
         if (unit->latest->error && !unit->is_loading && !unit->due && now_us >= unit->retry_us)
             unit->due = DUE_RETRY;
@@ -336,10 +355,13 @@ struct reload *reload_open(struct supervisor *supervisor, const struct unit_sour
         .supervisor = supervisor,
         .source = source,
         .export_folder = export_folder,
-        .watch = {&supervisor->units, on_looked, .owner = reload},
+        .watch = {&supervisor->units, on_looked, reload,
+                  source->named ? source->named->folder : NULL},
     };
     FOR_EACH (unit, supervisor->units)
         unit->retry_us = clock_us() + RELOAD_RETRY_MS * UINT64_C(1000);
+    if (reload->watch.folder)
+        tenant_watch_open(&reload->tenants, &source->named->in_folder);
     if (file_watch_open(&reload->watch, &supervisor->loop, error))
         return reload;
     reload_close(reload);
@@ -364,5 +386,6 @@ void reload_close(struct reload *reload)
         next = LIST_NEXT(batch, link);
         end_batch(batch, NULL);
     }
+    tenant_watch_close(&reload->tenants);
     free(reload);
 }

@@ -19,5 +19,8 @@ void reload_all(struct reload *reload);
 void reload_report_failure(struct supervisor *supervisor, const struct unit *unit,
                            const char *problem);
 
+/* Say and record that a tenant has left --policy-dir. */
+void reload_report_removal(struct supervisor *supervisor, const char *name);
+
 /* Loads that are under way are given up. Takes NULL. */
 void reload_close(struct reload *reload);

@@ -18,12 +18,19 @@ static bool check_no_login(const struct tenant *tenant, struct error *error)
     return true;
 }
 
-static struct tenant *load_tenant(const char *file, const struct unit_source *source,
+static struct config *load_config(const struct unit *unit, const struct unit_source *source,
                                   const struct policy_options *options, struct error *error)
 {
-    AUTO_CONFIG struct config *config =
-        source->named ? named_policies_load(source->named, file, options, error)
-                      : config_load(options, error);
+    if (unit->is_confined)
+        return named_policies_load_confined(source->named, unit->stated_name, options, error);
+    return source->named ? named_policies_load(source->named, unit->file, options, error)
+                         : config_load(options, error);
+}
+
+static struct tenant *load_tenant(const struct unit *unit, const struct unit_source *source,
+                                  const struct policy_options *options, struct error *error)
+{
+    AUTO_CONFIG struct config *config = load_config(unit, source, options, error);
 
     if (!config)
         return NULL;
@@ -58,8 +65,11 @@ static bool load(const struct unit *unit, const struct unit_source *source,
                                  &version->for_worker, error);
     case UNIT_CA:
         return inputs_read(&version->inputs, ca, CA_FILE_MAX, &version->for_worker, error);
+    case UNIT_VACANT:
+        return error_set(error, "its file is gone");
+    case UNIT_SETTINGS:
     case UNIT_TENANT:
-        *tenant = load_tenant(unit->file, source, options, error);
+        *tenant = load_tenant(unit, source, options, error);
         if (*tenant)
             version_set_tenant(version, *tenant);
         break;
@@ -82,12 +92,22 @@ struct version *unit_load(const struct unit *unit, const struct unit_source *sou
     return version;
 }
 
+static void add_folder(struct units *units, const struct named_policies *named)
+{
+    size_t place = units->count;
+
+    units_reserve(units, TENANTS_MAX + 1); /* and the CA */
+    FOR_EACH (name, named->in_folder.names)
+        units_add_confined(units, &place, named->folder, *name);
+}
+
 /* The tokens come first, so that a revocation never waits behind tenants on its way to a worker. */
 static void add_units(struct units *units, const struct unit_source *source)
 {
     size_t named_count = source->named ? source->named->files.count : 0;
 
     units->are_chosen_by_name = source->demands_tokens;
+    units->has_folder = source->named && source->named->folder;
     if (source->demands_tokens)
         units_add(units, UNIT_TOKENS, NULL);
     if (source->certificate)
@@ -96,7 +116,9 @@ static void add_units(struct units *units, const struct unit_source *source)
         units_add(units, UNIT_TENANT, source->named->files.items[i])->stated_name =
             mem_strdup(source->named->names.items[i]);
     if (named_count == 0)
-        units_add(units, UNIT_TENANT, NULL);
+        units_add(units, units->has_folder ? UNIT_SETTINGS : UNIT_TENANT, NULL);
+    if (units->has_folder)
+        add_folder(units, source->named);
 }
 
 /* No other tenant's own file may set what the first one's would. That might also keep the log for
@@ -136,7 +158,7 @@ struct tenant *units_load_all(struct units *units, const struct unit_source *sou
             first = STEAL(tenant);
     }
     FOR_EACH (unit, *units) {
-        if (!unit->good && (unit->kind != UNIT_TENANT || !has_tenant)) {
+        if (!unit->good && (unit->kind != UNIT_TENANT || !(has_tenant || units->has_folder))) {
             error_set(error, "%s", unit->latest->error);
             return NULL;
         }

@@ -21,7 +21,8 @@ MUST_USE struct version *unit_load(const struct unit *unit, const struct unit_so
                                    struct tool_answers *answers, struct tenant **tenant);
 
 /* Add and load all but the CA, and return the tenant that gives the server its settings. A tenant
- * that fails is left out. NULL if none loads, or if the tokens or the certificate do not. */
+ * that fails is left out. NULL if none loads and none can come later, or if any other unit does
+ * not. */
 MUST_USE struct tenant *units_load_all(struct units *units, const struct unit_source *source,
                                        struct error *error);
 

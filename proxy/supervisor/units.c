@@ -1,9 +1,57 @@
 #include "supervisor/units.h"
 
+#include "config/tenant_folder.h"
+
+void units_reserve(struct units *units, size_t more)
+{
+    if (units->count + more <= units->capacity)
+        return;
+    units->capacity = units->count + more;
+    units->items = mem_resize(units->items, units->capacity, sizeof(*units->items));
+}
+
 struct unit *units_add(struct units *units, enum unit_kind kind, const char *file)
 {
-    VEC_PUSH(*units, (struct unit){.kind = kind, .file = file});
-    return &units->items[units->count - 1];
+    if (units->count == units->capacity)
+        units_reserve(units, units->count + 1);
+    units->items[units->count] =
+        (struct unit){.kind = kind, .file = file ? mem_strdup(file) : NULL};
+    return &units->items[units->count++];
+}
+
+static void unit_clear(struct unit *unit)
+{
+    free(unit->file);
+    free(unit->stated_name);
+    strings_free(&unit->served_names);
+    version_release(&unit->latest);
+    version_release(&unit->good);
+    version_release(&unit->installed);
+}
+
+static bool is_free(const struct unit *unit)
+{
+    return unit->kind == UNIT_VACANT && !unit->is_loading;
+}
+
+struct unit *units_add_confined(struct units *units, size_t *place, const char *folder,
+                                const char *name)
+{
+    while (*place < units->count && !is_free(&units->items[*place]))
+        ++*place;
+    if (*place == units->capacity)
+        return NULL;
+
+    struct unit *unit =
+        *place < units->count ? &units->items[*place] : units_add(units, UNIT_VACANT, NULL);
+
+    unit_clear(unit);
+    *unit = (struct unit){UNIT_TENANT, tenant_file_path(folder, name), .is_confined = true,
+                          .stated_name = mem_strdup(name), .latest = version_new()};
+
+    /* No file has this stamp, so it counts as changed, and is loaded once it stays the same. */
+    VEC_PUSH(unit->latest->inputs, (struct input){mem_strdup(unit->file), {.size = UINT64_MAX}, 0});
+    return unit;
 }
 
 static bool is_named(const char *name, const char *wanted)
@@ -13,16 +61,20 @@ static bool is_named(const char *name, const char *wanted)
 
 /* A name stays with the tenant that has served it. Of two files that both ask for a free one,
  * neither gets it: its tokens must not lead to the wrong team's secrets, at this replica or
- * another. */
+ * another. But a file of --policy-dir cannot keep a name from a -p file merely by asking, and has
+ * no rival in its own folder, whose units come after those. */
 static const struct unit *find_rival(const struct units *units, const struct unit *unit,
                                      const char *name)
 {
     if (strings_contain(&unit->served_names, name))
         return NULL;
-    FOR_EACH (other, *units)
-        if (other != unit &&
-            (is_named(other->stated_name, name) || strings_contain(&other->served_names, name)))
+    FOR_EACH (other, *units) {
+        if (unit->is_confined && other->is_confined)
+            break;
+        if (other != unit && ((!other->is_confined && is_named(other->stated_name, name)) ||
+                              strings_contain(&other->served_names, name)))
             return other;
+    }
     return NULL;
 }
 
@@ -47,6 +99,14 @@ static void drop_installed(struct units *units, struct unit *unit)
 {
     strings_add(&units->dropped_names, units_name_of(units, unit->installed));
     version_release(&unit->installed);
+}
+
+void units_remove(struct units *units, struct unit *unit)
+{
+    if (unit->installed)
+        drop_installed(units, unit);
+    unit_clear(unit);
+    *unit = (struct unit){UNIT_VACANT, .latest = version_new(), .is_loading = unit->is_loading};
 }
 
 static void make_good(struct units *units, struct unit *unit, struct version *version)
@@ -111,7 +171,8 @@ struct unit *units_drop_outdated(struct units *units, struct unit *accepted)
 
 bool units_is_first_tenant(const struct units *units, const struct unit *unit)
 {
-    return unit->kind == UNIT_TENANT && (unit == units->items || unit[-1].kind != UNIT_TENANT);
+    return unit->kind == UNIT_SETTINGS || (unit->kind == UNIT_TENANT && !unit->is_confined &&
+                                           (unit == units->items || unit[-1].kind != UNIT_TENANT));
 }
 
 const char *units_name_of(const struct units *units, const struct version *tenant)
@@ -130,13 +191,8 @@ struct version *units_find_installed(const struct units *units, uint64_t generat
 
 void units_free(struct units *units)
 {
-    FOR_EACH (unit, *units) {
-        free(unit->stated_name);
-        strings_free(&unit->served_names);
-        version_release(&unit->latest);
-        version_release(&unit->good);
-        version_release(&unit->installed);
-    }
+    FOR_EACH (unit, *units)
+        unit_clear(unit);
     version_release(&units->server_settings);
     free(units->items);
     strings_free(&units->dropped_names);

@@ -12,7 +12,7 @@
 /* A new worker is sent a reloaded unit as any other, and once it has started, again as a reload. */
 static bool is_behind(const struct worker_process *worker, const struct unit *unit)
 {
-    return unit->kind != UNIT_CA &&
+    return unit->kind != UNIT_CA && unit->kind != UNIT_SETTINGS &&
            (unit->installed != unit->good || (unit->is_unannounced && worker->has_started));
 }
 
