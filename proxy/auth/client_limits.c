@@ -7,10 +7,12 @@ enum {
     IPV6_NETWORK_BYTES = 8, /* one machine commonly has a whole /64 */
 };
 
+/* A client's, which is named POLICY~CLIENT, or a tenant's. It lasts while any of it is used. */
 struct share {
     struct hash_table_entry entry;
+    struct share *tenant; /* NULL in a tenant's own */
     size_t used[SHARE_KINDS];
-    char name[CALLER_NAME_MAX + CLIENT_NAME_MAX + 2];
+    char name[];
 };
 
 struct address_group {
@@ -27,22 +29,53 @@ static void forget(struct hash_table *table, struct hash_table_entry *entry)
         hash_table_free(table);
 }
 
-static struct share *share_of(struct client_limits *client_limits, const struct client_info *caller)
+static struct share *share_named(struct client_limits *client_limits, const char *name)
 {
-    struct share fresh = {0};
-
-    stpcpy(stpcpy(stpcpy(fresh.name, caller->policy), "~"), caller->client);
-
-    struct hash_table_entry *entry = hash_table_find(&client_limits->shares, slice_of(fresh.name));
+    struct hash_table_entry *entry = hash_table_find(&client_limits->shares, slice_of(name));
 
     if (entry)
         return CONTAINER_OF(entry, struct share, entry);
 
-    struct share *share = NEW(struct share);
+    struct share *share = mem_alloc(sizeof(*share) + strlen(name) + 1);
 
-    *share = fresh;
+    stpcpy(share->name, name);
     hash_table_add(&client_limits->shares, &share->entry, slice_of(share->name));
     return share;
+}
+
+static struct share *share_of(struct client_limits *client_limits, const struct client_info *caller)
+{
+    char name[sizeof(caller->policy) + sizeof(caller->client)];
+
+    stpcpy(stpcpy(stpcpy(name, caller->policy), "~"), caller->client);
+
+    struct share *share = share_named(client_limits, name);
+
+    if (!share->tenant)
+        share->tenant = share_named(client_limits, caller->policy);
+    return share;
+}
+
+static void free_if_unused(struct client_limits *client_limits, struct share *share)
+{
+    if (!share->used[SHARE_CONNECTIONS] && !share->used[SHARE_REQUESTS]) {
+        forget(&client_limits->shares, &share->entry);
+        free(share);
+    }
+}
+
+static void drop_unused(struct client_limits *client_limits, struct share *share)
+{
+    free_if_unused(client_limits, share->tenant);
+    free_if_unused(client_limits, share);
+}
+
+static bool is_used_up(const struct client_limits *client_limits, const struct share *share,
+                       enum share_kind kind)
+{
+    return share->used[kind] == client_limits->share_limit ||
+           (client_limits->has_several_tenants &&
+            share->tenant->used[kind] + client_limits->used[kind] >= client_limits->room);
 }
 
 bool client_limits_take(struct client_limits *client_limits, const struct client_info *caller,
@@ -54,9 +87,13 @@ bool client_limits_take(struct client_limits *client_limits, const struct client
 
     struct share *found = share_of(client_limits, caller);
 
-    if (found->used[kind] == client_limits->share_limit)
+    if (is_used_up(client_limits, found, kind)) {
+        drop_unused(client_limits, found);
         return false;
+    }
     found->used[kind]++;
+    found->tenant->used[kind]++;
+    client_limits->used[kind]++;
     *share = found;
     return true;
 }
@@ -67,10 +104,9 @@ void client_limits_release(struct client_limits *client_limits, struct share *sh
     if (!share)
         return;
     share->used[kind]--;
-    if (!share->used[SHARE_CONNECTIONS] && !share->used[SHARE_REQUESTS]) {
-        forget(&client_limits->shares, &share->entry);
-        free(share);
-    }
+    share->tenant->used[kind]--;
+    client_limits->used[kind]--;
+    drop_unused(client_limits, share);
 }
 
 /* A socket that listens on both families shows IPv4 as ::ffff:a.b.c.d. */

@@ -1,8 +1,11 @@
 /* Keeping any one of a gateway's clients from starving the rest.
  *
- * A client with a token has a fixed share of connections, and as many requests. Connections that
- * have shown no token yet are evicted, not refused, when there is no room: otherwise idle ones
- * could lock everyone out. The address that has the most of them loses its oldest. */
+ * A client with a token has a fixed share of connections, and as many requests. Where there are
+ * several tenants, the clients of one can together have only as many as are still free. So one
+ * tenant gets at most half, and any number of equal ones can fill nearly all.
+ *
+ * Connections that have shown no token yet are evicted, not refused, when there is no room:
+ * otherwise idle ones could lock everyone out. The address that has the most loses its oldest. */
 #pragma once
 
 #include <sys/queue.h>
@@ -10,21 +13,24 @@
 #include "auth/client_info.h"
 #include "base/hash_table.h"
 
-/* Zeroed, it is empty. */
-struct client_limits {
-    struct hash_table shares, address_groups;
-    size_t share_limit, unauthenticated_count;
-};
-
 enum share_kind {
     SHARE_CONNECTIONS,
     SHARE_REQUESTS,
     SHARE_KINDS
 };
 
+/* Zeroed, it is empty. */
+struct client_limits {
+    struct hash_table shares, address_groups;
+    size_t share_limit, unauthenticated_count;
+    size_t room, used[SHARE_KINDS]; /* for all tenants together */
+    bool has_several_tenants;
+};
+
 struct share;
 
-/* False if the caller's share is used up. For one with no token, `*share` is NULL. */
+/* False if the caller's share, or its tenant's, is used up. For one with no token, `*share` is
+ * NULL. */
 MUST_USE bool client_limits_take(struct client_limits *client_limits,
                                  const struct client_info *caller, enum share_kind kind,
                                  struct share **share);

@@ -1,5 +1,6 @@
 #include "creds/aws_keys.h"
 
+#include "base/path.h"
 #include "http/message.h"
 #include "redact/settings_file.h"
 #include "json/cjson.h"
@@ -58,11 +59,29 @@ static bool read_dotenv_part(const struct source_reading *reading, const char *n
     return (*part = secret_parse(buf_slice(&text.buf), where, error)) != NULL;
 }
 
+/* A confined tenant's variables are files in one folder. `*part` stays NULL if this one is absent.
+ */
+static bool read_beside(const struct source_reading *reading, const char *name,
+                        struct secret **part, struct error *error)
+{
+    AUTO_FREE char *folder = path_parent(reading->source->name);
+    AUTO_FREE char *path = mem_format("%s/%s", folder, name);
+    struct secret_source beside = *reading->source;
+
+    beside.name = path;
+    return source_take_secret(&beside, reading->inputs, part, error);
+}
+
 bool aws_keys_read(const struct secret_source *source, const struct source_reading *reading,
                    struct lease *lease, struct error *error)
 {
     if (source->kind == SOURCE_ENV && aws_keys_are_in(slice_of(source->name)))
         return read_parts(NULL, NULL, lease, error);
+    if (source->kind == SOURCE_FILE && source->is_confined &&
+        strcmp(path_name(source->name), variables.key_id) == 0)
+        return read_beside(reading, variables.key_id, &lease->key_id, error) && lease->key_id &&
+               read_beside(reading, variables.secret, &lease->secret, error) && lease->secret &&
+               read_beside(reading, variables.session_token, &lease->session_token, error);
     if (source->kind == SOURCE_DOTENV)
         return read_dotenv_part(reading, source->key, &lease->key_id, error) && lease->key_id &&
                read_dotenv_part(reading, variables.secret, &lease->secret, error) &&

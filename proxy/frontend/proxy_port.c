@@ -302,6 +302,7 @@ static void *proxy_port_open(struct worker_context *worker, const void *argument
     proxy_port->users = 1;
     proxy_port->unauthenticated_limit =
         quarter_of(proxy_port->acceptor.limit, PROXY_PORT_UNAUTHENTICATED_MAX);
+    worker->client_limits.room = proxy_port->acceptor.limit;
     worker->client_limits.share_limit =
         setting->share_limit ? setting->share_limit
                              : quarter_of(proxy_port->acceptor.limit, PROXY_PORT_SHARE_MAX);

@@ -117,14 +117,32 @@ static void grant_gate(struct disk_job *job)
         monitor_call_answer(call->asker, false, (struct slice){&(char){(char)errno}, 1});
 }
 
+/* As with connections (auth/client_limits.h), one of several tenants can have only as many children
+ * as are still free. Its issuer may never answer. */
+static bool has_used_its_share(const struct monitor *monitor, uint64_t tenant)
+{
+    size_t own = 0;
+
+    FOR_EACH (child, monitor->fetches)
+        own += child->tenant == tenant;
+    return own + monitor->fetches.count >= FETCHES_MAX &&
+           !units_have_one_tenant(&monitor->supervisor->units);
+}
+
 static void start_child(struct pending_call *call)
 {
     struct monitor *monitor = call->monitor;
+    uint64_t tenant = slice_hash(slice_of(call->version ? call->version->name : NULL));
 
     if (monitor->fetches.count >= FETCHES_MAX) {
         monitor_call_answer(call->asker, false,
                             S("keymoat has " TEXT_OF(FETCHES_MAX) " keymoat-fetch processes "
                                                                   "already, which is the limit"));
+        return;
+    }
+    if (has_used_its_share(monitor, tenant)) {
+        monitor_call_answer(call->asker, false,
+                            S("this policy is fetching its share of secrets already"));
         return;
     }
 
@@ -135,7 +153,7 @@ static void start_child(struct pending_call *call)
         _exit(EXIT_SUCCESS);
     }
     if (child > 0)
-        VEC_PUSH(monitor->fetches, child);
+        VEC_PUSH(monitor->fetches, (struct fetch_child){child, tenant});
     else
         monitor_call_answer(call->asker, false, S("keymoat cannot start another process"));
 }
@@ -224,7 +242,7 @@ void monitor_reap(struct monitor *monitor)
     FOR_EACH (child, monitor->fetches) {
         int status = 0;
 
-        if (waitpid(*child, &status, WNOHANG) == 0) {
+        if (waitpid(child->pid, &status, WNOHANG) == 0) {
             monitor->fetches.items[kept++] = *child;
             continue;
         }
@@ -239,8 +257,8 @@ void monitor_reap(struct monitor *monitor)
 void monitor_finish(struct monitor *monitor)
 {
     FOR_EACH (child, monitor->fetches) {
-        kill(*child, SIGCONT);
-        waitpid(*child, NULL, 0);
+        kill(child->pid, SIGCONT);
+        waitpid(child->pid, NULL, 0);
     }
     free(STEAL(monitor->fetches.items));
     monitor->fetches.count = 0;

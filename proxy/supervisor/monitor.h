@@ -13,7 +13,11 @@ struct monitor {
     struct supervisor *supervisor;
     struct watcher *calls; /* it rests while too many calls are pending */
     size_t pending;        /* calls that are with the disk thread */
-    VEC(pid_t) fetches;
+    VEC(struct fetch_child {
+        pid_t pid;
+        uint64_t tenant; /* a hash of its name */
+    })
+    fetches;
 };
 
 /* Call it when `calls` is readable. */

@@ -31,15 +31,6 @@ bool supervisor_begin(struct supervisor *supervisor, bool marks_sockets, struct 
     return worker_process_open(&supervisor->worker, supervisor, &shared, error);
 }
 
-static bool has_one_tenant(const struct units *units)
-{
-    size_t count = 0;
-
-    FOR_EACH (unit, *units)
-        count += unit->kind == UNIT_TENANT;
-    return count == 1 && !units->has_folder;
-}
-
 /* Of several tenants, the `start` record has the hash of their hashes. For free(). */
 static char *hash_of_all(const struct units *units)
 {
@@ -47,7 +38,7 @@ static char *hash_of_all(const struct units *units)
     unsigned char sum[EVP_MAX_MD_SIZE];
     unsigned len;
 
-    if (has_one_tenant(units))
+    if (units_have_one_tenant(units))
         return mem_strdup(units->server_settings->hash);
     FOR_EACH (unit, *units)
         if (unit->kind == UNIT_TENANT && unit->good)
@@ -73,7 +64,7 @@ static bool begin_log(struct supervisor *supervisor, const struct supervisor_opt
     supervisor->setup.audit_path = supervisor->audit_path = upkeep->path;
     supervisor->setup.audit_is_file = audit_log_is_file(supervisor->log);
     supervisor->setup.live_run = upkeep->live_runs.entry ? upkeep->live_runs.fd : -1;
-    if (!has_one_tenant(&supervisor->units))
+    if (!units_have_one_tenant(&supervisor->units))
         FOR_EACH (unit, supervisor->units)
             if (unit->kind == UNIT_TENANT && unit->good)
                 audit_record_policy(supervisor->log, unit->good->name, unit->good->hash);

@@ -175,6 +175,15 @@ bool units_is_first_tenant(const struct units *units, const struct unit *unit)
                                            (unit == units->items || unit[-1].kind != UNIT_TENANT));
 }
 
+bool units_have_one_tenant(const struct units *units)
+{
+    size_t count = 0;
+
+    FOR_EACH (unit, *units)
+        count += unit->kind == UNIT_TENANT;
+    return count == 1 && !units->has_folder;
+}
+
 const char *units_name_of(const struct units *units, const struct version *tenant)
 {
     return units->are_chosen_by_name ? tenant->name : "";

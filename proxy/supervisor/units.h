@@ -81,6 +81,9 @@ struct unit *units_drop_outdated(struct units *units, struct unit *accepted);
 /* Whether it gives the server its settings. No tenant of --policy-dir does. */
 bool units_is_first_tenant(const struct units *units, const struct unit *unit);
 
+/* Whether there is one, and can be no other. */
+bool units_have_one_tenant(const struct units *units);
+
 /* The name under which a worker keeps the tenant. */
 const char *units_name_of(const struct units *units, const struct version *tenant);
 

@@ -126,6 +126,7 @@ static bool put_tenant(struct worker_context *context, struct unpacker *in, stru
         return false;
     tenant->generation = generation;
     active_tenants_put(&context->tenants, name, tenant);
+    context->client_limits.has_several_tenants = context->tenants.current.count > 1;
     if (is_reload) {
         dns_server_pin(context);
         note_reload(context,
@@ -164,6 +165,7 @@ static void drop_tenant(struct worker_context *context, struct unpacker *in)
     AUTO_FREE char *name = unpack_string(in, false);
 
     active_tenants_drop(&context->tenants, name);
+    context->client_limits.has_several_tenants = context->tenants.current.count > 1;
     transactions_recheck(context);
 }
 
