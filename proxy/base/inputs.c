@@ -29,14 +29,19 @@ void inputs_note(struct inputs *inputs, const char *path)
         VEC_PUSH(*inputs, (struct input){mem_strdup(path), file_stamp_of(path), 0});
 }
 
+void inputs_note_content(struct inputs *inputs, const char *path, struct slice content)
+{
+    if (inputs)
+        find(inputs, path)->content_hash = slice_hash(content);
+}
+
 bool inputs_read(struct inputs *inputs, const char *path, size_t max, struct buf *out,
                  struct error *error)
 {
     inputs_note(inputs, path);
     if (!file_read(path, max, out, error))
         return false;
-    if (inputs)
-        find(inputs, path)->content_hash = slice_hash(buf_slice(out));
+    inputs_note_content(inputs, path, buf_slice(out));
     return true;
 }
 

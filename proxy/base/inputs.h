@@ -18,7 +18,7 @@ struct file_stamp file_stamp_of(const char *path);
 struct input {
     char *path;
     struct file_stamp stamp;
-    uint64_t content_hash; /* 0 unless it was read by inputs_read() */
+    uint64_t content_hash; /* 0 unless its content was noted */
 };
 
 /* Zeroed, it is empty. */
@@ -29,6 +29,9 @@ struct inputs {
 
 /* For a file that is about to be read in some other way. Both do without `inputs` if it is NULL. */
 void inputs_note(struct inputs *inputs, const char *path);
+
+/* Once that file has been read. */
+void inputs_note_content(struct inputs *inputs, const char *path, struct slice content);
 
 /* As file_read(). */
 MUST_USE bool inputs_read(struct inputs *inputs, const char *path, size_t max, struct buf *out,

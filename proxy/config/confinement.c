@@ -32,6 +32,7 @@ bool confinement_include_tenant(struct loader *loader)
     if (!confined_file_read(tenant->file, strlen(tenant->file), TENANT_BYTES_MAX, &bytes,
                             loader->error))
         return false;
+    inputs_note_content(loader->options->inputs, tenant->file, buf_slice(&bytes));
     if (buf_len(&bytes) == 0)
         return error_set(loader->error, "%s is empty; if that is meant, write 'version: 1' in it",
                          tenant->file);
@@ -160,20 +161,39 @@ static bool check_additions(struct loader *loader, const struct draft *draft)
                                  service->name);
 }
 
-/* The secret of a --secret goes with whatever is allowed on its host. And a credential of the
- * tenant's could add a header, such as a method's override, to a request that has been judged. */
+static bool has_rule(const struct service *service, enum content_kind kind)
+{
+    FOR_EACH (rule, service->content)
+        if (rule->kind == kind)
+            return true;
+    return false;
+}
+
+/* Services on one host mostly add to each other's restrictions. These are the exceptions. The
+ * secret of a --secret goes with whatever is allowed. A second credential could add a header, such
+ * as a method's override, to a request that has been judged. And a `git` rule replaces the limits
+ * that a `forge` rule has on refs. */
+static const char *find_widening(const struct service *service, const struct service *operators)
+{
+    if (operators->is_follower)
+        return "rule";
+    if (service->credentials.count && has_secret(operators))
+        return "credential";
+    return has_rule(service, CONTENT_GIT) && has_rule(operators, CONTENT_FORGE) ? "'git' rule"
+                                                                                : NULL;
+}
+
 static bool check_shared_host(struct loader *loader, const struct host *own,
                               const struct service *service, const struct service *operators)
 {
-    if (!operators->is_follower && !(service->credentials.count && has_secret(operators)))
-        return true;
+    const char *widening = find_widening(service, operators);
+
     FOR_EACH (host, operators->hosts)
-        if (host->endpoint.port == own->endpoint.port && host_names_overlap(host, own))
-            return source_location_error(
-                own->place, loader->error,
-                "the operator's service '%s' sends a secret to %s, so a tenant can %s there",
-                operators->name, host_format(host).text,
-                operators->is_follower ? "allow nothing" : "have no credential");
+        if (widening && host->endpoint.port == own->endpoint.port && host_names_overlap(host, own))
+            return source_location_error(own->place, loader->error,
+                                         "a tenant can have no %s on %s, since that would widen "
+                                         "the operator's service '%s'",
+                                         widening, host_format(host).text, operators->name);
     return true;
 }
 

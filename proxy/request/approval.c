@@ -179,19 +179,23 @@ static void add_question(struct buf *out, struct transaction *transaction)
     json_end_object(&json);
 }
 
-/* Two tenants may each have a client of one name. */
-static size_t count_pending(const struct transaction *asker)
+/* Two tenants may each have a client of one name. Tenants share as in auth/client_limits.h. */
+static bool has_too_many(const struct transaction *asker)
 {
     struct approval *approval;
-    size_t count = 0;
+    size_t of_client = 0, of_tenant = 0, of_all = 0;
 
     LIST_FOREACH (approval, &asker->worker->approvals, link) {
         const struct transaction *other = transaction_of(approval);
+        bool is_same_tenant = strcmp(other->active->name, asker->active->name) == 0;
 
-        count += strcmp(other->caller.client, asker->caller.client) == 0 &&
-                 strcmp(other->active->name, asker->active->name) == 0;
+        of_client += is_same_tenant && strcmp(other->caller.client, asker->caller.client) == 0;
+        of_tenant += is_same_tenant;
+        of_all++;
     }
-    return count;
+    return of_client >= APPROVALS_PER_CLIENT_MAX ||
+           (asker->worker->client_limits.has_several_tenants &&
+            of_tenant + of_all >= QUESTIONS_MAX);
 }
 
 static void ask(struct transaction *transaction, struct slice question)
@@ -206,7 +210,7 @@ static void ask(struct transaction *transaction, struct slice question)
         approval->answer = &yes_earlier;
         return;
     }
-    if (count_pending(transaction) >= APPROVALS_PER_CLIENT_MAX) {
+    if (has_too_many(transaction)) {
         approval->answer = &too_many;
         approval->went_unanswered = true;
         return;

@@ -145,8 +145,11 @@ static _Noreturn void load_in_child(const struct batch *batch, int socket)
         const struct unit *unit = batch->items.items[i].unit;
         CLEANUP(message_clear) struct message result = {.type = 'v'};
         AUTO_TENANT struct tenant *tenant = NULL;
-        struct version *version = unit_load(unit, reload->source, &answers, &tenant);
+        struct version *version =
+            batch->items.items[i].due == DUE_CHANGE ? unit_restamp(unit) : NULL;
 
+        if (!version)
+            version = unit_load(unit, reload->source, &answers, &tenant);
         if (tenant && units_is_first_tenant(&reload->supervisor->units, unit))
             check_server_settings(reload, tenant, version);
         version_pack(&result.body, version);

@@ -2,6 +2,7 @@
 
 #include "auth/client_auth.h"
 #include "auth/gateway_cert.h"
+#include "base/confined_file.h"
 #include "creds/binding.h"
 #include "frontend/client_config.h"
 
@@ -90,6 +91,31 @@ struct version *unit_load(const struct unit *unit, const struct unit_source *sou
     if (!load(unit, source, &options, version, tenant, &error))
         version->error = mem_strdup(error.text);
     return version;
+}
+
+static bool has_same_content(const struct input *input)
+{
+    AUTO_BUF struct buf bytes = {0};
+    struct error ignored;
+
+    return confined_file_read(input->path, strlen(input->path), TENANT_BYTES_MAX, &bytes,
+                              &ignored) &&
+           slice_hash(buf_slice(&bytes)) == input->content_hash;
+}
+
+struct version *unit_restamp(const struct unit *unit)
+{
+    if (!unit->is_confined || !unit->good || unit->latest->error)
+        return NULL;
+    FOR_EACH (input, unit->latest->inputs) {
+        struct file_stamp now = file_stamp_of(input->path);
+
+        if (memcmp(&now, &input->stamp, sizeof(now)) != 0 &&
+            (strcmp(input->path, unit->file) != 0 || !has_same_content(input)))
+            return NULL;
+        input->stamp = now;
+    }
+    return version_hold(unit->latest);
 }
 
 static void add_folder(struct units *units, const struct named_policies *named)

@@ -20,6 +20,11 @@ struct unit_source {
 MUST_USE struct version *unit_load(const struct unit *unit, const struct unit_source *source,
                                    struct tool_answers *answers, struct tenant **tenant);
 
+/* Only in a child, since it changes the unit's latest version. If all that has happened is that a
+ * tenant's file in --policy-dir was replaced by a copy, that version with the new stamp; else NULL.
+ * Kubernetes replaces every file to change one, which must not wait for a load of all the rest. */
+MUST_USE struct version *unit_restamp(const struct unit *unit);
+
 /* Add and load all but the CA, and return the tenant that gives the server its settings. A tenant
  * that fails is left out. NULL if none loads and none can come later, or if any other unit does
  * not. */

@@ -4,7 +4,10 @@ import os
 import shutil
 
 from lab import bounds
+from lab.issuers import OAuth
+from lab.origin import listen
 from lab.process import eventually
+from lab.server import WAIT_S
 from lab.tenants import API, Tenants, policy
 
 UNAUTHORIZED = (407, "unauthorized")
@@ -155,3 +158,108 @@ def test_folder_has_a_limit(lab):
     assert tenants.check("--tenant", "0").status == 0
     tenants.add("more", "version: 1")
     assert f"more than the limit of {bounds.TENANTS_MAX} files" in tenants.check().err
+
+
+# Shares
+
+def test_one_tenants_clients_leave_connections_for_the_others(lab):
+    room = 40  # connections, with 132 descriptors
+    tenants = Tenants(lab)
+    for name in "ab":
+        tenants.add(name, "version: 1")
+    gateway = tenants.serve(wrapper=["prlimit", "--nofile=132"])
+
+    def hold(name, client):
+        return gateway.connect(f"{API}:443", tenants.login(name, "--client", client))
+
+    held = [hold("a", f"c{n % 3}") for n in range(room // 2)]
+    assert {response.status for response, _ in held} == {200}
+    assert hold("a", "another")[0].denied == (429, "client_limit")
+    assert hold("b", "c0")[0].status == 200
+    for _, connection in held:
+        connection.close()
+    eventually(lambda: hold("a", "another")[0].status == 200)
+
+
+def test_one_tenants_issuer_and_questions_leave_room_for_the_others(lab):
+    tenants, count = Tenants(lab), bounds.FETCHES_MAX // 2
+    silent = lab.enter_context(listen("192.0.2.99", 443))
+    silent.settimeout(WAIT_S)
+    lab.dns.answers["silent.example.test"] = ["192.0.2.99"]
+    OAuth(lab, secret="made-up-key")
+
+    def minted(url):
+        return {"hosts": f"http://{API}", "allow": "all", "credential": {
+            "type": "oauth2", "token_url": url, "client_id": "app:1", "from": {"file": "KEY"},
+            "plaintext": True, "inject": {"header": "X-Key", "value": "{secret}"}}}
+
+    def send(name, host, path, *arguments):
+        client = tenants.open()
+        client.host = host
+        client.send(client.head("GET", f"http://{host}{path}", tenants.login(name, *arguments)))
+        return client
+
+    asks = {"asks": {"hosts": "http://ask.example.test", "allow": [], "ask": "/**"}}
+    tenants.add("a", json.dumps({"services": asks | {
+        f"s{n}": minted("https://silent.example.test/") | {"hosts": f"http://n{n}.example.test"}
+        for n in range(count + 1)}}), KEY="made-up-key")
+    tenants.add("b", json.dumps({"services": asks | {
+        "s": minted("https://auth.example.test/token")}}), KEY="made-up-key")
+    gateway = tenants.serve()
+    for n in range(count):
+        send("a", f"n{n}.example.test", "/")
+        lab.enter_context(silent.accept()[0])
+    assert "its share of secrets" in send("a", f"n{count}.example.test", "/").response().text
+    assert tenants.get("b", "/").status == 200
+
+    def waiting():
+        listed = lab.keymoat("approve", "--list", "--json", "--state", gateway.state).out
+        return listed.count("http://ask.example.test")
+
+    for n in range(bounds.QUESTIONS_MAX // 2):
+        send("a", "ask.example.test", "/", "--client", n // bounds.APPROVALS_PER_CLIENT_MAX)
+    eventually(lambda: waiting() == bounds.QUESTIONS_MAX // 2)
+    assert "too many" in send("a", "ask.example.test", "/").response().text
+    send("b", "ask.example.test", "/")
+    eventually(lambda: waiting() > bounds.QUESTIONS_MAX // 2)
+    gateway.process.kill()
+
+
+# check, env and explain
+
+def test_commands_read_what_serve_reads(lab):
+    tenants = Tenants(lab)
+    named = [word for name, allow in (("a", "GET /a"), ("b", "GET /b")) for word in (
+        "-p", lab.write(f"{name}.yaml", f"name: {name}\nenv: {{set: {{TEAM: {name}}}}}\n" +
+                        policy(allow)))]
+    checked = lab.keymoat("check", *named)
+    assert checked.status == 0 and "a: ok: 1 service" in checked.out and "b: ok" in checked.out
+    assert "TEAM has another value" in lab.keymoat("check", "--merge", *named).err
+    for chosen, team in ([], "a"), (["--tenant", "b"], "b"):
+        assert f"TEAM={team}\n" in lab.keymoat("env", *named, *chosen, env={"KEY": "made-up"}).out
+    explained = lab.keymoat("explain", "--json", *named, f"http://{API}/b")
+    assert explained.status == 1
+    assert [(each["tenant"], each["verdict"]) for each in map(
+        json.loads, explained.out.splitlines())] == [("a", "deny"), ("b", "allow")]
+
+    # No secret is needed, nor even the folder for them.
+    tenants.secrets.rmdir()
+    assert "has no tenant" in tenants.check().err
+    tenants.add("c", policy() + f"tests: {{allow: http://{API}/}}")
+    assert tenants.check(*named).status == 0
+    assert lab.keymoat("check", "--policy-dir", tenants.policies).status == 0
+    tenants.add("d", policy() + f"tests: {{deny: http://{API}/}}")
+    assert (tenants.check().status, tenants.check("--tenant", "c").status) == (1, 0)
+    tenants.add("a", policy(), KEY="made-up-key")
+    clash = tenants.check(*named)
+    assert clash.status == 2 and "are both named 'a'" in clash.err and "c: ok" in clash.out
+    assert "no -p file has the name 'e'" in tenants.check("--tenant", "e").err
+    assert "choose one" in lab.keymoat("env", *tenants.options).err
+    assert "KEY=placeholder-" in lab.keymoat("env", *tenants.options, "--tenant", "a").out
+
+
+def test_named_files_that_load_only_together_are_a_runs(lab):
+    base = lab.write("base.yaml", "name: base\n" + policy("GET /a"))
+    more = lab.write("more.yaml", "name: more\nservices: {api: {extend: true, allow: GET /b}}")
+    result = lab.keymoat("explain", "-p", base, "-p", more, f"http://{API}/b")
+    assert result.status == 0 and "read as one policy" in result.err
