@@ -18,13 +18,19 @@ static const char *cover_of(const struct policy *policy, struct slice name)
     return "*";
 }
 
+/* A tenant's paths stay relative where there is no --secrets-dir. For free(). */
+static char *resolve(const char *path)
+{
+    return path[0] == '/' ? path_destination(path) : mem_strdup(path);
+}
+
 /* The pattern for every file that `path` may name, with the links in its fixed folder resolved. A
  * star of the path's own only makes it cover more. */
 static struct glob files_named_by(const struct policy *policy, const char *path)
 {
     struct slice rest = slice_of(path), before, key;
     AUTO_FREE char *folder = slice_dup(session_take_folder(&rest));
-    AUTO_FREE char *real = path_destination(folder);
+    AUTO_FREE char *real = resolve(folder);
     AUTO_BUF struct buf pattern = {0};
 
     buf_format(&pattern, "%s/", strcmp(real, "/") == 0 ? "" : real);
@@ -37,7 +43,7 @@ static struct glob files_named_by(const struct policy *policy, const char *path)
 static bool may_name(const struct policy *policy, const struct glob *own, const char *path)
 {
     CLEANUP(glob_free) struct glob named = files_named_by(policy, path);
-    AUTO_FREE char *real = session_is_referred_to(slice_of(path)) ? NULL : path_destination(path);
+    AUTO_FREE char *real = session_is_referred_to(slice_of(path)) ? NULL : resolve(path);
 
     return globs_overlap(own, &named) || (real && glob_matches(own, slice_of(real)));
 }
@@ -135,11 +141,23 @@ static bool check_credential(const struct policy *policy, const struct credentia
 
 bool session_secrets_check(const struct policy *policy, struct error *error)
 {
-    FOR_EACH (service, policy->services)
-        FOR_EACH (credential, (*service)->credentials)
+    CLEANUP(strings_free) struct strings keys = {0}, variables = {0};
+
+    FOR_EACH (service, policy->services) {
+        FOR_EACH (credential, (*service)->credentials) {
+            if (!credential_list_session_keys(credential, &keys) ||
+                (credential->env && strings_contain(&variables, credential->env)))
+                continue;
+            if (variables.count == SESSION_CREDENTIALS_MAX)
+                return source_location_error(credential->place, error,
+                                             "up to %d credentials can depend on the session",
+                                             SESSION_CREDENTIALS_MAX);
+            strings_add(&variables, credential->env ? credential->env : "");
             if (!check_credential(policy, credential, error))
                 return error_set(error, "%s: credential %s: %s",
                                  source_location_format(credential->place).text, credential->name,
                                  error->text);
+        }
+    }
     return true;
 }

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/inotify.h>
 
+#include "base/confined_file.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "creds/read_nofollow.h"
 #include "policy/session_reference.h"
 
 static unsigned watch_folder(int inotify, int folder)
@@ -23,11 +23,14 @@ static unsigned watch_folder(int inotify, int folder)
 }
 
 /* `below` is the rest of the path, which starts in `top`. */
-static int open_file(const char *top, struct slice below, int inotify, unsigned *watch)
+static int open_file(const struct secret_source *source, const char *top, struct slice below,
+                     int inotify, unsigned *watch)
 {
     AUTO_FREE char *path = mem_format("./%.*s", SLICE_ARG(below));
     char *slash = strrchr(path, '/');
-    AUTO_CLOSE int top_fd = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int top_fd = source->is_confined
+                                ? confined_file_open(top, source->folder_len, O_PATH | O_DIRECTORY)
+                                : open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     *slash = '\0';
 
@@ -51,9 +54,9 @@ bool session_file_read(const struct secret_source *source, const struct session_
         return error_set(error, "the session lacks a value for %s", source->name);
 
     AUTO_FREE char *path = mem_format("%s%s", top, buf_string(&below));
-    AUTO_CLOSE int fd = open_file(top, buf_slice(&below), inotify, watch);
+    AUTO_CLOSE int fd = open_file(source, top, buf_slice(&below), inotify, watch);
 
-    if (fd < 0 && errno == EXDEV)
+    if (fd < 0 && (errno == EXDEV || errno == EMLINK))
         return error_set(error, "a link leads %s out of its folder; put the file itself there",
                          path);
     return source_read_open_file(source, fd, path, reading, error);

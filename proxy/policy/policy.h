@@ -38,7 +38,7 @@ struct service {
 struct policy_test {
     struct test_request request;
     bool expects_allow, expects_ask;
-    const struct session_values *session; /* those of its file's tests; or NULL */
+    const struct session_values *session; /* those of its file's tests */
     struct source_location place;
 };
 
