@@ -68,23 +68,25 @@
 #define RESOLVER_TRIES     3
 
 /* The gateway and its supervisor */
-#define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
-#define CALLER_NAME_MAX      64
-#define CLIENT_NAME_MAX      255
-#define SESSION_VALUES_MAX   384
-#define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
-#define ADMIN_CLIENTS_MAX    16
-#define ADMIN_REQUEST_MS     5000
-#define DNS_TCP_IDLE_MS      10000
-#define DNS_RECORDS_MAX      1000 /* `dns` records in one run's log */
-#define COUNTERS_ENTRIES_MAX 64
-#define COUNTERS_TEXT_MAX    1024
-#define COUNTERS_SHOWN_MAX   10
-#define WORKER_RESTARTS_MAX  5
-#define WORKER_ORDER_MS      30000 /* to acknowledge an order, or be replaced */
-#define LOAD_MS              60000 /* for one tenant to reload */
-#define LOAD_MS_TEXT         "60 s"
-#define WORKER_HEALTHY_MS    (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
+#define DENIALS_FILE_MAX        (64 * KIB) /* past this, the older half is dropped */
+#define CALLER_NAME_MAX         64
+#define CLIENT_NAME_MAX         255
+#define SESSION_CREDENTIALS_MAX 16
+#define SESSION_KEYS_MAX        32
+#define SESSION_VALUES_MAX      384
+#define DRAIN_MS                25000 /* under the 30 s that Kubernetes allows by default */
+#define ADMIN_CLIENTS_MAX       16
+#define ADMIN_REQUEST_MS        5000
+#define DNS_TCP_IDLE_MS         10000
+#define DNS_RECORDS_MAX         1000 /* `dns` records in one run's log */
+#define COUNTERS_ENTRIES_MAX    64
+#define COUNTERS_TEXT_MAX       1024
+#define COUNTERS_SHOWN_MAX      10
+#define WORKER_RESTARTS_MAX     5
+#define WORKER_ORDER_MS         30000 /* to acknowledge an order, or be replaced */
+#define LOAD_MS                 60000 /* for one tenant to reload */
+#define LOAD_MS_TEXT            "60 s"
+#define WORKER_HEALTHY_MS       (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
 
 /* The proxy port of a gateway, and its remote clients */
 #define PROXY_PORT_REQUEST_MS          10000 /* from accept to the end of the first request's head */
@@ -99,6 +101,14 @@
 /* Tokens */
 #define TOKEN_MAX  (16 * KIB)
 #define TOKEN_TEXT "16 KiB"
+
+/* Sessions' secrets */
+#define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
+#define SESSION_IDLE_MS       (5 * 60 * 1000)
+#define SESSION_SWEEP_MS      10000
+#define SESSION_FILE_FRESH_MS 60000 /* while its folder is watched, and shows no change */
+#define SESSION_WATCHES_MAX   4096
+#define SESSION_READS_MAX     64 /* that the supervisor is asked for at once */
 
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)
@@ -173,8 +183,15 @@
 #define SCAN_SECRET_MIN        8  /* a shorter one would be found by chance */
 #define SCAN_WARNINGS_MAX      10 /* on the terminal; the log has all */
 
-/* Budgets and approvals */
-#define BUDGET_ACCOUNTS_MAX      16384  /* budgets that are charged between a start and an end */
+/* Budgets, revocations and the store */
+#define BUDGET_ACCOUNTS_MAX 100000 /* of one tenant's at once; the state folder holds some more */
+#define BUDGET_RENEWAL_MS   (UINT64_C(3600) * 1000) /* that a client's account outlasts its token */
+#define BUDGET_IDLE_MS      (UINT64_C(400) * 86400 * 1000) /* that any other with no period is kept */
+#define REVOCATIONS_MAX     100000
+#define STORE_ANSWER_MS     2000
+#define STORE_STALE_MS      5000 /* after this long with no news of revocations, nobody is admitted */
+
+/* Approvals */
 #define ASK_MS                   120000 /* unless --ask-timeout says otherwise */
 #define APPROVALS_PER_CLIENT_MAX 16
 #define QUESTIONS_MAX            128
@@ -398,6 +415,18 @@
 #define AGENT_REQUESTS_MAX    64 /* on one connection */
 #define AGENT_IDLE_MS         10000
 #define SIGNING_WAIT_MS       120000 /* a person may have to touch the key, or to unlock it */
+
+/* The store */
+#define STORE_POLL_MS       250 /* for revocations, and between attempts to connect */
+#define STORE_CONNECT_MS    5000
+#define STORE_REPLY_MAX     MIB
+#define STORE_BATCH_SIZE    (64 * KIB)  /* of lines that are read or written back at a time */
+#define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */
+#define STORE_CREDIT_MAX    (16 * MIB)
+#define STORE_CREDIT_MS     1000
+#define STORE_LOCK_RETRY_MS 2
+#define REVOCATIONS_PRUNED  512 /* that are looked at in one poll */
+#define REVOCATION_FILE_MAX (128 * MIB)
 
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */

@@ -7,6 +7,9 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+/* Open what confined_file_read() would read, with these flags. */
+MUST_USE int confined_file_open(const char *path, size_t entry_len, int flags);
+
 /* Append a regular file of at most `max` bytes. The first `entry_len` bytes of `path` name the
  * entry: the file itself, or a folder out of which the rest cannot lead, whatever its links are and
  * however they change meanwhile. On failure errno says why, too. */

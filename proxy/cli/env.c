@@ -5,6 +5,7 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/tenant_options.h"
+#include "policy/session_reference.h"
 #include "sandbox/sandbox.h"
 #include "supervisor/export_env.h"
 
@@ -44,6 +45,25 @@ static struct config *load(const struct arguments *arguments, struct error *erro
     return chosen_tenants_load(&tenants, first, error);
 }
 
+static bool fill_in_session(const struct arguments *arguments, const struct policy *policy,
+                            struct strings *variables, struct error *error)
+{
+    struct session_values session = {0};
+
+    if (!read_session_for(arguments, policy, false, &session, error))
+        return false;
+    FOR_EACH (variable, *variables) {
+        AUTO_BUF struct buf filled = {0};
+
+        if (!session_fill_in(&filled, slice_of(*variable), &session, NULL))
+            return error_set(error, "%s needs a session's value; give it with --set KEY=VALUE",
+                             *variable);
+        free(*variable);
+        *variable = slice_dup(buf_slice(&filled));
+    }
+    return true;
+}
+
 /* The secrets are read as `serve` reads them: an optional one that is absent has no placeholder. */
 static int print(const struct arguments *arguments)
 {
@@ -58,7 +78,8 @@ static int print(const struct arguments *arguments)
     if (!identity || !check_options(arguments, &error) || !(config = load(arguments, &error)) ||
         !(tenant = tenant_resolve(config, identity, NULL, &error)) ||
         !export_list_variables(tenant, arguments->export ? arguments->export : SANDBOX_FOLDER,
-                               &variables, &error)) {
+                               &variables, &error) ||
+        !fill_in_session(arguments, tenant->policy, &variables, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
     }
@@ -85,7 +106,7 @@ const struct command command_env = {
     .summary = "Print the placeholders and trust variables for a workload of serve's",
     .example = "keymoat env -p ./policy.yaml > agent.env",
     .options = {policy_option_specs, folder_option_specs, tenant_option_specs, env_option_specs,
-                json_option_specs, state_option_specs},
+                session_option_specs, json_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = print,
 };

@@ -121,8 +121,10 @@ static bool read_publish(struct loader *loader, const struct node *node, void *t
     return true;
 }
 
-static bool add_test(struct loader *loader, const struct node *node, struct policy_test test)
+static bool add_test(struct loader *loader, const struct node *node, struct policy_test test,
+                     const struct session_values *session)
 {
+    test.session = session;
     test.place = node->place;
     if (!test_request_parse(slice_of(node->text), &test.request, loader->error))
         return source_location_prefix(node->place, loader->error);
@@ -134,31 +136,34 @@ static bool add_test(struct loader *loader, const struct node *node, struct poli
     return true;
 }
 
-static bool read_allow_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_allow_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){.expects_allow = true});
+    return add_test(loader, node, (struct policy_test){.expects_allow = true}, target);
 }
 
-static bool read_ask_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_ask_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){.expects_ask = true});
+    return add_test(loader, node, (struct policy_test){.expects_ask = true}, target);
 }
 
-static bool read_deny_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_deny_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){0});
+    return add_test(loader, node, (struct policy_test){0}, target);
 }
 
-static bool read_tests(struct loader *loader, const struct node *node, void *target)
+static bool read_tests(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key keys[] = {
+        {"session", keys_read_session_values, 0, KEY_TENANT},
         {"allow", read_allow_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"deny", read_deny_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"ask", read_ask_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
+    struct session_values *session = NEW(struct session_values);
 
-    return schema_read(loader, node, "'tests'", keys, target);
+    VEC_PUSH(loader->policy->test_sessions, session);
+    return schema_read(loader, node, "'tests'", keys, session);
 }
 
 /* Compiled keys are read into a struct policy, and the others into a struct config. */
@@ -167,6 +172,7 @@ static const struct key policy_keys[] = {
     {"name", read_name, offsetof(struct policy, name), KEY_COMPILED | KEY_TENANT},
     {"include", read_include, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
     {"services", keys_read_services, 0, KEY_COMPILED | KEY_TENANT},
+    {"session", keys_read_session, offsetof(struct policy, session), KEY_COMPILED | KEY_TENANT},
     {"secrets", keys_read_secrets, 0, KEY_COMPILED | KEY_TENANT},
     {"allow", keys_read_allow_option, 0,
      KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT | KEY_TENANT},

@@ -18,6 +18,8 @@ struct monitor {
         uint64_t tenant; /* a hash of its name */
     })
     fetches;
+    int inotify; /* for the folders of sessions' secrets; only the disk thread uses these two */
+    bool has_inotify;
 };
 
 /* Call it when `calls` is readable. */

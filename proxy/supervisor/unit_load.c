@@ -33,7 +33,8 @@ static struct tenant *load_tenant(const struct unit *unit, const struct unit_sou
 {
     AUTO_CONFIG struct config *config = load_config(unit, source, options, error);
 
-    if (!config)
+    if (!config ||
+        (!source->demands_tokens && !session_rules_need_no_token(&config->policy->session, error)))
         return NULL;
     if (source->demands_tokens && !token_is_name(slice_of(config->policy->name))) {
         error_set(error, "no token can name the policy '%s': its 'name' takes " TOKEN_NAME_RULE,
