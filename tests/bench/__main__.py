@@ -15,7 +15,8 @@ from pathlib import Path
 
 from lab import Lab, Machine, namespaces
 
-from . import far, guards, hot, neighbour, project, report, sandbox_runtime, solo, tenants, works
+from . import (far, guards, hot, neighbour, project, report, sandbox_runtime, sessions, solo,
+               tenants, works)
 from .proxies import (PEERS, Baseline, H2o, Haproxy, Keymoat, LeanHaproxy, LeanNginx, Mitmproxy,
                       Nginx, Proxy, pin)
 from .site import BOTH_CORES, CIPHER, GROUP, LOAD_CORE, SOURCE, Server, Site
@@ -23,7 +24,7 @@ from .works import Findings
 
 IN_PASSES = ["http1", "http2", "bulk", "connections", "latency"]
 WORKS = [*IN_PASSES, "second-rig", "memory", "far", "prompt", "npm", "sandbox-runtime", "guards",
-         "start", "allow", "project", "tenants", "neighbour", "growth"]
+         "start", "allow", "project", "tenants", "sessions", "neighbour", "growth"]
 PASSES = 3
 MANUAL = SOURCE / "docs/performance.md"
 
@@ -112,6 +113,8 @@ def by_itself(lab: Lab, site: Site, chosen: list[str]) -> Iterator[works.Figures
         yield from project.starts(lab, PASSES)
     if "tenants" in chosen:
         yield from tenants.gateway_of_many(lab, PASSES)
+    if "sessions" in chosen:
+        yield from sessions.gateway_of_many(lab, site, PASSES)
     if "neighbour" in chosen:
         yield from neighbour.delays(lab)
     if "growth" in chosen:

@@ -84,12 +84,18 @@ PAIRS = {
         Pair("`audit verify`, 100,000 requests against 10,000 (MB/s)", "verify_long",
              "verify_short"),
     ],
+    ("Sessions", "This", "Against"): [
+        Pair("CPU per request, 10,000 over 100 tenants against one (µs)", "sessions_many",
+             "sessions_one", 1.1),
+        Pair("Memory after 1,000,000 have come and gone, against 100,000 (MiB)", "sessions_late",
+             "sessions_early", 1.05),
+    ],
     ("Against another build", "keymoat", "Baseline"): [
         Pair(f"Baseline: {row.title}", row.figure, row.figure, 1.05, "baseline") for row in ROWS],
 }
 
 # Under each heading: a title, a figure, and the target for its worst sample.
-WAITS = {
+WAITS: dict[str, list[tuple[str, str, float | None]]] = {
     "Added before a 1 MiB prompt's first byte leaves": [
         ("Anthropic's messages (ms)", "prompt_anthropic", 5),
         ("OpenAI's responses (ms)", "prompt_openai", 5),
@@ -104,6 +110,11 @@ WAITS = {
         ("Another tenant's slowest request during the change (ms)", "tenant_stall", 20),
         ("Until a revocation takes effect (ms)", "revocation", 1000),
         ("Another tenant's slowest request during the revocation (ms)", "revocation_stall", 20),
+    ],
+    "For each of 10,000 sessions": [
+        ("Memory while idle, with its secret (KiB)", "session_idle", 2),
+        ("More with a connection open to the proxy port (KiB)", "session_connection", None),
+        ("Commands that a request with no budget adds at the store", "store_commands", 0.01),
     ],
     "Beside another tenant's worst bodies": [
         ("Added to a small request, 99th percentile (ms)", "neighbour_small_request", 50),
