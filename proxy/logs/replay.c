@@ -316,6 +316,26 @@ static void judge_again(struct replay *replay, const struct entry *entry,
     mark_rules(replay, &request->endpoint, run->is_tunnelled ? NULL : &head);
 }
 
+/* A value that no token could have set is left out. */
+static void take_session(struct replay *replay, const struct entry *entry)
+{
+    struct error ignored;
+
+    replay->session = *replay->given;
+    FOR_EACH (member, entry->members) {
+        if (member->is_string || !slice_equal(member->name, S("session")) ||
+            !json_is(member->value, '{'))
+            continue;
+        for (struct slice rest = json_inside(member->value); json_peek(&rest);) {
+            struct slice key = json_inside(json_take(&rest));
+            AUTO_BUF struct buf value = {0};
+
+            json_unescape(&value, json_inside(json_take(&rest)));
+            (void)!session_values_add(&replay->session, key, buf_slice(&value), &ignored);
+        }
+    }
+}
+
 void replay_take(struct replay *replay, const struct entry *entry)
 {
     CLEANUP(test_request_free) struct test_request request = {0};
@@ -331,7 +351,7 @@ void replay_take(struct replay *replay, const struct entry *entry)
 
     CLEANUP(dry_run_free) struct dry_run run;
 
-    replay->session = *replay->given;
+    take_session(replay, entry);
     if (request.method) {
         judge_again(replay, entry, &request, &run);
     } else {

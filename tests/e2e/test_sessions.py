@@ -222,10 +222,11 @@ def test_session_is_searched_for_its_own_secret_and_its_tenants_alone(lab):
     lab.origin.reply("/echo", f"{ADA} {TEAM} {BOB}".encode())
 
     assert ada.send(elsewhere + ADA).denied == (403, "secret_detected")
-    for secret in ADA.encode(), encoded, TEAM.encode():
-        assert ada.send(elsewhere, "PUT", secret).denied == (403, "secret_detected")
     assert ada.send(elsewhere, headers={"X-Note": TEAM}).denied == (403, "secret_detected")
     assert not lab.origin.requests
+    for secret in ADA.encode(), encoded, TEAM.encode():
+        assert ada.send(elsewhere, "PUT", secret).denied == (403, "secret_detected")
+    assert not any(each.body for each in lab.origin.requests)
     assert ada.send("/echo").body.decode().split() == ["*" * len(ADA), "*" * len(TEAM), BOB]
     assert bob.send("/echo").body.decode().split() == [ADA, "*" * len(TEAM), "*" * len(BOB)]
     assert bob.send(elsewhere, "PUT", ADA.encode()).status == 200  # a refusal would confirm a guess

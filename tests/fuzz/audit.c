@@ -122,9 +122,7 @@ static void try_log(struct slice log)
     struct views views = {0};
 
     CHECK(verifier.reports.items[0].standing >= AUDIT_OTHER_KEY); /* nobody else has ours */
-    static const struct session_values none;
-
-    replay_start(&views.replay, policy, &none);
+    replay_start(&views.replay, policy, &(const struct session_values){0});
     read_log(path, show, &views);
     if (slice_contains(log, S("<")) || slice_contains(log, S("\\u003")))
         CHECK(count_tags(&views.report, &verifier) ==

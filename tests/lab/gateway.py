@@ -38,11 +38,12 @@ class Gateway:
 
     def __init__(self, lab: Lab, policies: Sequence[str] = [EXAMPLE], address: str = ADDRESS,
                  args: Sequence[object] = (), env: Mapping[str, str] = {},
-                 wrapper: Sequence[str] = ()) -> None:
+                 wrapper: Sequence[str] = (), port: int = PORT) -> None:
+        self.port = port
         self.lab, self.address, self.tls = lab, address, address != "127.0.0.1"
         folder = lab.folder(f"gateway-{next(lab.serial)}")
         self.log, self.state = folder / "audit.jsonl", folder / "state"
-        self.url = f"https://{NAME}:{PORT}" if self.tls else f"http://{address}:{PORT}"
+        self.url = f"https://{NAME}:{port}" if self.tls else f"http://{address}:{port}"
         self.ca_file = identity_of(lab) / "ca.pem"
         self.certificate = lab.write(folder / "tls.pem", lab.ca.issue(NAME, address).pem)
         shared = json.dumps({"upstream": {"allow_addresses": namespaces.NETWORKS}})
@@ -52,7 +53,7 @@ class Gateway:
         if not identity_of(lab).exists():
             mint(lab)
         self.process = lab.spawn(
-            *wrapper, lab.machine.keymoat, "serve", "--listen", f"{address}:{PORT}",
+            *wrapper, lab.machine.keymoat, "serve", "--listen", f"{address}:{port}",
             "--audit", self.log, "--state", self.state, "--identity", identity_of(lab),
             *(["--tls-cert", self.certificate, "--tokens"] if self.tls else []), *args,
             *(word for path in self.policies for word in ("-p", path)),
@@ -89,7 +90,7 @@ class Gateway:
         os.fchown(sock.fileno(), self.lab.machine.uid if uid is None else uid, -1)
         sock.settimeout(WAIT_S)
         sock.bind((source, 0))
-        sock.connect((self.address, PORT))
+        sock.connect((self.address, self.port))
         return sock
 
     def open(self, sock: socket.socket | None = None) -> Connection:
