@@ -81,6 +81,11 @@ bool chosen_tenants_find(struct chosen_tenants *tenants, const struct arguments 
         return true;
     if (!named_policies_list(named, arguments->policy_dir, arguments->secrets_dir, error))
         return false;
+
+    /* The gateway's own settings then come from the shared files alone. */
+    if (named->folder && !named->files.count &&
+        !loads(named_policies_load(named, NULL, tenants->options, error)))
+        return false;
     tenants->are_apart = true;
     for (size_t i = 0; i < named->files.count; i++)
         choose(tenants, arguments->tenant,

@@ -248,6 +248,8 @@ def test_commands_read_what_serve_reads(lab):
     tenants.add("c", policy() + f"tests: {{allow: http://{API}/}}")
     assert tenants.check(*named).status == 0
     assert lab.keymoat("check", "--policy-dir", tenants.policies).status == 0
+    absent = lab.write("shared.yaml", "services: {api: {extend: true, deny: /x}}")
+    assert "no service 'api' to extend" in tenants.check("-p", absent).err
     tenants.add("d", policy() + f"tests: {{deny: http://{API}/}}")
     assert (tenants.check().status, tenants.check("--tenant", "c").status) == (1, 0)
     tenants.add("a", policy(), KEY="made-up-key")

@@ -45,7 +45,8 @@ def typed(kind):
 
 # Each mapping that a tenant can reach: how to write it, and the keys that are the operator's.
 MAPPINGS = [
-    (lambda keys: keys, "upstream dns_pool agent user_files fs limits publish audit sandbox"),
+    (lambda keys: keys,
+     "upstream dns_pool agent user_files fs limits publish audit sandbox admit"),
     (lambda keys: {"tests": keys}, ""),
     (lambda keys: {"env": keys}, "mode allow"),
     (lambda keys: {"home": keys}, ""),
@@ -200,13 +201,12 @@ def test_gateways_own_secrets_stay_out_of_reach(lab):
     gateway = tenants.serve("secrets: {NAMED: {env: EXAMPLE_TOKEN}}", env={
         "GH_TOKEN": lab.secret, "PATH": f"{tools}:/usr/bin:/bin", "NODEJS_ORG_MIRROR": lab.secret})
 
-    eventually(lambda: len(gateway.records("reload")) >= 3)
+    eventually(lambda: len(gateway.records("reload")) == 3)
     errors = {each["policy"]: each["error"] for each in gateway.records("reload")}
-    assert len(errors) == 4, errors
     assert f"{tenants.secrets}/variable/EXAMPLE_TOKEN" in errors["variable"]
     assert f"{tenants.secrets}/entry/NAMED" in errors["entry"]
     assert f"{tenants.secrets}/gh/GH_TOKEN" in errors["gh"]
-    assert "include npm=HOST" in errors["npm"]
+    assert API not in gateway.open().get("/briefing", tenants.login("npm")).text
 
     page = gateway.open().get("/briefing", tenants.login("packages"))
     assert page.status == 200 and API in page.text and "inner.example.test" in page.text
@@ -244,6 +244,27 @@ def test_no_link_leads_to_anothers_secret(lab):
     (tenants.secrets / "later/new").rename(tenants.secrets / "later/KEY")
     eventually(lambda: tenants.get("later").status == 502)
     assert {each.headers["x-key"] for each in lab.origin.requests} == {"made-up-key-of-later"}
+    gateway.stop()
+
+
+def test_sessions_secrets_stay_in_the_tenants_folder(lab):
+    tenants = Tenants(lab)
+    lab.write(tenants.secrets / "other/bob", lab.secret)
+    for name, path in ("top", ""), ("below", "users/"), ("linked", "users/"):
+        tenants.add(name, 'session: {user: "**"}\n' +
+                    policy(**{"from": {"file": path + "{session:user}"}}))
+        if name != "linked":
+            lab.write(tenants.secrets / name / path / "ann", f"made-up-key-{name}")
+            lab.write(tenants.secrets / name / path / "zoe", "made-up-key-of-zoe")
+            (tenants.secrets / name / path / "bob").symlink_to(tenants.secrets / "other/bob")
+    (lab.folder(tenants.secrets / "linked") / "users").symlink_to("../other")
+    gateway = tenants.serve("session: {user: [ann, bob]}")
+    for name in "top", "below":
+        assert tenants.key_sent(name, "--set", "user=ann") == f"made-up-key-{name}"
+        assert tenants.get(name, "/", "--set", "user=zoe").status in (403, 407)
+    for name in "top", "below", "linked":
+        assert tenants.get(name, "/", "--set", "user=bob").failed == (502, "secret_unavailable")
+    assert len(lab.origin.requests) == 2
     gateway.stop()
 
 

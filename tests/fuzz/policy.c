@@ -5,6 +5,8 @@
  * input can name anything here. A worker must compile the same rules from the packed bundle, and
  * ask the machine nothing. A bundle with damage in it must be refused, or be a policy.
  *
+ * The policy is also loaded as a confined tenant's, which must reach nothing of the operator's.
+ *
  * Seeds: policies/ tests/unit/config/ tests/unit/policy/test_decide docs/ README
  * Seeds: tests/e2e/test_minting tests/e2e/test_sources tests/e2e/test_networks
  * Words: proxy/config/keys_ proxy/registry/ */
@@ -51,6 +53,12 @@ static bool give_next_part(const char *subject, struct buf *out, struct error *e
     type __wrap_##name(__VA_ARGS__)
 
 WRAP(bool, file_read, const char *path, UNUSED size_t max, struct buf *out, struct error *error)
+{
+    return give_next_part(path, out, error);
+}
+
+WRAP(bool, confined_file_read, const char *path, UNUSED size_t entry_len, UNUSED size_t max,
+     struct buf *out, struct error *error)
 {
     return give_next_part(path, out, error);
 }
@@ -118,6 +126,48 @@ static struct config *load(struct slice input, struct error *error)
     return config;
 }
 
+static struct config *load_as_tenant(struct slice input)
+{
+    char *names[] = {(char[]){"anthropic"}};
+    const struct confined_tenant tenant = {"team", "/tenants/team.yaml", "/secrets"};
+    struct error error;
+
+    unread = input;
+    stage = RESOLVING;
+
+    struct config *config =
+        config_load(&(struct policy_options){.policies = {names, 1}, .tenant = &tenant}, &error);
+
+    stage = FUZZER;
+    return config;
+}
+
+static void check_own_sources(const struct credential *credential)
+{
+    FOR_EACH (source, credential->sources)
+        CHECK(source->kind == SOURCE_SETTING || source->kind == SOURCE_LOGIN ||
+              (source->is_confined && slice_starts(slice_of(source->name), S("/secrets/team/"))));
+}
+
+static void check_confinement(struct slice input)
+{
+    AUTO_CONFIG struct config *config = load_as_tenant(input);
+
+    if (!config)
+        return;
+    FOR_EACH (service, config->policy->services) {
+        const struct route *route = (*service)->route;
+
+        CHECK(!route->allow_addresses.count && !route->connect_to.count && !route->ca_files.count &&
+              !route->client_cert);
+        if (strcmp((*service)->name, "anthropic") == 0)
+            CHECK((*service)->hosts.count == 1 && (*service)->credentials.count == 1);
+        else
+            FOR_EACH (credential, (*service)->credentials)
+                check_own_sources(credential);
+    }
+}
+
 static struct policy *compile(struct slice packed)
 {
     CLEANUP(bundle_free) struct bundle bundle = {0};
@@ -175,6 +225,7 @@ FUZZ(input)
     struct error error = {""};
     AUTO_CONFIG struct config *config = load(input, &error);
 
+    check_confinement(input);
     if (!config) {
         CHECK(error.text[0]);
         return;
