@@ -150,6 +150,9 @@
 #define TENANT_VALUES_MAX        10000       /* likewise */
 #define TENANT_SERVICES_MAX      256
 #define TENANT_CREDENTIALS_MAX   64
+#define TENANT_CONTENT_RULES_MAX 64
+#define TENANT_CONTENT_WIDTH_MAX 1024    /* of their patterns (config/tenant_cost.h) */
+#define TENANT_PATH_STEPS_MAX    8000000 /* to match one path */
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128

@@ -2,6 +2,7 @@
 
 #include "base/confined_file.h"
 #include "base/path.h"
+#include "config/tenant_cost.h"
 
 /* Resolving. */
 
@@ -14,11 +15,7 @@ bool confinement_check_file(struct loader *loader, const struct node *root)
         return schema_fail(loader, name,
                            "this file is the tenant '%s'; leave 'name' out, or rename the file",
                            wanted);
-    return (root->size.values <= TENANT_VALUES_MAX && root->size.bytes <= TENANT_BYTES_MAX) ||
-           schema_fail(loader, root,
-                       "a tenant's file can have up to %d values and %zu KiB, with its aliases "
-                       "written out",
-                       TENANT_VALUES_MAX, TENANT_BYTES_MAX / KIB);
+    return tenant_cost_check_file(loader, root);
 }
 
 bool confinement_include_tenant(struct loader *loader)
@@ -258,27 +255,11 @@ static bool confine_service(struct loader *loader, struct service *service)
     return true;
 }
 
-static bool check_counts(struct loader *loader)
-{
-    size_t services = 0, credentials = 0;
-
-    FOR_EACH_DRAFT (draft, loader) {
-        if (draft->is_operators)
-            continue;
-        credentials += draft->service->credentials.count;
-        if (++services > TENANT_SERVICES_MAX || credentials > TENANT_CREDENTIALS_MAX)
-            return source_location_error(draft->service->place, loader->error,
-                                         "a tenant can have up to %d services and %d credentials",
-                                         TENANT_SERVICES_MAX, TENANT_CREDENTIALS_MAX);
-    }
-    return true;
-}
-
 bool confinement_finish(struct loader *loader)
 {
     if (!loader->bundle->has_tenant)
         return true;
-    if (!check_counts(loader))
+    if (!tenant_cost_check_services(loader))
         return false;
     FOR_EACH_DRAFT (draft, loader)
         if (!(draft->is_operators ? check_additions(loader, draft)

@@ -49,7 +49,8 @@ bool service_set_add(struct service_set *set, const struct service *service)
 struct match {
     /* For each method, the rule that allows it. */
     const struct rule *rules[METHODS_PER_REQUEST_MAX];
-    bool follows; /* one of the hosts is HOST_FOLLOWS */
+    bool follows;           /* one of the hosts is HOST_FOLLOWS */
+    bool has_tried_service; /* its rules are the same for all its hosts */
 };
 
 /* `request` is NULL for a tunnel, whose only possible rule is `all`. */
@@ -59,6 +60,9 @@ static void match_host(const struct host *host, const struct request_view *reque
     const struct rules *rules =
         host->kind == HOST_SERVICE_RULES ? &host->service->allow : &host->allow;
 
+    if (host->kind == HOST_SERVICE_RULES && match->has_tried_service)
+        return;
+    match->has_tried_service |= host->kind == HOST_SERVICE_RULES;
     match->follows |= host->kind == HOST_FOLLOWS;
     for (size_t i = 0; i < (request ? request->method_count : 1); i++) {
         const struct rule *rule =
@@ -253,6 +257,14 @@ static const char *explain_denial(const struct verdict *verdict, const struct ht
     return is_secret_alone ? "--secret by itself allows only GET and HEAD" : NULL;
 }
 
+/* A tenant writes both its rules and its requests, and judging holds up the whole loop. A `deny`
+ * rule reads the path once for each combination of its quirks. */
+static bool is_too_costly(const struct policy *policy, const struct path *path)
+{
+    return policy->tenant_width && (policy->tenant_width * path->raw.len
+                                    << __builtin_popcount(path->quirks)) > TENANT_PATH_STEPS_MAX;
+}
+
 struct verdict policy_decide_with(const struct policy *policy, const struct session_values *session,
                                   const struct host *pass, const struct endpoint *endpoint,
                                   const struct http_head *head)
@@ -266,6 +278,9 @@ struct verdict policy_decide_with(const struct policy *policy, const struct sess
     if (objection.reason != REASON_NONE) {
         verdict.reason = objection.reason;
         verdict.detail = objection.detail;
+    } else if (verdict.listing.count && is_too_costly(policy, &request.path)) {
+        verdict.reason = REASON_TOO_LARGE;
+        verdict.detail = "the path is too long for a policy with so many wildcards";
     } else if (verdict.listing.count) {
         if (!apply_deny_rules(&request, &verdict))
             apply_allow_rules(hosts, &request, &verdict);

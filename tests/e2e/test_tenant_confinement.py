@@ -114,6 +114,10 @@ def test_size_of_a_tenant(lab):
     def values(count):
         return {"home": {"path": "a", "lines": [""] * (count - 7)}}
 
+    def rules(count, width=1):
+        return service(json=[{"request": "POST /", "field": "a", "deny": "*" + "a" * (width - 1)}]
+                       * count)
+
     aliases = f"home: {{path: a, lines: [&a {'x' * (bounds.TENANT_BYTES_MAX // 2)}, *a]}}"
     assert_verdicts(Tenants(lab), [
         (services(bounds.TENANT_SERVICES_MAX), None),
@@ -122,7 +126,22 @@ def test_size_of_a_tenant(lab):
         (keys(bounds.TENANT_CREDENTIALS_MAX + 1), "a tenant can have up to"),
         (values(bounds.TENANT_VALUES_MAX), None),
         (values(bounds.TENANT_VALUES_MAX + 1), "a tenant's file can have up to"),
-        (aliases, "a tenant's file can have up to")])
+        (aliases, "a tenant's file can have up to"),
+        (rules(bounds.TENANT_CONTENT_RULES_MAX), None),
+        (rules(bounds.TENANT_CONTENT_RULES_MAX + 1), "content rules"),
+        (rules(2, bounds.TENANT_CONTENT_WIDTH_MAX // 2), None),
+        (rules(2, bounds.TENANT_CONTENT_WIDTH_MAX // 2 + 1), "content rules")])
+
+
+def test_path_that_would_take_long_to_judge_is_refused(lab):
+    tenants, width = Tenants(lab), 8000
+    tenants.add("a", json.dumps(service(deny="/" + "*a" * (width // 2 - 1) + "*b")))
+    longest = bounds.TENANT_PATH_STEPS_MAX // width
+    for start, length, reason in (("/", longest, None), ("/", longest + 1, "too_large"),
+                                  ("/;", longest, "too_large")):
+        path = start.ljust(length, "a")
+        result = lab.keymoat("explain", "--json", *tenants.options, f"https://{EVIL}{path}")
+        assert json.loads(result.out)["reason"] == reason
 
 
 def test_every_preset_serves_a_tenant(lab):
