@@ -30,7 +30,7 @@ static char *take_answer(struct key_set *set, bool granted, struct slice answer)
         set->text_hash = 0;
     }
     return mem_format("%s; %s", problem,
-                      set->keys.count ? "the last keys stay for up to " JWKS_STALE_TEXT
+                      set->keys.count ? "the last keys stay for up to " JWKS_STALE_MS_TEXT
                                       : "its JWTs are refused meanwhile");
 }
 

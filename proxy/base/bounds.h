@@ -114,7 +114,7 @@
 #define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
 #define JWKS_REFRESH_MS    (5 * 60 * 1000)
 #define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
-#define JWKS_STALE_TEXT    "24 hours"
+#define JWKS_STALE_MS_TEXT "24 h"
 
 /* Sessions' secrets */
 #define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */

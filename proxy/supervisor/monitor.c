@@ -172,7 +172,7 @@ static void grant_store(struct disk_job *job)
     AUTO_CLOSE int fd = store_settings_connect(store);
 
     if (fd >= 0)
-        monitor_call_grant_descriptor(call->asker, fd);
+        monitor_call_grant_descriptor(call->asker, S(""), fd);
     else
         monitor_call_answer(call->asker, false, slice_of(strerror(errno)));
 }

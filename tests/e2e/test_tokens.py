@@ -1,8 +1,10 @@
 """Tokens: who may use a gateway, under which policy, for how long and how much."""
 import json
 import os
+import re
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -169,6 +171,61 @@ def test_new_key_revokes_every_token(lab):
     assert gateway.connect(PLAIN, basic(mint(lab)))[0].status == 200
 
 
+def test_token_of_the_first_format_is_still_good(lab):
+    token = ("keymoat1~default~build-42~4102444800~3f9c0d21a7b45e68~"
+             "bef9f2e4e0570fbb64ca021f0707dec58d63759eed7df6ca1c564cd36f29b501")
+    gateway = Gateway(lab)
+    gateway.change(identity_of(lab) / "token.key", "5a" * 32)
+    assert gateway.connect(PLAIN, basic(token))[1].get("/").status == 200
+    assert gateway.connect(PLAIN, basic(token.replace("-42", "-43")))[0].denied == UNAUTHORIZED
+    assert [each["client"] for each in gateway.stop().records("request")] == ["build-42"]
+
+
+def test_keys_overlap_by_the_manuals_steps(lab):
+    page = (Path(__file__).parents[2] / "docs/tokens.md").read_text()
+    accept, sign, drop = re.findall(r"^\| \d\. .*? \| `(.*?)`", page, re.MULTILINE)
+    gateway, key_file = Gateway(lab), identity_of(lab) / "token.key"
+
+    def step(command):
+        before = len(gateway.records("reload"))
+        assert lab.spawn("sh", "-c", command, cwd=key_file.parent).wait().status == 0
+        assert "error" not in eventually(lambda: gateway.records("reload")[before:])[0]
+
+    def status(token):
+        return gateway.connect(PLAIN, basic(token))[0].status
+
+    tunnel = gateway.connect(PLAIN, basic(old := mint(lab)))[1]
+    step(accept)
+    also_old, lagging = mint(lab), key_file.read_text()
+    step(sign)
+    new, ahead = mint(lab), key_file.read_text()
+    for text in lagging, "\ufeff# both\r\n" + ahead.replace("\n", " # one\r\n"), lagging, ahead:
+        assert "error" not in gateway.change(key_file, text)
+        assert [status(old), status(new), tunnel.get("/").status] == [200] * 3
+    step(drop)
+    assert [status(old), status(also_old), status(new)] == [407, 407, 200]
+    assert tunnel.get("/").denied == UNAUTHORIZED
+
+    most = key_file.read_text() * bounds.TOKEN_KEYS_MAX
+    assert "error" not in gateway.change(key_file, most)
+    for text, why in (most + ahead, "more than"), (ahead + "5a", "token.key:3"), ("", "64 hex"):
+        assert why in gateway.change(key_file, text)["error"] and status(new) == 200
+
+
+def test_token_carries_long_names_and_values_with_no_quoting(lab):
+    gateway = Gateway(lab, ['session: {repo: "**", note: "**"}\n' + EXAMPLE])
+    names = ["alice@acme.example/run-1", "system:serviceaccount:ns:name",
+             "x" * bounds.CLIENT_NAME_MAX]
+    for name in names:
+        made = json.loads(mint(lab, "default", "--client", name, "--json", "--set", "repo=acme/web",
+                               "--set", "note=a=b ~'$@"))
+        assert made["session"] == {"repo": "acme/web", "note": "a=b ~'$@"}
+        assert re.fullmatch(r"[\w~.-]+", made["token"])
+        assert len(made["token"]) <= 255 or name == names[-1]
+        assert gateway.curl(API, token=made["token"]).out == "ok\n"
+    assert [each["client"] for each in gateway.stop().records("request")] == names
+
+
 def test_expiry_ends_what_is_open(lab):
     hold(lab)
     gateway = Gateway(lab, wrapper=lab.clock.wrapper)
@@ -233,7 +290,9 @@ def test_strangers_cannot_fill_the_log(lab):
 
 @pytest.mark.parametrize("arguments, advice", [
     ([], "--policy takes"), (["-p", "./team.yaml"], "not its file"),
-    (["-p", "a", "--client", "a~b"], "--client takes"), (["-p", "a", "--ttl", "soon"], "--ttl")])
+    (["-p", "a", "--client", "a~b"], "--client takes"), (["-p", "a", "--ttl", "soon"], "--ttl"),
+    (["-p", "a", "--client", "x" * (bounds.CLIENT_NAME_MAX + 1)], "--client takes"),
+    (["-p", "a", "--set", "repo"], "KEY=VALUE"), (["-p", "a", "--set", "a=b\nc=d"], "printable")])
 def test_mistaken_token_options_make_nothing(lab, arguments, advice):
     result = lab.keymoat("token", *arguments)
     assert (result.status, result.out) == (2, "") and advice in result.err

@@ -38,7 +38,20 @@ def queries() -> list[bytes]:
 
 def names() -> list[bytes]:
     return [b"keymoat1~policy~client~2000000000~" + b"0" * 16 + b"~" + b"a" * 64,
+            b"keymoat2~policy~YUBi~2000000000~" + b"0" * 16 + b"~1~YT1iCg~" + b"A" * 43,
             b"/a/*/**/c* /a/b/c/cd"]
+
+
+def jwts() -> list[bytes]:
+    claims = (b'{"iss":"issuer","aud":["keymoat"],"exp":2000000000.5,"iat":1,"sub":"a b",'
+              b'"a":{"b":"web"}}')
+    keys = [b'"RSA","alg":"RS256","e":"AQAB","n":"' + b"_" * 344,
+            b'"OKP","crv":"Ed25519","use":"sig","x":"WG' + b"Zm" * 20 + b"Y",
+            b'"EC","crv":"P-256","x":"axfR8uEsQkf4vOblY6RA8ncDfYEt6zOg9KE5RdiYwpY",'
+            b'"y":"T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU']
+    return [*(b'{"alg":"%s","kid":"a"}|%s|' % (name, claims) + b"s" * 64
+              for name in (b"ES256", b"EdDSA")),
+            *(b'{"keys":[{"kid":"a","kty":%s"}]}' % key for key in keys)]
 
 
 def git() -> list[bytes]:
@@ -175,6 +188,7 @@ BY_TARGET: dict[str, Callable[[], list[bytes]]] = {
     "dns": queries,
     "git": git,
     "graphql": graphql,
+    "jwt": jwts,
     "names": names,
     "policy": policies,
     "reply": replies,
