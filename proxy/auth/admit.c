@@ -1,7 +1,5 @@
 #include "auth/admit.h"
 
-#include <unistd.h>
-
 #include "auth/admit_claims.h"
 #include "redact/utf16.h"
 
@@ -25,12 +23,6 @@ static bool pack_key_file(const char *path, struct inputs *inputs, struct buf *p
         return error_set(error, "%s, for 'admit': %s", path, problem ? problem : keys.flaw);
     pack_bytes(packed, text);
     return true;
-}
-
-static bool is_readable(const char *path, struct error *error)
-{
-    return !path || access(path, R_OK) == 0 ||
-           error_errno(error, "cannot read %s, for 'admit'", path);
 }
 
 static const struct admit_entry *first_with(const struct admit_entries *entries,
@@ -58,8 +50,6 @@ bool admit_read(const struct admit_entries *entries, struct inputs *inputs, stru
             continue;
         key_source_pack(packed, &entry->keys);
         if (entry->keys.file && !pack_key_file(entry->keys.file, inputs, packed, error))
-            return false;
-        if (!is_readable(entry->keys.ca_file, error) || !is_readable(entry->keys.token_file, error))
             return false;
         if (entry->keys.url && ++urls > JWKS_URLS_MAX)
             return error_set(error, "'admit' has more than the limit of %d URLs", JWKS_URLS_MAX);
@@ -241,12 +231,12 @@ static const char *explain_no_signer(struct admit *admit, const struct signer_se
             continue;
         is_known = true;
         is_fetching |= !(search->tried_count && search->key_id.len) && key_set_demand(*set);
-        has_problem |= (*set)->problem != NULL;
+        has_problem |= (*set)->problem || (*set)->call.is_pending;
     }
     return !is_known             ? "no entry of 'admit' has its JWT's issuer"
            : is_fetching         ? admit_awaits_keys
            : search->tried_count ? "its JWT's signature is not the issuer's"
-           : has_problem         ? "the gateway could not fetch its JWT's key, and its log says why"
+           : has_problem         ? "the gateway could not fetch the keys of its JWT's issuer"
                                  : "the issuer has no key with its JWT's 'kid' and 'alg'";
 }
 

@@ -81,9 +81,33 @@ static EVP_PKEY *make_ec(const struct jwk_kind *kind, struct slice x, struct sli
         });
 }
 
+/* Anyone can sign for a point of small order, such as a key of all zeros. OpenSSL lets them
+ * pass. These are their encodings, less the last byte, which holds the sign. */
+static bool has_small_order(struct slice point)
+{
+    static const char *const known[] = {
+        "00000000000000000000000000000000000000000000000000000000000000",
+        "01000000000000000000000000000000000000000000000000000000000000",
+        "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc",
+        "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac03",
+        "ecffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff",
+        "edffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff",
+        "eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff",
+    };
+    AUTO_BUF struct buf hex = {0};
+
+    encode_hex(&hex, slice_take(&point, point.len - 1));
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (slice_equal(buf_slice(&hex), slice_of(known[i])))
+            return true;
+    return false;
+}
+
 static EVP_PKEY *make_ed25519(UNUSED const struct jwk_kind *kind, struct slice x,
                               UNUSED struct slice none)
 {
+    if (has_small_order(x))
+        return NULL;
     return EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, NULL, (const uint8_t *)x.ptr, x.len);
 }
 

@@ -40,7 +40,6 @@ static void on_answered(struct monitor_call *call, bool granted, struct slice an
     AUTO_FREE char *old_problem = set->problem;
     uint64_t old_hash = set->text_hash, old_stale_us = set->stale_us;
 
-    set->is_slow = clock_us() >= set->began_us + JWKS_FETCH_MS * UINT64_C(1000);
     set->problem = take_answer(set, granted, answer);
     timer_start(&set->timer, set->stale_us == old_stale_us ? JWKS_RETRY_MS : JWKS_REFRESH_MS);
     set->fetcher->fetched(set->fetcher, set,
@@ -52,17 +51,23 @@ static void fetch(struct key_set *set)
 {
     AUTO_BUF struct buf body = {0};
 
-    event_del(&set->timer);
-    set->began_us = clock_us();
+    timer_start(&set->timer, JWKS_WAIT_MS);
+    set->is_slow = false;
     buf_add_byte(&body, '\n');
     key_source_pack(&body, &set->source);
     monitor_call_send(&set->call, set->fetcher->loop, set->fetcher->monitor_fd, MONITOR_CALL_KEYS,
                       buf_slice(&body), 2 * JWKS_FETCH_MS);
 }
 
-static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *set)
+static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
 {
-    fetch(set);
+    struct key_set *set = argument;
+
+    set->is_slow = set->call.is_pending;
+    if (set->is_slow)
+        set->fetcher->fetched(set->fetcher, set, false);
+    else
+        fetch(set);
 }
 
 void key_set_start(struct key_set *set, struct key_fetcher *fetcher)

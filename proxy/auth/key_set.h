@@ -13,7 +13,8 @@ struct key_fetcher {
     struct loop *loop;
     int monitor_fd;
 
-    /* Called after each fetch. `is_news` if the keys or `problem` are not what they were. */
+    /* Called when a fetch ends, or is no longer worth waiting for. `is_news` if the keys or
+     * `problem` are not what they were. */
     void (*fetched)(struct key_fetcher *fetcher, const struct key_set *set, bool is_news);
 };
 
@@ -24,10 +25,10 @@ struct key_set {
 
     struct key_fetcher *fetcher; /* NULL until it is started */
     struct monitor_call call;
-    struct event timer;
+    struct event timer; /* for the next fetch; or during one, for `is_slow` */
     uint64_t text_hash; /* of the JWKS that gave `keys` */
-    uint64_t began_us, stale_us, next_demand_us;
-    bool is_slow; /* the last fetch ran out of time */
+    uint64_t stale_us, next_demand_us;
+    bool is_slow; /* the fetch that is under way has taken JWKS_WAIT_MS */
 };
 
 /* Replace the keys with those of a JWKS. Returns NULL, or static text that says why they stay. */

@@ -110,7 +110,8 @@
 #define JWKS_MAX           (96 * KIB)
 #define JWKS_KEYS_MAX      100
 #define JWKS_URLS_MAX      32
-#define JWKS_FETCH_MS      4000  /* two of them fit in PROXY_PORT_REQUEST_MS */
+#define JWKS_FETCH_MS      20000
+#define JWKS_WAIT_MS       3000  /* of a fetch, for which JWTs wait */
 #define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
 #define JWKS_REFRESH_MS    (5 * 60 * 1000)
 #define JWKS_STALE_MS      (24 * 60 * 60 * 1000)

@@ -1,5 +1,7 @@
 #include "supervisor/admit_unit.h"
 
+#include <unistd.h>
+
 #include "auth/admit.h"
 #include "ipc/monitor_call.h"
 #include "mint/http_call.h"
@@ -53,6 +55,12 @@ static bool has_url(const struct admit_entries *entries)
     return false;
 }
 
+static bool is_readable(const char *path, struct error *error)
+{
+    return !path || access(path, R_OK) == 0 ||
+           error_errno(error, "cannot read %s, for 'admit'", path);
+}
+
 static bool pack_upstream(struct config *config, const struct unit_source *source,
                           struct version *version, struct error *error)
 {
@@ -84,6 +92,9 @@ bool admit_unit_load(const struct unit *unit, const struct unit_source *source,
     if (!config)
         return !has_admit &&
                admit_read(&(struct admit_entries){0}, NULL, &version->for_worker, error);
+    FOR_EACH (entry, config->server.admit)
+        if (!is_readable(entry->keys.ca_file, error) || !is_readable(entry->keys.token_file, error))
+            return false;
     return admit_read(&config->server.admit, &version->inputs, &version->for_worker, error) &&
            (!has_url(&config->server.admit) ||
             pack_upstream(STEAL(config), source, version, error));

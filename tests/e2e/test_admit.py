@@ -10,9 +10,10 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-from lab import EXAMPLE, bounds, control_plane
+from lab import EXAMPLE, bounds, control_plane, dns
 from lab.certificates import Authority
 from lab.gateway import Gateway, basic, identity_of, mint
+from lab.origin import Origin
 from lab.process import eventually
 from lab.server import WAIT_S
 from test_tokens import PLAIN, UNAUTHORIZED, begin_slow, hold
@@ -264,7 +265,11 @@ def test_issuer_that_is_silent_or_untrusted_holds_up_nobody(lab):
     lab.origin.on("/keys")(lambda request: done.wait(WAIT_S))
     gateway = start(lab, [key], {}, {"issuer": "silent", "keys": URL}, wrapper=lab.clock.wrapper)
     eventually(lambda: lab.origin.requests)
+    waiting = gateway.open()
+    waiting.send(waiting.head("GET", "/env", basic(key.sign(iss="silent"))))
     assert objection(gateway, key.sign()) == ""
+    lab.clock.advance(bounds.JWKS_WAIT_MS // 1000)
+    assert b"could not fetch" in waiting.rest()
     lab.origin.identity = Authority("stranger").issue("issuer.example.test")
     lab.origin.contexts.clear()
     lab.clock.advance(bounds.JWKS_FETCH_MS // 1000)
@@ -272,6 +277,27 @@ def test_issuer_that_is_silent_or_untrusted_holds_up_nobody(lab):
     assert "could not fetch" in objection(gateway, key.sign(iss="silent"))
     assert "upstream_tls" in eventually(lambda: gateway.records("reload")[1:])[0]["error"]
     assert len(lab.origin.requests) == 1
+
+
+def test_issuer_is_found_by_the_search_list_at_a_private_address(lab):
+    lab.write(lab.etc / "resolv.conf", f"nameserver {dns.ADDRESS}\nsearch cluster.test\n")
+    lab.dns.answers |= {"api.default.svc": [], "api.default.svc.cluster.test": ["127.0.0.2"]}
+    lab.enter_context(Origin(lab.ca, "127.0.0.2")).reply("/keys", jwks(key := Key()).encode())
+    gateway = start(lab, [], {"keys": "https://api.default.svc/keys"}, wrapper=lab.clock.wrapper)
+    assert objection(gateway, key.sign()) == ""
+
+
+def test_forged_flood_leaves_others_served_and_the_log_bounded(lab):
+    key, forged = Key(), Key().sign()
+    gateway = start(lab, [key], address="127.0.0.1", args=["--tokens"], wrapper=lab.clock.wrapper)
+    flood = [gateway.open() for _ in range(2 * bounds.PROXY_PORT_RECORDS_PER_MINUTE)]
+    for connection in flood:
+        connection.send(connection.head("GET", "/env", basic(forged)) * 3)
+    assert client_of(gateway, key.sign()) == "job"
+    for connection in flood:
+        assert connection.rest().count(b"HTTP/1.1 407") == 1
+    assert client_of(gateway, key.sign(sub="later")) == "later"
+    assert len(gateway.records("connect")) == bounds.PROXY_PORT_RECORDS_PER_MINUTE
 
 
 def test_only_a_few_keys_are_tried(lab):
@@ -297,10 +323,10 @@ def test_mistakes_are_named_before_anything_is_served(lab):
         (jwks(good | {"d": "AAAA"}), "private"), (jwks(good | {"y": good["x"]}), "malformed"),
         (jwks(rsa_of(bounds.JWK_RSA_BITS_MIN - 1)), "weak"), (jwks(rsa_of(2048, "AQ")), "weak"),
         (jwks(rsa_of(bounds.JWK_RSA_BITS_MAX + 1)), "weak"), (jwks({"kty": "x"}), "no key is"),
+        (jwks({"kty": "OKP", "crv": "Ed25519", "x": encode(bytes(32))}), "weak"),
         (jwks(*[good] * (bounds.JWKS_KEYS_MAX + 1)), "more than")]]
     cases += [(policy, jwks(good), why) for policy, why in [
         (admit({"keys": "http://issuer.example.test/"}), "https://"),
-        (admit({"keys": URL, "token_file": "absent"}), "cannot read"),
         (admit({"issuer": "https://token.actions.githubusercontent.com"}), "anyone can"),
         (admit({"policy": {"claim": "team"}}), "which policies"),
         (admit({"policy": "./web.yaml"}), "policy's name"), (admit({"match": {"a": []}}), "a value"),
@@ -316,6 +342,7 @@ def test_mistakes_are_named_before_anything_is_served(lab):
 
 @pytest.mark.parametrize("text, options, why", [
     (admit({}), [], "needs --tokens"), (admit({}), ["--tokens"], "keys.json"),
+    (admit({"keys": URL, "token_file": "absent"}), ["--tokens"], "cannot read"),
     ("name: web\ninclude: other.yaml", ["--tokens"], "that has none")])
 def test_gateway_does_not_start_with_an_admit_that_cannot_work(lab, text, options, why):
     lab.write(lab.home / "other.yaml", admit({}))

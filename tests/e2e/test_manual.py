@@ -111,5 +111,6 @@ def test_examples_are_found():
 def test_example_loads_and_passes_its_own_tests(lab, name):
     lab.write(lab.home / ".npmrc", "registry=https://npm.example.test/\n")
     lab.write("corp-root.pem", lab.ca.pem)
+    lab.write("ci.json", '{"keys": []}')
     run = lab.keymoat("check", "-p", lab.write("example.yaml", EXAMPLES[name]))
     assert run.status == 0, run.err + run.out
