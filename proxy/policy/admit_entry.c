@@ -63,16 +63,14 @@ static bool demands(const struct admit_entry *entry, const struct admit_conditio
     return false;
 }
 
-bool admit_entry_covers(const struct admit_entry *wider, const struct admit_entry *entry)
+bool admit_entry_covers(const struct admit_entry *a, const struct admit_entry *b)
 {
-    if (!same_text(wider->policy, entry->policy) ||
-        wider->policy_is_claim != entry->policy_is_claim ||
-        !same_text(wider->keys.issuer, entry->keys.issuer) ||
-        !same_text(wider->audience, entry->audience) || !same_text(wider->client, entry->client) ||
-        !strings_equal(&wider->session, &entry->session))
+    if (!same_text(a->policy, b->policy) || a->policy_is_claim != b->policy_is_claim ||
+        !same_text(a->keys.issuer, b->keys.issuer) || !same_text(a->audience, b->audience) ||
+        !same_text(a->client, b->client) || !strings_equal(&a->session, &b->session))
         return false;
-    FOR_EACH (condition, wider->match)
-        if (!demands(entry, condition))
+    FOR_EACH (condition, a->match)
+        if (!demands(b, condition))
             return false;
     return true;
 }

@@ -36,9 +36,9 @@ void key_source_pack(struct buf *out, const struct key_source *source);
 void key_source_unpack(struct unpacker *in, struct key_source *source);
 void key_source_clear(struct key_source *source);
 
-/* Whether `wider` admits every JWT that `entry` does, given the same keys, and as the same
+/* Whether `a` admits every JWT that `b` does, given the same keys, and as the same
  * session. Patterns count only if they are written alike. */
-bool admit_entry_covers(const struct admit_entry *wider, const struct admit_entry *entry);
+bool admit_entry_covers(const struct admit_entry *a, const struct admit_entry *b);
 
 void admit_entries_pack(struct buf *out, const struct admit_entries *entries);
 void admit_entries_unpack(struct unpacker *in, struct admit_entries *entries);

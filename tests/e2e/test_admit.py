@@ -313,7 +313,8 @@ def test_only_a_few_keys_are_tried(lab):
 
 
 def rsa_of(bits, exponent="AQAB"):
-    return {"kty": "RSA", "e": exponent, "n": encode((2 ** bits - 1).to_bytes(bits // 8 + 1, "big"))}
+    modulus = (2 ** bits - 1).to_bytes(bits // 8 + 1, "big")
+    return {"kty": "RSA", "e": exponent, "n": encode(modulus)}
 
 
 def test_mistakes_are_named_before_anything_is_served(lab):
@@ -329,7 +330,8 @@ def test_mistakes_are_named_before_anything_is_served(lab):
         (admit({"keys": "http://issuer.example.test/"}), "https://"),
         (admit({"issuer": "https://token.actions.githubusercontent.com"}), "anyone can"),
         (admit({"policy": {"claim": "team"}}), "which policies"),
-        (admit({"policy": "./web.yaml"}), "policy's name"), (admit({"match": {"a": []}}), "a value"),
+        (admit({"policy": "./web.yaml"}), "policy's name"),
+        (admit({"match": {"a": []}}), "a value"),
         (admit({"session": {"Repo": "repo"}}), "session's key"),
         (admit(*[{}] * (bounds.ADMIT_ENTRIES_MAX + 1)), "more than"),
         (admit(*({"keys": f"{URL}{n}"} for n in range(bounds.JWKS_URLS_MAX + 1))), "more than"),
