@@ -68,28 +68,29 @@
 #define RESOLVER_TRIES     3
 
 /* The gateway and its supervisor */
-#define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
-#define CALLER_NAME_MAX      64
-#define CLIENT_NAME_MAX      255
-#define SESSION_KEYS_MAX     32
-#define SESSION_VALUES_MAX   384
+#define DENIALS_FILE_MAX        (64 * KIB) /* past this, the older half is dropped */
+#define CALLER_NAME_MAX         64
+#define CLIENT_NAME_MAX         255
+#define SESSION_CREDENTIALS_MAX 16
+#define SESSION_KEYS_MAX        32
+#define SESSION_VALUES_MAX      384
 #define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
 #define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
 #define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
 #define LABELS_MAX           KIB
 #define METRICS_TENANTS_MAX  1024
-#define ADMIN_CLIENTS_MAX    16
-#define ADMIN_REQUEST_MS     5000
-#define DNS_TCP_IDLE_MS      10000
-#define DNS_RECORDS_MAX      1000 /* `dns` records in one run's log */
-#define COUNTERS_ENTRIES_MAX 64
-#define COUNTERS_TEXT_MAX    1024
-#define COUNTERS_SHOWN_MAX   10
-#define WORKER_RESTARTS_MAX  5
-#define WORKER_ORDER_MS      30000 /* to acknowledge an order, or be replaced */
-#define LOAD_MS              60000 /* for one tenant to reload */
-#define LOAD_MS_TEXT         "60 s"
-#define WORKER_HEALTHY_MS    (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
+#define ADMIN_CLIENTS_MAX       16
+#define ADMIN_REQUEST_MS        5000
+#define DNS_TCP_IDLE_MS         10000
+#define DNS_RECORDS_MAX         1000 /* `dns` records in one run's log */
+#define COUNTERS_ENTRIES_MAX    64
+#define COUNTERS_TEXT_MAX       1024
+#define COUNTERS_SHOWN_MAX      10
+#define WORKER_RESTARTS_MAX     5
+#define WORKER_ORDER_MS         30000 /* to acknowledge an order, or be replaced */
+#define LOAD_MS                 60000 /* for one tenant to reload */
+#define LOAD_MS_TEXT            "60 s"
+#define WORKER_HEALTHY_MS       (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
 
 /* The proxy port of a gateway, and its remote clients */
 #define PROXY_PORT_REQUEST_MS          10000 /* from accept to the end of the first request's head */
@@ -114,11 +115,12 @@
 #define JWKS_MAX           (96 * KIB)
 #define JWKS_KEYS_MAX      100
 #define JWKS_URLS_MAX      32
-#define JWKS_FETCH_MS      4000  /* two of them fit in PROXY_PORT_REQUEST_MS */
+#define JWKS_FETCH_MS      20000
+#define JWKS_WAIT_MS       3000  /* of a fetch, for which JWTs wait */
 #define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
 #define JWKS_REFRESH_MS    (5 * 60 * 1000)
 #define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
-#define JWKS_STALE_TEXT    "24 hours"
+#define JWKS_STALE_MS_TEXT "24 h"
 
 /* Sessions' secrets */
 #define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
@@ -148,6 +150,14 @@
 #define POLICY_INCLUDES_MAX      16        /* levels of nesting */
 #define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
 #define PROJECT_POLICY_FILES_MAX 64
+#define TENANTS_MAX              10000       /* in --policy-dir */
+#define TENANT_BYTES_MAX         (256 * KIB) /* of each one's file, with aliases written out */
+#define TENANT_VALUES_MAX        10000       /* likewise */
+#define TENANT_SERVICES_MAX      256
+#define TENANT_CREDENTIALS_MAX   64
+#define TENANT_CONTENT_RULES_MAX 64
+#define TENANT_CONTENT_WIDTH_MAX 1024    /* of their patterns (config/tenant_cost.h) */
+#define TENANT_PATH_STEPS_MAX    8000000 /* to match one path */
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -376,6 +386,7 @@
 #define DRAIN_CHECK_MS       50
 #define TAKEOVER_TRIES       40   /* each after DRAIN_CHECK_MS */
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
+#define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */
 #define LOADS_MAX            4   /* children that reload changed tenants at once */

@@ -533,6 +533,11 @@ struct slice json_take(struct slice *rest)
     return slice_take(rest, len);
 }
 
+struct slice json_take_string(struct slice *rest)
+{
+    return without_quotes(json_take(rest));
+}
+
 /* Take one character, in lower case, skipping underscores and dashes. Returns 0 at the end. */
 static int32_t take_folded(struct slice *rest)
 {

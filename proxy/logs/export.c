@@ -12,8 +12,8 @@ static void add_object(struct json_writer *json, struct slice object)
     for (struct slice rest = json_inside(object); json_peek(&rest);) {
         AUTO_BUF struct buf value = {0};
 
-        json_write_name(json, json_inside(json_take(&rest)));
-        json_unescape(&value, json_inside(json_take(&rest)));
+        json_write_name(json, json_take_string(&rest));
+        json_unescape(&value, json_take_string(&rest));
         json_write_text(json, NULL, buf_slice(&value));
     }
     json_end_object(json);

@@ -38,7 +38,7 @@ struct service {
 struct policy_test {
     struct test_request request;
     bool expects_allow, expects_ask;
-    const struct session_values *session; /* those of its file's tests; or NULL */
+    const struct session_values *session; /* those of its file's tests */
     struct source_location place;
 };
 
@@ -65,6 +65,7 @@ struct policy {
     struct service *unlisted; /* allows, or asks about, the names that no service lists; or NULL */
     bool is_live;             /* it is a live run's, so somebody can be asked */
     struct session_rules session;
+    size_t tenant_width; /* of the patterns that a confined tenant wrote (config/tenant_cost.h) */
     VEC(struct policy_test) tests;
     VEC(struct session_values *) test_sessions;
     VEC(struct source_location) unused_secrets; /* entries of `secrets` that no credential takes */

@@ -44,6 +44,15 @@ bool session_values_add(struct session_values *values, struct slice key, struct 
     return true;
 }
 
+void session_values_fall_back(struct session_values *values, const struct session_values *more)
+{
+    struct error ignored;
+
+    for (struct slice rest = more ? session_values_all(more) : S(""), key, value;
+         session_values_next(&rest, &key, &value);)
+        (void)!session_values_add(values, key, value, &ignored);
+}
+
 struct slice session_values_get(const struct session_values *values, struct slice key)
 {
     struct slice rest = values ? session_values_all(values) : S(""), found, value;

@@ -161,6 +161,7 @@ static bool put_tenant(struct worker_context *context, struct unpacker *in, stru
         return false;
     tenant->generation = generation;
     active_tenants_put(&context->tenants, name, tenant);
+    context->client_limits.has_several_tenants = context->tenants.current.count > 1;
     if (is_reload) {
         dns_server_pin(context);
         note_reload(context,
@@ -200,6 +201,7 @@ static void drop_tenant(struct worker_context *context, struct unpacker *in)
 
     active_tenants_drop(&context->tenants, name);
     tenant_metrics_prune(context);
+    context->client_limits.has_several_tenants = context->tenants.current.count > 1;
     transactions_recheck(context);
 }
 
