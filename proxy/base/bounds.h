@@ -74,11 +74,11 @@
 #define SESSION_CREDENTIALS_MAX 16
 #define SESSION_KEYS_MAX        32
 #define SESSION_VALUES_MAX      384
-#define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
-#define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
-#define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
-#define LABELS_MAX           KIB
-#define METRICS_TENANTS_MAX  1024
+#define DRAIN_MS                (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
+#define DRAIN_LISTEN_MS         5000 /* for balancers to learn that a gateway is stopping */
+#define DRAIN_QUIET_MS          1000 /* with no client heard, before no more are expected */
+#define LABELS_MAX              KIB
+#define METRICS_TENANTS_MAX     1024
 #define ADMIN_CLIENTS_MAX       16
 #define ADMIN_REQUEST_MS        5000
 #define DNS_TCP_IDLE_MS         10000

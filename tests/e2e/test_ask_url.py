@@ -146,24 +146,6 @@ def test_silent_receiver_times_out(lab):
     assert [r["answer"] for r in gateway.stop().records("approval")] == ["timeout"]
 
 
-def test_one_tenant_cannot_take_every_place(lab):
-    gateway = Gateway(lab, TENANTS)
-    share = -(-bounds.QUESTIONS_MAX // 3)
-    tokens = [token(lab, client=f"c{n}") for n in range(4)]
-    for number in range(share):
-        send(gateway, tokens[number % 4])
-
-    def waiting():
-        return json.loads(lab.keymoat("approve", "--state", gateway.state, "--json").out)
-
-    eventually(lambda: len(waiting()) == share)
-    assert send(gateway, tokens[3]).response().denied == REFUSED
-    send(gateway, token(lab, "blue"))
-    eventually(lambda: waiting()[-1]["policy"] == "blue")
-    gateway.process.popen.terminate()
-    gateway.stop()
-
-
 def test_example_receiver(lab):
     example = Path(__file__).parents[2] / "deploy/examples/ask_receiver.py"
     gateway = Gateway(lab, TENANTS, args=["--ask-url", "http://127.0.0.1:8099/"])

@@ -185,8 +185,12 @@ static const char *changes_of_a_replay(size_t count)
     CLEANUP(replay_free) struct replay replay;
 
     replay_start(&replay, policy, &(const struct session_values){0});
-    for (size_t i = 0; i < count; i++)
-        replay_take(&replay, request_to(i, "/"));
+    for (size_t i = 0; i < count; i++) {
+        struct entry entry = *request_to(i, "/");
+
+        entry.run_notes = &(struct run_notes){0};
+        replay_take(&replay, &entry);
+    }
     assert_int_equal(replay.changed, count);
     return replay.changes.count == count ? NULL : "only counted";
 }
