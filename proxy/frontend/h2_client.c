@@ -7,7 +7,7 @@ struct h2_client {
     struct h2_session session;
     struct worker_context *worker;
     struct client_info caller;
-    bool is_going_away;
+    bool is_going_away, has_notice;
 };
 
 static struct h2_client *of_session(struct h2_session *session)
@@ -47,6 +47,15 @@ static void begin_exchange(struct h2_stream *stream, bool ends, const struct fai
                    is_valid ? known_fault : &request.fault);
 }
 
+/* This GOAWAY refuses no stream that is on its way, since clients are bad at sending those again.
+ * The last one follows once the connection is idle. */
+static void give_notice(struct h2_client *client)
+{
+    if (!client->has_notice)
+        nghttp2_submit_shutdown_notice(client->session.nghttp2);
+    client->has_notice = true;
+}
+
 /* nghttp2 opens streams until a GOAWAY has left. That will tell the client to send those again, so
  * they must not be begun; and a second GOAWAY may not take it back (RFC 9113 section 6.8). */
 static void receive_request(struct h2_stream *stream, bool ends)
@@ -58,6 +67,10 @@ static void receive_request(struct h2_stream *stream, bool ends)
         return;
     if (h2_stream_admit(stream))
         begin_exchange(stream, ends, NULL);
+    if (client->worker->draining) {
+        give_notice(client);
+        return;
+    }
     client->is_going_away = context_wants_reconnect(client->worker, &client->caller);
     if (client->is_going_away)
         nghttp2_submit_goaway(session->nghttp2, NGHTTP2_FLAG_NONE, stream->id, NGHTTP2_NO_ERROR,

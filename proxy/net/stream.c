@@ -367,6 +367,7 @@ void stream_set_idle(struct stream *stream)
 {
     stream_set_deadline(stream, CLIENT_IDLE_MS);
     stream->is_idle = true;
+    stream->idle_us = clock_us();
 }
 
 void stream_start_tls(struct stream *stream, SSL *tls)
@@ -448,11 +449,11 @@ bool streams_are_flushed(const struct loop *loop)
 
 void streams_expire_idle(struct loop *loop, unsigned milliseconds)
 {
-    uint64_t latest_us = clock_us() + (CLIENT_IDLE_MS - milliseconds) * UINT64_C(1000);
+    uint64_t latest_us = clock_us() - milliseconds * UINT64_C(1000);
     struct stream *stream;
 
     LIST_FOREACH (stream, &loop->streams, link) {
-        if (stream->is_idle && stream->due_us <= latest_us && !buf_len(&stream->in) &&
+        if (stream->is_idle && stream->idle_us <= latest_us && !buf_len(&stream->in) &&
             is_flushed(stream)) {
             stream->timed_out = true;
             stream_wake(stream);

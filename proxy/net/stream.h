@@ -45,6 +45,7 @@ struct stream {
     struct task task;
     uint64_t sent;            /* How many bytes the socket has taken. */
     uint64_t due_us;          /* The deadline, or 0 for none. */
+    uint64_t idle_us;         /* Since when, if it is idle. */
     uint64_t timer_us;        /* When the deadline's timer will fire, or 0 if it is not set. */
     uint64_t linger_until_us; /* After this, input no longer keeps a closed stream open. */
     bool reading;             /* The socket is watched for input. */

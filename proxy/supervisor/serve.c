@@ -29,7 +29,7 @@ static void drain(struct server *server, enum stage stage)
         poll_timer_start(&server->listen_deadline,
                          MIN(DRAIN_LISTEN_MS, server->options->drain_ms / 2));
     }
-    if (stage >= STAGE_CLOSED && supervisor->worker.has_started)
+    if (stage >= STAGE_CLOSED && supervisor->worker.is_serving)
         fd_close(&supervisor->setup.proxy_port.listener);
     worker_process_drain(&supervisor->worker, stage);
 }

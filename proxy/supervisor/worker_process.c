@@ -160,7 +160,7 @@ static bool replace(struct disk_job *job, struct error *error)
     FOR_EACH (unit, supervisor->units)
         version_release(&unit->installed);
     supervisor->added_rules.sent = 0;
-    worker->has_started = false;
+    worker->has_started = worker->is_serving = false;
     if (!worker_process_spawn(worker, error) || !learn_pid(worker, error))
         return false;
     worker_process_update(worker);

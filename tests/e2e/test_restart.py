@@ -106,9 +106,9 @@ def test_restarts_under_load_refuse_nobody(lab):
     stop = lab.folder("flags") / "stop"
     loads = [lab.spawn("sh", "-c", f"""
         until [ -e {stop} ]; do
-            curl -sS {option} --cacert {gateway.ca_file} -x {gateway.url} -w '%{{http_code}}\\n' \
-                -o /dev/null -d x 'https://{HOST}/[1-5]' || exit
-        done""") for option in ("--http1.1", "--http2")]
+            curl -sS --no-progress-meter {option} --cacert {gateway.ca_file} -x {gateway.url} \
+                -w '%{{http_code}}\\n' -o /dev/null -d x 'https://{HOST}/[1-20]' || exit
+        done""") for option in ("--http1.1", "--http2 --parallel --parallel-max 8")]
     old = []
     for _ in range(2):
         served = len(lab.origin.requests)
