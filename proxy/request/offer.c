@@ -39,7 +39,7 @@ static void on_answer(struct monitor_call *call, bool granted, struct slice answ
 {
     struct offer *offer = CONTAINER_OF(call, struct offer, call);
 
-    if (granted && slice_equal(answer, S("no")))
+    if (granted && slice_starts(answer, S("no\n")))
         decline(offer->worker, mem_strdup(offer->topic));
     else
         offer_end(offer);

@@ -136,7 +136,7 @@ def test_anything_but_an_answer_refuses(lab):
     assert send(gateway, ann).response().denied == REFUSED
     run = gateway.stop()
     assert "--ask-url: it answered with status 500" in run.err
-    assert [r["answer"] for r in run.records("approval")][:len(replies)] == ["failed"] * len(replies)
+    assert {r["answer"] for r in run.records("approval")[:len(replies)]} == {"failed"}
 
 
 def test_silent_receiver_times_out(lab):

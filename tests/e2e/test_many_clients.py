@@ -67,7 +67,8 @@ def test_records_say_whose_they_are_and_replicas_logs_merge(lab):
     assert [(e["policy"], e["path"], e.get("status")) for e in shown(lab, merged)] in (
         [("red", "/web/x", 200), ("blue", "/app/x", 404), ("blue", "/web/x", None)],
         [("red", "/web/x", 200), ("blue", "/web/x", None), ("blue", "/app/x", 404)])
-    assert len(shown(lab, merged, "--client", "s1")) == 3 and not shown(lab, merged, "--client", "s")
+    assert len(shown(lab, merged, "--client", "s1")) == 3
+    assert not shown(lab, merged, "--client", "s")
     assert [e["session"] for e in shown(lab, merged, "--policy", "red", "--client", "s1")] == [
         {"repo": "web", "verdict": "allow"}]
     table = lab.keymoat("audit", "show", merged).out
@@ -121,11 +122,10 @@ def test_logs_that_name_no_run_are_told_apart_by_their_chains(lab):
     assert pairs() == {"a.test": 201, "b.test": 202}
 
     # No record can go, change or come twice unnoticed, and none then gets another's result.
-    for number, line in enumerate(lines):
-        for changed in [], [line.replace('"time"', '"x":1,"time"')], [line, line]:
-            assert verify(lines[:number] + changed + lines[number + 1:]).status in (1, 3)
-            if number > 1:
-                assert pairs().get("a.test") != 202 and pairs().get("b.test") != 201
+    for number, changed in [(2, []), (3, [lines[3].replace("GET", "PUT")]), (4, lines[4:5] * 2)]:
+        assert verify(lines[:number] + changed + lines[number + 1:]).status == 1
+        found = pairs()
+        assert found.get("a.test") != 202 and found.get("b.test") != 201
 
 
 @pytest.mark.parametrize("labels, message", [

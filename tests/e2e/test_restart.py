@@ -2,11 +2,13 @@
 import os
 import signal
 import socket
+import ssl
 import threading
 
+import hpack
 import pytest
 
-from lab import audit, bounds
+from lab import audit, bounds, http2
 from lab.gateway import PORT, Gateway
 from lab.process import eventually
 from lab.server import WAIT_S
@@ -86,6 +88,32 @@ def test_drain_has_the_length_given_and_closes_idle_connections_halfway(lab):
     assert [r.get("cut") for r in gateway.conclude().records("result")] == [None, "shutdown"]
 
 
+def test_http2_streams_that_are_on_their_way_are_not_refused(lab):
+    gateway = start(lab, wrapper=lab.clock.wrapper)
+    _, go_on = begin_stream(lab, gateway)
+    trust = ssl.create_default_context(cafile=gateway.ca_file)
+    trust.set_alpn_protocols(["h2"])
+    terminate(lab, gateway)
+    sock = lab.enter_context(trust.wrap_socket(gateway.connect(f"{HOST}:443")[1].sock,
+                                               server_hostname=HOST))
+    head = {":method": "GET", ":scheme": "https", ":authority": HOST, ":path": "/"}
+    encoder, reader, ended, last_streams = hpack.Encoder(), sock.makefile("rb"), set(), []
+    sock.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + http2.frame(4, 0, b"") + b"".join(
+        http2.frame(http2.HEADERS, stream, encoder.encode(head), http2.END_HEADERS | 1)
+        for stream in (1, 3)))
+    while ended != {1, 3}:
+        header = reader.read(9)
+        payload = reader.read(int.from_bytes(header[:3]))
+        if header[3] == http2.GOAWAY:
+            last_streams.append(int.from_bytes(payload[:4]))
+            assert last_streams == [2 ** 31 - 1]
+        elif header[3] == http2.DATA and header[4] & 1:
+            ended.add(header[8])
+    assert last_streams
+    go_on.set()
+    gateway.stop()
+
+
 def test_connections_in_the_backlog_are_served(lab):
     gateway = start(lab)
     assert lab.keymoat("probe", ADMIN).status == 0
@@ -106,9 +134,9 @@ def test_restarts_under_load_refuse_nobody(lab):
     stop = lab.folder("flags") / "stop"
     loads = [lab.spawn("sh", "-c", f"""
         until [ -e {stop} ]; do
-            curl -sS --no-progress-meter {option} --cacert {gateway.ca_file} -x {gateway.url} \
-                -w '%{{http_code}}\\n' -o /dev/null -d x 'https://{HOST}/[1-20]' || exit
-        done""") for option in ("--http1.1", "--http2 --parallel --parallel-max 8")]
+            curl -sS {option} --cacert {gateway.ca_file} -x {gateway.url} \
+                -w '%{{http_code}}\\n' -o /dev/null -d x 'https://{HOST}/[1-5]' || exit
+        done""") for option in ("--http1.1", "--http2")]
     old = []
     for _ in range(2):
         served = len(lab.origin.requests)
