@@ -138,9 +138,10 @@ static void add_folder(struct units *units, const struct named_policies *named)
 static void add_units(struct units *units, const struct unit_source *source)
 {
     size_t named_count = source->named ? source->named->files.count : 0;
+    bool has_folder = source->named && source->named->folder;
 
+    units->has_folder = has_folder;
     units->are_chosen_by_name = source->demands_tokens;
-    units->has_folder = source->named && source->named->folder;
     if (source->demands_tokens)
         units_add(units, UNIT_TOKENS, NULL);
     if (source->demands_tokens)
@@ -151,8 +152,8 @@ static void add_units(struct units *units, const struct unit_source *source)
         units_add(units, UNIT_TENANT, source->named->files.items[i])->stated_name =
             mem_strdup(source->named->names.items[i]);
     if (named_count == 0)
-        units_add(units, units->has_folder ? UNIT_SETTINGS : UNIT_TENANT, NULL);
-    if (units->has_folder)
+        units_add(units, has_folder ? UNIT_SETTINGS : UNIT_TENANT, NULL);
+    if (has_folder)
         add_folder(units, source->named);
 }
 

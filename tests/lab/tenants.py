@@ -58,7 +58,7 @@ class Tenants:
         with client.sock:
             return client.get(f"http://{API}{path}", self.login(name, *arguments))
 
-    def key_sent(self, name: str, *arguments: object) -> str:
+    def key_sent(self, name: str, *arguments: object) -> str | None:
         """Once the tenant serves, the secret that its request carries."""
         eventually(lambda: self.get(name, "/", *arguments).status == 200)
         return self.lab.origin.last.headers["x-key"]
