@@ -1,7 +1,5 @@
 #include "supervisor/file_watch.h"
 
-#include <errno.h>
-
 #include "base/bounds.h"
 
 struct watched_file {
@@ -36,6 +34,9 @@ static void compare(const struct file_watch *watch, struct unit *unit)
         const struct file_stamp *now =
             &file_of(hash_table_find(&watch->files, slice_of(input->path)))->stamp;
 
+        /* It is said once that --policy-dir is away, and not for each of its files. */
+        if (unit->is_confined && watch->listing.failure && strcmp(input->path, unit->file) == 0)
+            continue;
         has_changed |= memcmp(now, &input->stamp, sizeof(*now)) != 0;
         PACK_VALUE(&stamps, *now);
     }
@@ -47,14 +48,12 @@ static void compare(const struct file_watch *watch, struct unit *unit)
     unit->seen = seen;
 }
 
-/* A hurried look comes too soon to show that any other change has lasted. And while --policy-dir is
- * away, its tenants stay as they are. */
+/* A hurried look comes too soon to show that any other change has lasted. */
 static bool is_comparable(const struct file_watch *watch, const struct unit *unit)
 {
     bool is_new = !unit->good && !unit->latest->error && !unit->seen;
 
-    return !unit->is_loading && (is_new || !watch->is_hurried) &&
-           !(unit->is_confined && watch->listing.failure == ENOENT);
+    return !unit->is_loading && (is_new || !watch->is_hurried);
 }
 
 static bool on_looked(struct disk_job *job, struct error *error)

@@ -147,7 +147,8 @@ bool units_accept(struct units *units, struct unit *unit, struct version *versio
 
 static bool is_outdated_by(const struct unit *unit, const struct unit *newer)
 {
-    return unit->file && unit->good && unit->latest->error && newer->file && newer->good &&
+    return unit->file && unit->good && unit->latest->error &&
+           (newer->file || newer->kind == UNIT_SETTINGS) && newer->good &&
            newer->good->generation > unit->good->generation &&
            inputs_disagree(&unit->good->inputs, &newer->good->inputs);
 }

@@ -137,6 +137,12 @@ def test_operators_file_applies_to_all_and_must_load(lab):
     assert (tenants.get("a").status, tenants.get("a", "/admin").status) == (200, 403)
     lab.write(gateway.policies[0], json.dumps(fence).replace("admin", "root"))
     eventually(lambda: tenants.get("a", "/root").status == 403)
+
+    # A tenant cannot keep an older version of that file by breaking its own.
+    tenants.add("a", "services: [")
+    eventually(lambda: "is kept for a" in tenants.said())
+    lab.write(gateway.policies[0], json.dumps(fence))
+    eventually(lambda: tenants.get("a", "/admin").status == 407)
     gateway.stop()
 
     listen = "serve", "--listen", "127.0.0.1:3128"
