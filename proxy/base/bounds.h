@@ -405,7 +405,8 @@
 
 /* The store */
 #define STORE_POLL_MS       250 /* for revocations, and between attempts to connect */
-#define STORE_CONNECT_MS    5000
+#define STORE_CONNECT_MS    3000
+#define STORE_FOLDER_MS     30000 /* the supervisor's disk may be slow */
 #define STORE_REPLY_MAX     MIB
 #define STORE_BATCH_SIZE    (64 * KIB)  /* of lines that are read or written back at a time */
 #define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */

@@ -162,8 +162,13 @@ static void serve_page(struct proxy_conn *proxy_conn, const struct client_info *
 {
     const struct tenant *tenant = context_find_tenant(proxy_conn->worker, caller)->tenant;
     struct http_field type = {.name = S("Content-Type")};
+    const struct failure *doubt = worker_store_objection(&proxy_conn->worker->store);
     AUTO_BUF struct buf page = {0};
 
+    if (doubt) {
+        refuse_request(proxy_conn, caller, request, doubt);
+        return;
+    }
     if ((!slice_equal(request->method, S("GET")) && !slice_equal(request->method, S("HEAD"))) ||
         !client_config_write_page(&page, &type.value, request->target, tenant,
                                   buf_slice(&proxy_conn->proxy_port->setting->root))) {

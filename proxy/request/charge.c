@@ -165,14 +165,12 @@ static enum step_outcome pay_up_to(struct transaction *transaction, uint64_t tot
     struct debits debits = {0};
 
     charges->bytes += due;
-    if (charges->bill) {
-        uint64_t covered = MIN(due, charges->bill->credit);
-
-        charges->bill->credit -= covered;
-        due -= covered;
-    }
     if (due == 0)
         return STEP_DONE;
+    if (charges->bill && charges->bill->credit >= due) {
+        charges->bill->credit -= due;
+        return STEP_DONE;
+    }
     FOR_EACH (service, transaction->decision.listing) {
         if (!(*service)->budgets[BUDGET_UPLOAD].text)
             continue;

@@ -198,8 +198,11 @@ static struct payment pay(const struct budget_table *table, const struct debits 
         if (accounts[i].place.index == PLACES)
             return (struct payment){PAYMENT_NO_ROOM, .index = i};
 
+        uint64_t newest = accounts[i].spending.newest;
         uint64_t wait_ms = spending_wait(&accounts[i].spending, &debit->budget, debit->amount, now);
 
+        if (accounts[i].spending.newest < newest) /* the clock has been set back */
+            save_account(table, &accounts[i]);
         if (wait_ms)
             return (struct payment){PAYMENT_OVER, .index = i, .wait_ms = wait_ms};
         spending_add(&accounts[i].spending, debit->amount);

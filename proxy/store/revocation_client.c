@@ -31,6 +31,7 @@ static void on_answer(struct redis_call *call, const struct redis_reply *reply, 
 
 static bool await_answer(struct client *client)
 {
+    loop_run_tasks(&client->loop);
     while (!client->is_answered)
         if (!loop_turn(&client->loop))
             return error_errno(&client->problem, "the event loop failed");
@@ -63,7 +64,6 @@ static bool ask(struct client *client, const char *request)
     if (redis_problem(client->redis))
         return error_set(&client->problem, "%s", redis_problem(client->redis));
     redis_run(client->redis, &client->call, 0, 0, slice_of(request));
-    loop_run_tasks(&client->loop);
     return await_answer(client);
 }
 

@@ -17,7 +17,7 @@ local ORDER = 'keymoat:revoked:order' -- The names, sorted by the change that la
 local REMOVAL = 'keymoat:revoked:removal' -- The names, sorted by when they are to be removed.
 
 local SLOTS = 60 -- BUDGET_SLOTS
-local CLOSED_MS = 2000 -- Every replica that is up connects again well within this.
+local CLOSED_MS = 3500 -- In STORE_CONNECT_MS and STORE_POLL_MS, every replica has tried to connect.
 local GRACE_S = 300 -- A lapsed entry stays for replicas that are yet to read it, or whose clock is slow.
 local BATCH = 1000
 

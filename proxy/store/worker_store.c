@@ -18,13 +18,18 @@ static void announce(const struct worker_store *store, const char *problem)
         print_line(PRINT_NOTICE, "the store %s is available again", name);
 }
 
-static void end_poll(struct worker_store *store, const char *problem)
+static void set_problem(struct worker_store *store, const char *problem)
 {
     announce(store, problem);
     error_set(&store->problem, "%s", problem);
-    timer_start(&store->poll_timer, STORE_POLL_MS);
     if (store->started && !store->loop->stopping)
         STEAL(store->started)(store);
+}
+
+static void end_poll(struct worker_store *store, const char *problem)
+{
+    set_problem(store, problem);
+    timer_start(&store->poll_timer, STORE_POLL_MS);
 }
 
 const struct failure *worker_store_objection(const struct worker_store *store)
@@ -112,7 +117,7 @@ static void poll_file(struct worker_store *store)
 
     store->file_poll.answered = on_file_read;
     monitor_call_send(&store->file_poll, store->loop, store->monitor_fd, MONITOR_CALL_REVOCATIONS,
-                      slice_of(question), GATE_CALL_MS);
+                      slice_of(question), store->started ? STORE_CONNECT_MS : STORE_FOLDER_MS);
 }
 
 /* A store. */
@@ -197,6 +202,7 @@ static void on_restored(struct redis_call *call, UNUSED const struct redis_reply
 
 static void start_restoring(struct worker_store *store, uint64_t epoch)
 {
+    set_problem(store, STORE_CLOSED);
     store->losses++;
     store->restore.epoch = epoch;
     store->restore.cursor = 0;

@@ -72,13 +72,19 @@ static void open_frontends(struct worker *worker)
         open_frontend(worker, admin_frontend(&setup->admin));
 }
 
-/* Until the revocations are known, connections wait in their listeners' backlogs. */
+static void acknowledge(struct worker *worker, enum order_type type)
+{
+    send(event_get_fd(&worker->orders), &(char){(char)type}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Until the revocations are known, connections wait in their listeners' backlogs, and a server that
+ * this one replaces goes on serving. */
 static void on_store_started(struct worker_store *store)
 {
     struct worker *worker = CONTAINER_OF(store, struct worker, context.store);
 
-    if (!worker->context.draining)
-        open_frontends(worker);
+    open_frontends(worker);
+    acknowledge(worker, ORDER_START);
 }
 
 static void on_revoked(struct worker_store *store)
@@ -273,7 +279,8 @@ static void on_order(evutil_socket_t orders, UNUSED short what, void *argument)
     if (progress == MESSAGE_BROKEN) {
         worker->context.loop.stopping = true;
     } else if (carry_out(worker, &error)) {
-        send(orders, &worker->order.type, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (worker->order.type != ORDER_START)
+            acknowledge(worker, (enum order_type)worker->order.type);
     } else {
         error_set(&worker->failure, "the worker cannot carry out an order: %s", error.text);
         worker->context.loop.stopping = true;

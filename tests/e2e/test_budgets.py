@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from lab import bounds, http1, http2, origin
+from lab import http1, http2, origin
 from lab.process import eventually
 from lab.server import WAIT_S
 
@@ -61,17 +61,11 @@ def test_spending_outlives_the_worker(lab):
     assert box.get(API).status == 200 and len(lab.origin.requests) == 3
 
 
-def test_budget_that_there_is_no_room_to_count_refuses(lab):
-    per_host = bounds.SERVICES_PER_HOST_MAX
-    hosts = bounds.BUDGET_ACCOUNTS_MAX // (2 * per_host)
-    box = lab.start(policy="services:\n" + "".join(
-        f"  s{n}: {{hosts: ['http://{n // per_host}.test'], allow: all, "
-        "budget: {requests: 9, upload: 9}}\n" for n in range(hosts * per_host + 1)))
-    for n in range(hosts):
-        assert box.request("PUT", f"http://{n}.test/", body=b"x").status == 200
-    refused = box.get(f"http://{hosts}.test/")
-    assert refused.denied == OVER and f"than {bounds.BUDGET_ACCOUNTS_MAX} budgets" in refused.text
-    assert len(lab.origin.requests) == hosts and box.get("http://0.test/").status == 200
+def test_each_run_has_its_budgets_to_itself(lab):
+    script = f"for i in 1 2; do curl -sw '%{{http_code}} ' -o /dev/null {API}; done"
+    for _ in range(2):
+        assert lab.run(script, policy=policy("{requests: 1/day, per: client}")).out == "200 429 "
+    assert not (lab.state / "budgets").exists()
 
 
 def test_denied_request_costs_nothing(lab):
@@ -144,3 +138,10 @@ def test_tunnel_counts_as_a_request_and_is_cut_at_its_upload(lab):
 def test_bad_amount_is_refused_with_an_example(lab, budget):
     result = lab.keymoat("check", "-p", lab.write("p.yaml", policy(budget)))
     assert result.status == 2 and "p.yaml:3:" in result.err and "such as" in result.err
+
+
+@pytest.mark.parametrize("budget, complaint", [("{requests: 1, per: user}", "client or policy"),
+                                               ("{per: client}", "needs 'requests' or 'upload'")])
+def test_bad_per_is_refused(lab, budget, complaint):
+    result = lab.keymoat("check", "-p", lab.write("p.yaml", policy(budget)))
+    assert result.status == 2 and "p.yaml:3:" in result.err and complaint in result.err
