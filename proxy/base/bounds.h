@@ -71,6 +71,7 @@
 #define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
 #define CALLER_NAME_MAX      64
 #define CLIENT_NAME_MAX      255
+#define SESSION_KEYS_MAX     32
 #define SESSION_VALUES_MAX   384
 #define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
 #define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
@@ -99,8 +100,31 @@
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
-#define TOKEN_MAX  (16 * KIB)
-#define TOKEN_TEXT "16 KiB"
+#define TOKEN_MAX          (16 * KIB)
+#define TOKEN_TEXT         "16 KiB"
+#define TOKEN_KEYS_MAX     4
+#define ADMIT_ENTRIES_MAX  1024
+#define JWT_SKEW_S         60 /* by which an issuer's clock may be ahead */
+#define JWT_KEYS_TRIED_MAX 4
+#define JWT_CACHE_MAX      16384
+#define JWK_RSA_BITS_MIN   2048
+#define JWK_RSA_BITS_MAX   8192
+#define JWKS_MAX           (96 * KIB)
+#define JWKS_KEYS_MAX      100
+#define JWKS_URLS_MAX      32
+#define JWKS_FETCH_MS      4000  /* two of them fit in PROXY_PORT_REQUEST_MS */
+#define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
+#define JWKS_REFRESH_MS    (5 * 60 * 1000)
+#define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
+#define JWKS_STALE_MS_TEXT "24 h"
+
+/* Sessions' secrets */
+#define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
+#define SESSION_IDLE_MS       (5 * 60 * 1000)
+#define SESSION_SWEEP_MS      10000
+#define SESSION_FILE_FRESH_MS 60000 /* while its folder is watched, and shows no change */
+#define SESSION_WATCHES_MAX   4096
+#define SESSION_READS_MAX     64 /* that the supervisor is asked for at once */
 
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)

@@ -1,6 +1,7 @@
 /* keymoat check: validate a policy, run its tests, and warn of what is risky. Reads no secret. */
 #include <stdio.h>
 
+#include "auth/admit.h"
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
@@ -32,7 +33,7 @@ static bool passes(const struct policy *policy, const struct policy_test *test)
 {
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     return strcmp(verdict_word(&run.verdict), expectation(test)) == 0;
 }
 
@@ -42,7 +43,7 @@ static void print_failure(const struct policy *policy, const struct policy_test 
     const struct verdict *verdict = &run.verdict;
     AUTO_BUF struct buf text = {0};
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     test_request_add_text(&text, &test->request);
     buf_format(&text, " should be %s, but ",
                test->expects_allow ? "allowed"
@@ -95,7 +96,7 @@ static void write_failure(struct json_writer *json, const struct policy *policy,
 {
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     json_begin_object(json, NULL);
     write_location_members(json, test->place);
     json_write_string(json, "expected", expectation(test));
@@ -174,8 +175,10 @@ static int check(const struct arguments *arguments)
     }
 
     AUTO_CONFIG struct config *config = project_policy_load(arguments, &arguments->policy, &error);
+    AUTO_BUF struct buf unused = {0};
 
-    if (!config || !has_subject(&arguments->policy, config, &error))
+    if (!config || !has_subject(&arguments->policy, config, &error) ||
+        !admit_read(&config->server.admit, NULL, &unused, &error))
         return refuse(arguments, &error);
 
     const struct policy *policy = config->policy;

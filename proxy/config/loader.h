@@ -6,6 +6,7 @@
  *     implicit.c         passes over what the defaults and the project say of absent things
  *     package_presets.c  fills in those presets, with what registry/ finds in the user's settings
  *     secret_sources.c   looks at the programs and files that give secrets
+ *     session_*.c        check where {session:KEY} stands, and the paths that it makes
  *
  * Compiling is pure:
  *     compile.c          reads the bundle's rules, and indexes them
@@ -66,6 +67,13 @@ struct named_file {
     struct source_location place;
 };
 
+/* An entry of `secrets`. */
+struct named_secret {
+    const struct node *name;
+    const struct bundle_document *document;
+    bool is_used;
+};
+
 struct loader {
     struct policy *policy;
     struct bundle *bundle;
@@ -78,7 +86,8 @@ struct loader {
     const struct source *source; /* of `document` */
     VEC(struct source) seen;     /* only for telling whether a source is new */
     struct source_location dns_pool_place;
-    VEC(struct setting) settings; /* one for each variable that the policy sets */
+    VEC(struct setting) settings;                 /* one for each variable that the policy sets */
+    VEC(struct source_location) first_references; /* one for each of the bundle's session keys */
     VEC(struct package_request) packages;
     bool packages_are_alone; /* they are all that the command line asks for */
     bool is_implicit;        /* what is being read was not named on the command line */
@@ -90,6 +99,7 @@ struct loader {
     /* For compiling. */
     struct hash_table drafts; /* by name */
     struct route upstream;
+    VEC(struct named_secret) secrets;
 
     /* What compiling leaves for resolving to look at. */
     VEC(struct named_file) ca_files;
@@ -155,6 +165,9 @@ struct draft *loader_draft(struct loader *loader, struct slice name, struct sour
 /* Report that there is no service `name` to `verb`, and suggest one. Returns false. */
 bool loader_no_such_service(struct loader *loader, struct slice name, struct source_location place,
                             const char *verb);
+
+/* Give every credential the sources that `secrets` names for it. */
+MUST_USE bool loader_apply_secrets(struct loader *loader);
 
 /* --secret, --allow, and each document's `allow`, which may name any service. */
 MUST_USE bool loader_add_options(struct loader *loader);

@@ -1,6 +1,8 @@
 #include "ipc/monitor_call.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -79,7 +81,23 @@ bool monitor_call_answer(int asker, bool granted, struct slice answer)
     return post(asker, granted ? '+' : '-', answer, -1);
 }
 
-void monitor_call_grant_descriptor(int asker, int fd)
+void monitor_call_grant_descriptor(int asker, struct slice answer, int fd)
 {
-    post(asker, '+', S(""), fd);
+    post(asker, '+', answer, fd);
+}
+
+static void *exit_on_hang_up(void *asker)
+{
+    while (poll(&(struct pollfd){.fd = *(const int *)asker}, 1, -1) != 1)
+        continue;
+    _exit(EXIT_SUCCESS);
+}
+
+bool monitor_call_exit_on_hang_up(int asker)
+{
+    static int watched;
+    pthread_t thread;
+
+    watched = asker;
+    return pthread_create(&thread, NULL, exit_on_hang_up, &watched) == 0;
 }

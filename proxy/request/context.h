@@ -22,6 +22,7 @@ struct worker_context {
     struct audit_batch audit_batch;
     struct counters *counters;
     struct client_auth client_auth;
+    LIST_HEAD(, proxy_conn) awaiting_keys;
     SSL_CTX *gateway_tls;                  /* for the proxy port; or NULL */
     struct remote_forward *remote_forward; /* under --remote; or NULL */
     const struct policy *listed_hosts;     /* under --remote, the gateway's hosts */
@@ -44,13 +45,32 @@ struct worker_context {
     bool draining; /* what is under way may finish, and clients are asked to go elsewhere */
 };
 
-/* The active tenant that judges this caller now, or NULL if it has been removed. */
+/* The active tenant that judges this caller now, or NULL if it has been removed or does not take
+ * the caller's token. */
 static inline struct active_tenant *context_find_tenant(const struct worker_context *worker,
                                                         const struct client_info *caller)
 {
     if (client_auth_refusal(&worker->client_auth, caller))
         return NULL;
-    return active_tenants_find(&worker->tenants, caller->policy);
+
+    struct active_tenant *active = active_tenants_find(&worker->tenants, caller->policy);
+
+    return active && !session_rules_check(&active->tenant->policy->session, &caller->session)
+               ? active
+               : NULL;
+}
+
+/* Why there is none. It lasts until the loop's next turn. */
+static inline const char *context_refusal(const struct worker_context *worker,
+                                          const struct client_info *caller)
+{
+    const char *refusal = client_auth_refusal(&worker->client_auth, caller);
+    const struct active_tenant *active = active_tenants_find(&worker->tenants, caller->policy);
+
+    if (refusal)
+        return refusal;
+    return active ? session_rules_check(&active->tenant->policy->session, &caller->session)
+                  : "its token is for a policy that is not served here";
 }
 
 /* Whether this caller would do better on a new connection. */

@@ -4,6 +4,7 @@
 #include "auth/gateway_cert.h"
 #include "creds/binding.h"
 #include "frontend/client_config.h"
+#include "supervisor/admit_unit.h"
 
 /* The first client to log in would decide whose account the others work in. */
 static bool check_no_login(const struct tenant *tenant, struct error *error)
@@ -25,7 +26,8 @@ static struct tenant *load_tenant(const char *file, const struct unit_source *so
         source->named ? named_policies_load(source->named, file, options, error)
                       : config_load(options, error);
 
-    if (!config)
+    if (!config ||
+        (!source->demands_tokens && !session_rules_need_no_token(&config->policy->session, error)))
         return NULL;
     if (source->demands_tokens && !token_is_name(slice_of(config->policy->name))) {
         error_set(error, "no token can name the policy '%s': its 'name' takes " TOKEN_NAME_RULE,
@@ -53,6 +55,8 @@ static bool load(const struct unit *unit, const struct unit_source *source,
     case UNIT_TOKENS:
         return client_auth_read(source->identity_folder, &version->inputs, &version->for_worker,
                                 error);
+    case UNIT_ADMIT:
+        return admit_unit_load(unit, source, version, error);
     case UNIT_CERTIFICATE:
         return gateway_cert_read(source->certificate, source->key, &version->inputs,
                                  &version->for_worker, error);
@@ -76,6 +80,9 @@ struct version *unit_load(const struct unit *unit, const struct unit_source *sou
 
     options.inputs = &version->inputs;
     options.answers = answers;
+    options.admit = !source->named           ? ADMIT_WITH_REST
+                    : source->demands_tokens ? ADMIT_SKIPPED
+                                             : ADMIT_REFUSED;
     *tenant = NULL;
     if (!load(unit, source, &options, version, tenant, &error))
         version->error = mem_strdup(error.text);
@@ -90,6 +97,8 @@ static void add_units(struct units *units, const struct unit_source *source)
     units->are_chosen_by_name = source->demands_tokens;
     if (source->demands_tokens)
         units_add(units, UNIT_TOKENS, NULL);
+    if (source->demands_tokens)
+        units_add(units, UNIT_ADMIT, NULL);
     if (source->certificate)
         units_add(units, UNIT_CERTIFICATE, NULL);
     for (size_t i = 0; i < named_count; i++)
