@@ -1,47 +1,6 @@
 #include "auth/client_auth.h"
 
-#include <errno.h>
-
 #include "base/encode.h"
-
-static bool add_revocation(struct client_auth *auth, struct slice line)
-{
-    struct token token;
-
-    if (token_claims(line, &token))
-        strings_add(&auth->revoked_ids, token.id);
-    else if (token_is_id(line))
-        VEC_PUSH(auth->revoked_ids, slice_dup(line));
-    else if (slice_skip(&line, S("client ")) && token_is_client(slice_trim(line)))
-        VEC_PUSH(auth->revoked_clients, slice_dup(slice_trim(line)));
-    else
-        return false;
-    return true;
-}
-
-static bool read_revocations(struct client_auth *auth, const char *path, struct inputs *inputs,
-                             struct error *error)
-{
-    AUTO_BUF struct buf file = {0};
-
-    if (!inputs_read(inputs, path, REVOKED_FILE_MAX, &file, error))
-        return errno == ENOENT;
-
-    struct slice rest = buf_slice(&file), line;
-
-    slice_skip(&rest, S("\xef\xbb\xbf"));
-    for (unsigned number = 1; rest.len; number++) {
-        slice_split(&rest, '\n', &line);
-        line.len -= slice_ends(line, S("\r"));
-        line = slice_trim(slice_take(&line, slice_find(line, '#')));
-        if (line.len && !add_revocation(auth, line))
-            return error_set(error, "%s:%u: expected a token, a token's id, or 'client NAME'", path,
-                             number);
-    }
-    strings_sort(&auth->revoked_ids);
-    strings_sort(&auth->revoked_clients);
-    return true;
-}
 
 bool client_auth_read(const char *identity_folder, struct inputs *inputs, struct buf *packed,
                       struct error *error)
@@ -51,10 +10,9 @@ bool client_auth_read(const char *identity_folder, struct inputs *inputs, struct
     CLEANUP(client_auth_clear) struct client_auth auth = {0};
 
     if (!keyfile_create(key, error) || !token_keys_read(inputs, key, &auth.keys, error) ||
-        !read_revocations(&auth, revoked, inputs, error))
+        !revoked_file_read(&auth.revoked, revoked, inputs, error))
         return false;
-    pack_strings(packed, &auth.revoked_ids);
-    pack_strings(packed, &auth.revoked_clients);
+    revoked_file_pack(packed, &auth.revoked);
     PACK_VALUE(packed, auth.keys);
     return true;
 }
@@ -63,11 +21,9 @@ bool client_auth_unpack(struct client_auth *auth, struct slice packed)
 {
     struct unpacker in = {.rest = packed};
 
-    strings_free(&auth->revoked_ids);
-    strings_free(&auth->revoked_clients);
+    revoked_file_clear(&auth->revoked);
     auth->demands_tokens = true;
-    unpack_strings(&in, &auth->revoked_ids);
-    unpack_strings(&in, &auth->revoked_clients);
+    revoked_file_unpack(&in, &auth->revoked);
     UNPACK_VALUE(&in, auth->keys);
     if (!unpack_expect(&in, auth->keys.count <= TOKEN_KEYS_MAX))
         return false;
@@ -81,8 +37,7 @@ void client_auth_clear(struct client_auth *auth)
 {
     token_keys_wipe(&auth->keys);
     admit_clear(&auth->admit);
-    strings_free(&auth->revoked_ids);
-    strings_free(&auth->revoked_clients);
+    revoked_file_clear(&auth->revoked);
     *auth = (struct client_auth){0};
 }
 
@@ -146,7 +101,6 @@ const char *client_auth_identify(struct client_auth *auth, struct slice credenti
     memcpy(caller->pass.id, token.id, sizeof(caller->pass.id));
     caller->session = token.session;
     caller->pass.expiry = token.expiry;
-    caller->pass.issued = token.issued;
     return client_auth_refusal(auth, caller);
 }
 
@@ -156,9 +110,7 @@ const char *client_auth_refusal(const struct client_auth *auth, const struct cli
         return NULL;
     if (time(NULL) >= caller->pass.expiry)
         return "its token has expired";
-    if (!vouches(auth, caller->pass.voucher) ||
-        strings_search(&auth->revoked_ids, caller->pass.id) ||
-        strings_search(&auth->revoked_clients, caller->client) ||
+    if (!vouches(auth, caller->pass.voucher) || revoked_file_covers(&auth->revoked, caller) ||
         revocations_cover(auth->revocations, caller, time(NULL)))
         return "its token has been revoked";
     return NULL;

@@ -3,9 +3,8 @@
 
 #include "auth/admit.h"
 #include "auth/revocations.h"
+#include "auth/revoked_file.h"
 #include "auth/token_keys.h"
-
-#define REVOKED_FILE "revoked"
 
 /* Zeroed, it lets anyone in. */
 struct client_auth {
@@ -13,8 +12,8 @@ struct client_auth {
     struct token_keys keys;
     uint64_t key_hashes[TOKEN_KEYS_MAX]; /* they show whether a token's key is still there */
     struct admit admit;                  /* it is loaded apart from the rest */
-    struct strings revoked_ids, revoked_clients; /* sorted */
-    const struct revocations *revocations;       /* by `keymoat revoke`; a worker lends them */
+    struct revoked_file revoked;
+    const struct revocations *revocations; /* by `keymoat revoke`; a worker lends them */
 };
 
 /* In the supervisor: read the key, which is made on first use, and the list, and pack them. */

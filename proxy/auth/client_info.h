@@ -24,7 +24,6 @@ struct client_info {
     struct {
         char id[TOKEN_ID_DIGITS + 1];
         time_t expiry;
-        time_t issued;    /* 0 if the token does not say */
         uint64_t voucher; /* stands for the key that signed it, and any entry of `admit` */
     } pass;
 };

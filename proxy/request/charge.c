@@ -13,8 +13,11 @@ void charge_cancel(struct transaction *transaction)
 static struct debit debit_for(const struct transaction *transaction, const struct service *service,
                               enum budget_kind kind)
 {
-    return debit_prepare(transaction->active->tenant->policy->name, service, kind,
-                         &transaction->caller);
+    const struct client_info *caller = &transaction->caller;
+
+    return debit_prepare(caller->policy[0] ? caller->policy
+                                           : transaction->active->tenant->policy->name,
+                         service, kind, caller);
 }
 
 void charge_remember(struct transaction *transaction)

@@ -227,18 +227,17 @@ bool budget_table_charge(const struct budget_table *table, const struct debits *
 
 /* The copy of a store's accounts. */
 
-bool budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total)
+void budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total)
 {
     struct account account;
 
     if (!set_lock(table, F_WRLCK))
-        return false;
+        return;
     if (open_account(table, debit, now_ms(table), &account) && account.place.index != PLACES) {
         spending_set(&account.spending, debit->slot, total);
         save_account(table, &account);
     }
     set_lock(table, F_UNLCK);
-    return true;
 }
 
 static void export_account(const struct label *label, const struct spending *spending, uint64_t now,

@@ -20,14 +20,12 @@ struct budget_table {
 MUST_USE bool budget_table_open(struct budget_table *table, const char *state_folder,
                                 struct error *error);
 
-/* These two are atomic. They return false, having done nothing, if another process is using the
- * table at that moment. */
-
+/* False, with nothing done, if another process is using the table at that moment. */
 MUST_USE bool budget_table_charge(const struct budget_table *table, const struct debits *debits,
                                   struct payment *payment);
 
-/* Note that a store has `total` in the debit's slot. */
-bool budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total);
+/* Note that a store has `total` in the debit's slot, unless the table is in use or full. */
+void budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total);
 
 /* For writing the copy back. Append a line for each account of the next part of the table:
  *

@@ -100,6 +100,10 @@ static void on_file_read(struct monitor_call *call, bool granted, struct slice a
     struct worker_store *store = CONTAINER_OF(call, struct worker_store, file_poll);
     uint64_t epoch;
 
+    if (call->timed_out && store->heard_us) {
+        timer_start(&store->poll_timer, 0);
+        return;
+    }
     if (!granted || !redis_take_number(&answer, &epoch)) {
         end_poll(store, granted ? REDIS_GARBLED : answer.ptr);
         return;

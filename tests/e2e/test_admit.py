@@ -174,7 +174,9 @@ def test_second_signature_does_not_escape_a_revocation(lab):
     assert objection(gateway, token) == objection(gateway, twin) == ""
     gateway.change(identity_of(lab) / "revoked", token)
     assert "revoked" in objection(gateway, token) and "revoked" in objection(gateway, twin)
-    assert objection(gateway, key.sign(jti="other")) == ""
+    assert objection(gateway, other := key.sign(jti="other")) == ""
+    assert lab.keymoat("revoke", "--state", gateway.state, other).status == 0
+    eventually(lambda: "revoked" in objection(gateway, other))
 
 
 def test_removing_a_key_or_an_entry_cuts_only_its_sessions(lab):

@@ -3,10 +3,11 @@
  *
  * Seeds: tests/unit/base/ tests/unit/policy/ tests/e2e/test_networks tests/e2e/test_rules
  * Words: proxy/base/endpoint proxy/base/date proxy/policy/path proxy/policy/glob
- * proxy/net/parent_proxy
+ * proxy/net/parent_proxy proxy/store/settings
  */
 #include <arpa/inet.h>
 
+#include "auth/revocations.h"
 #include "auth/token.h"
 #include "base/date.h"
 #include "base/encode.h"
@@ -14,6 +15,7 @@
 #include "policy/glob.h"
 #include "policy/path.h"
 #include "policy/test_request.h"
+#include "store/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct error error;
@@ -110,6 +112,23 @@ static void try_token(struct slice text)
     CHECK(token_verify(text, &key, &again) == slice_equal(text, buf_slice(&genuine)));
 }
 
+static void try_store(struct slice text)
+{
+    CLEANUP(store_settings_free) struct store_settings settings = {0}, named = {0};
+    CLEANUP(revocations_free) struct revocations revocations = {0}, again = {0};
+    AUTO_BUF struct buf first = {0}, second = {0};
+
+    if (store_url_parse(text, &settings, &error) && slice_find(text, '\0') == text.len) {
+        CHECK(store_url_parse(slice_of(settings.name), &named, &error));
+        CHECK(named.database == settings.database && !buf_len(&named.password));
+    }
+    (void)!revocations_apply(&revocations, text, 1);
+    revocations_write(&first, &revocations);
+    CHECK(revocations_apply(&again, buf_slice(&first), 1));
+    revocations_write(&second, &again);
+    CHECK(same(&first, &second));
+}
+
 static void try_date(struct slice text)
 {
     char written[64];
@@ -152,6 +171,7 @@ FUZZ(input)
     try_glob(input);
     try_proxy_settings(input);
     try_token(input);
+    try_store(input);
     try_date(input);
     try_encoding(input, encode_base64, decode_base64);
     try_encoding(input, encode_base64url, decode_base64url);
