@@ -20,21 +20,25 @@ static struct debit debit_for(const struct transaction *transaction, const struc
                          service, kind, caller);
 }
 
-void charge_remember(struct transaction *transaction)
-{
-    charge_cancel(transaction);
-    FOR_EACH (service, transaction->decision.listing)
-        for (enum budget_kind kind = 0; kind < BUDGET_KIND_COUNT; kind++)
-            if ((*service)->budgets[kind].text)
-                VEC_PUSH(transaction->charges.accounts, debit_for(transaction, *service, kind).id);
-}
-
 static bool has_paid(const struct charges *charges, struct account_id id)
 {
     FOR_EACH (account, charges->accounts)
         if (account_id_equal(*account, id))
             return true;
     return false;
+}
+
+void charge_remember(struct transaction *transaction)
+{
+    charge_cancel(transaction);
+    FOR_EACH (service, transaction->decision.listing) {
+        for (enum budget_kind kind = 0; kind < BUDGET_KIND_COUNT; kind++) {
+            struct account_id id = debit_for(transaction, *service, kind).id;
+
+            if ((*service)->budgets[kind].text && !has_paid(&transaction->charges, id))
+                VEC_PUSH(transaction->charges.accounts, id);
+        }
+    }
 }
 
 /* Bills. */

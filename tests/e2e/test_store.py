@@ -311,7 +311,7 @@ def test_store_that_is_killed_under_load_and_comes_back_empty_loses_nothing(lab)
     gateways = replicas(lab, store, policy(f"{{requests: {amount}/day}}"))
     token, revoked = mint(lab, "a"), mint(lab, "a")
     revoke(lab, "--store", store.url, revoked)
-    eventually(lambda: all(get(gateway, revoked) == REVOKED for gateway in gateways))
+    eventually(lambda: all(get(gateway, revoked, FREE) == REVOKED for gateway in gateways))
     _, finish = begin_stream(lab, gateways[0], token)
     seen = []
 
