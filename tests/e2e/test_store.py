@@ -288,17 +288,17 @@ def test_tunnel_sends_all_that_is_paid_for_and_then_its_end(lab):
   db: {hosts: ['tcp://db.example.test:5432'], allow: all, budget: {upload: 60000}}"""), count=1)
     token, data = mint(lab, "a"), os.urandom(40000)
 
-    def send():
+    def send(data):
         _, client = gateway.connect("db.example.test:5432", basic(token))
         client.send(data)
         return client, lab.enter_context(listener.accept()[0])
 
-    client, server = send()
+    client, server = send(data)
     with contextlib.suppress(OSError):  # it sends close_notify, and need not wait for the answer
         client.sock.setblocking(False)
         client.sock.unwrap()
     assert server.makefile("rb").read() == data
-    client, server = send()
+    client, server = send(data[:20001])
     received = b""
     with pytest.raises(ConnectionError):
         while piece := server.recv(65536):
