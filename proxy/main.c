@@ -59,6 +59,7 @@ static const struct group {
     GROUP("Serve containers and other machines",
           &command_serve,
           &command_gate,
+          &command_connect,
           &command_token,
           &command_env,
           &command_probe),

@@ -93,6 +93,8 @@
 #define TOKEN_TTL_MS                   (UINT64_C(3600) * 1000) /* by default */
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
+#define REMOTE_PATIENCE_MS             10000 /* for which a client goes on trying */
+#define REMOTE_TOKEN_MAX               (16 * KIB)
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Lookups at a forge */
@@ -343,6 +345,10 @@
 
 /* The proxy port of a gateway, and its remote clients */
 #define PROXY_PORT_EXPIRY_CHECK_MS 1000
+#define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
+#define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
+#define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
+#define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 
 /* Policies */

@@ -30,6 +30,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self;
+    bool any_user;
     bool follow, denied;
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
@@ -74,6 +75,7 @@ extern const struct command command_init;
 extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;
+extern const struct command command_connect;
 extern const struct command command_token;
 extern const struct command command_probe;
 extern const struct command command_env;

@@ -1,5 +1,7 @@
 #include "frontend/remote_client.h"
 
+#include <openssl/x509.h>
+
 #include "ca/trust.h"
 #include "config/bundle.h"
 #include "frontend/proxy_port.h"
@@ -22,16 +24,38 @@ void remote_call_cancel(struct remote_call *call)
         stream_abort(STEAL(call->stream));
 }
 
-/* Nothing of the workload's has been sent yet, so trying again is always safe. */
+static void pause_for(struct remote_call *call, unsigned milliseconds)
+{
+    call->is_pausing = true;
+    timer_start(&call->deadline, milliseconds);
+}
+
+/* Nothing of the workload's has been sent yet, so trying again is always safe. No wait mends a
+ * certificate. Pauses vary, so that a gateway which is back is not met by all its clients at once.
+ */
 static void move_on(struct remote_call *call, const struct failure *failure)
 {
+    size_t round = REMOTE_ATTEMPTS_PER_URL * call->line->remote->urls.count;
+    uint64_t now = clock_us();
+
     remote_call_cancel(call);
-    if (call->attempts == REMOTE_ATTEMPTS_PER_URL * call->line->remote->urls.count) {
+    if (call->attempts >= round &&
+        (now >= call->give_up_us || failure->reason == REASON_UPSTREAM_TLS)) {
         call->failed(call, failure);
         return;
     }
     call->turn++;
-    attempt(call);
+    if (call->attempts >= round)
+        pause_for(call, REMOTE_PAUSE_MS / 2 + (unsigned)(now % REMOTE_PAUSE_MS));
+    else
+        attempt(call);
+}
+
+/* The file may be about to be renewed, or a worker's copy may not have caught up with it. */
+static bool may_await_renewal(const struct remote_call *call, unsigned status)
+{
+    return status == reason_info(REASON_UNAUTHORIZED)->status && !call->has_awaited_renewal &&
+           call->target.host.len && remote_token_is_renewable(&call->line->remote->token);
 }
 
 static void on_answer(void *owner)
@@ -41,7 +65,11 @@ static void on_answer(void *owner)
     struct h1_piece piece;
     enum h1_event event = h1_read(&call->reader, &stream->in, stream->ended, &piece);
 
-    if (event == H1_HEAD && piece.head.status < 500) {
+    if (event == H1_HEAD && may_await_renewal(call, piece.head.status)) {
+        remote_call_cancel(call);
+        call->has_awaited_renewal = true;
+        pause_for(call, REMOTE_RENEWAL_WAIT_MS);
+    } else if (event == H1_HEAD && piece.head.status < 500) {
         call->line->turn = call->turn;
         call->stream = NULL;
         remote_call_cancel(call);
@@ -56,7 +84,7 @@ static void on_answer(void *owner)
 
 static void ask(const struct remote_call *call, struct buf *out)
 {
-    struct slice token = buf_slice(&call->line->remote->token.buf);
+    struct slice token = buf_slice(&call->line->token.buf);
     const struct endpoint *target = &call->target;
 
     if (target->host.len) {
@@ -69,7 +97,9 @@ static void ask(const struct remote_call *call, struct buf *out)
     endpoint_add_authority(out, target->host.len ? target : remote_call_url(call));
     if (token.len)
         buf_format(out, "\r\nProxy-Authorization: Bearer %.*s", SLICE_ARG(token));
-    buf_add(out, S("\r\n" PROXY_PORT_REDIRECTED ": 1\r\n\r\n"));
+    if (call->is_redirected)
+        buf_add(out, S("\r\n" PROXY_PORT_REDIRECTED ": 1"));
+    buf_add(out, S("\r\n\r\n"));
 }
 
 static void on_dialled(void *owner, UNUSED struct dial *dial, const struct connection *connection,
@@ -87,6 +117,7 @@ static void on_dialled(void *owner, UNUSED struct dial *dial, const struct conne
     call->stream = connection->stream;
     call->reader = (struct h1_reader){.reads_responses = true};
     stream_adopt(call->stream, on_answer, call);
+    remote_token_refresh(&call->line->remote->token, &call->line->token);
     ask(call, stream_output(call->stream));
 }
 
@@ -101,20 +132,46 @@ static void attempt(struct remote_call *call)
     };
 
     call->attempts++;
+    call->is_pausing = false;
     call->dial = dial_start(&call->line->dialer, &destination, on_dialled, call);
     timer_start(&call->deadline, REMOTE_ATTEMPT_MS);
 }
 
-static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *call)
+static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
 {
-    move_on(call, FAILURE(REASON_UPSTREAM_TIMEOUT, "it did not answer in time"));
+    struct remote_call *call = argument;
+
+    if (call->is_pausing)
+        attempt(call);
+    else
+        move_on(call, FAILURE(REASON_UPSTREAM_TIMEOUT, "it did not answer in time"));
 }
 
 void remote_call_start(struct remote_call *call)
 {
     call->turn = call->line->turn;
+    call->give_up_us = clock_us() + REMOTE_PATIENCE_MS * UINT64_C(1000);
     evtimer_assign(&call->deadline, call->line->dialer.loop->events, on_deadline, call);
     attempt(call);
+}
+
+const struct failure *remote_refusal(unsigned status)
+{
+    static const struct failure refusals[] = {
+        {.reason = REASON_UNAUTHORIZED, .detail = "its token has expired or been revoked"},
+        {.reason = REASON_CLIENT_LIMIT, .detail = "too many connections"},
+        {.reason = REASON_UPSTREAM_CONNECT, .detail = "the gateway refused CONNECT"},
+    };
+    size_t i = 0;
+
+    while (i + 1 < COUNT_OF(refusals) && reason_info(refusals[i].reason)->status != status)
+        i++;
+    return &refusals[i];
+}
+
+struct authority *remote_authority(const struct remote *remote)
+{
+    return authority_adopt(mem_must(X509_dup(remote->client_config.root)), NULL);
 }
 
 bool remote_is_loopback(const struct hostname *host)
@@ -140,6 +197,7 @@ void remote_dialer_open(struct remote_dialer *line, const struct remote *remote,
                    .parents = &line->parents},
         .turn = remote->first_turn,
     };
+    secret_text_add(&line->token, buf_slice(&remote->token.text.buf));
     VEC_PUSH(line->route.allow_addresses, (struct address_range){.base.family = AF_INET});
     VEC_PUSH(line->route.allow_addresses, (struct address_range){.base.family = AF_INET6});
     FOR_EACH (file, remote->ca_files)
@@ -158,6 +216,7 @@ void remote_dialer_close(struct remote_dialer *line)
     own_addresses_free(&line->dialer.own);
     tls_client_free(line->dialer.tls);
     route_clear(&line->route);
+    secret_text_wipe(&line->token);
     free(line->parents.bypass.items);
 }
 
@@ -172,7 +231,7 @@ void remote_pack(struct buf *out, const struct remote *remote)
     route_files_pack(out, &remote->ca_files);
     pack_number(out, remote->first_turn);
     pack_strings(out, &remote->client_config.hosts);
-    pack_bytes(out, buf_slice(&remote->token.buf));
+    pack_bytes(out, buf_slice(&remote->token.text.buf));
 }
 
 void remote_unpack(struct unpacker *in, struct remote *remote)
@@ -181,14 +240,13 @@ void remote_unpack(struct unpacker *in, struct remote *remote)
     route_files_unpack(in, &remote->ca_files);
     remote->first_turn = (unsigned)unpack_number(in);
     unpack_strings(in, &remote->client_config.hosts);
-    secret_text_add(&remote->token, unpack_bytes(in));
+    secret_text_add(&remote->token.text, unpack_bytes(in));
 }
 
 void remote_free(struct remote *remote)
 {
     free(remote->urls.items);
-    secret_text_wipe(&remote->token);
-    free(remote->token_file);
+    remote_token_free(&remote->token);
     client_config_free(&remote->client_config);
     route_files_free(&remote->ca_files);
 }

@@ -37,10 +37,9 @@ static void abandon(struct forwarded_conn *forwarded_conn)
     forwarded_conn_free(forwarded_conn);
 }
 
-static void refuse(struct forwarded_conn *forwarded_conn, enum reason reason, const char *detail)
+static void refuse(struct forwarded_conn *forwarded_conn, const struct failure *failure)
 {
-    tunnel_begin(forwarded_conn->worker, forwarded_conn->client, &forwarded_conn->caller,
-                 FAILURE(reason, detail));
+    tunnel_begin(forwarded_conn->worker, forwarded_conn->client, &forwarded_conn->caller, failure);
     forwarded_conn_free(forwarded_conn);
 }
 
@@ -54,19 +53,14 @@ static void on_answered(struct remote_call *call, struct stream *stream,
         forwarded_conn_free(forwarded_conn);
         return;
     }
-    if (head->status == reason_info(REASON_UNAUTHORIZED)->status)
-        refuse(forwarded_conn, REASON_UNAUTHORIZED, "its token has expired or been revoked");
-    else if (head->status == reason_info(REASON_CLIENT_LIMIT)->status)
-        refuse(forwarded_conn, REASON_CLIENT_LIMIT, "too many connections");
-    else
-        refuse(forwarded_conn, REASON_UPSTREAM_CONNECT, "the gateway refused CONNECT");
+    refuse(forwarded_conn, remote_refusal(head->status));
     stream_close(stream);
 }
 
 static void on_failed(struct remote_call *call, const struct failure *last)
 {
     print_line(PRINT_DETAIL, "the gateway %s: %s", remote_call_url(call)->host.text, last->detail);
-    refuse(of_call(call), REASON_UPSTREAM_CONNECT, "no gateway answered");
+    refuse(of_call(call), FAILURE(REASON_UPSTREAM_CONNECT, "no gateway answered"));
 }
 
 static void on_client(void *owner)
@@ -87,7 +81,7 @@ void remote_forward_start(struct worker_context *worker, struct stream *stream,
         .worker = worker,
         .client = stream,
         .caller = *caller,
-        .call = {&remote_forward->line, caller->dialled, on_answered, on_failed},
+        .call = {&remote_forward->line, caller->dialled, on_answered, on_failed, true},
     };
     LIST_INSERT_HEAD(&remote_forward->conns, forwarded_conn, link);
     stream_adopt(stream, on_client, forwarded_conn);

@@ -2,23 +2,15 @@
 
 #include <stdio.h>
 
-#include "base/address.h"
-#include "base/buf.h"
 #include "base/mem.h"
+#include "net/socket_table.h"
 
-/* The kernel prints an address as words of 32 bits in this machine's byte order. */
 static bool describes(const char *line, const struct address *address, uint16_t port)
 {
     AUTO_BUF struct buf local = {0};
 
     buf_add(&local, S(": "));
-    for (size_t at = 0; at < address_bytes(address).len; at += sizeof(uint32_t)) {
-        uint32_t word;
-
-        memcpy(&word, address->bytes + at, sizeof(word));
-        buf_format(&local, "%08X", word);
-    }
-    buf_format(&local, ":%04X ", port);
+    socket_table_add_end(&local, address, port);
     return strstr(line, buf_string(&local)) != NULL;
 }
 

@@ -74,6 +74,12 @@ static bool shares_id_with_others(void)
                                 slice_contains(buf_slice(&map), S("4294967295")));
 }
 
+bool peer_user_check_id(struct error *error)
+{
+    return !shares_id_with_others() ||
+           error_set(error, "this user's id also stands for all users outside its namespace");
+}
+
 int peer_user_open(int listener, struct error *error)
 {
     int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
@@ -84,9 +90,7 @@ int peer_user_open(int listener, struct error *error)
     if (diag < 0 || connect(diag, (const struct sockaddr *)&kernel, sizeof(kernel)) != 0 ||
         getsockname(listener, &own.any, &(socklen_t){sizeof(own)}) != 0) {
         error_errno(error, "cannot open a sock_diag socket");
-    } else if (shares_id_with_others()) {
-        error_set(error, "this user's id also stands for all users outside its namespace");
-    } else {
+    } else if (peer_user_check_id(error)) {
         nobody.any.sa_family = own.any.sa_family;
         if (is_own(diag, &own, &nobody))
             return diag;

@@ -131,8 +131,8 @@ static void list_secrets(struct strings *secrets, const struct supervisor *super
     FOR_EACH (anchor, supervisor->config->server.audit.anchors)
         if (!anchor->is_syslog)
             strings_add(secrets, anchor->path);
-    if (options->remote && options->remote->token_file)
-        strings_add(secrets, options->remote->token_file);
+    if (options->remote && options->remote->token.path)
+        strings_add(secrets, options->remote->token.path);
     FOR_EACH (service, supervisor->policy->services)
         FOR_EACH (credential, (*service)->credentials)
             FOR_EACH (source, credential->sources)

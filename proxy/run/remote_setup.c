@@ -1,13 +1,6 @@
 #include "run/remote_setup.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "auth/token.h"
-#include "base/path.h"
-#include "creds/source.h"
-
-#define TOKEN_VARIABLE "KEYMOAT_TOKEN"
+#include "base/reason.h"
 
 /* No error quotes the text, which may hold a token after all. */
 static bool add_url(struct remote *remote, const char *text, struct error *error)
@@ -25,45 +18,6 @@ static bool add_url(struct remote *remote, const char *text, struct error *error
     return true;
 }
 
-/* The value is wiped as well, since /proc shows the environment as it first was. */
-static void purge_environment(const struct secret *token)
-{
-    for (char **variable = environ; *variable;) {
-        AUTO_FREE char *name = slice_dup(variable_name(*variable));
-        char *value = strchr(*variable, '=');
-
-        if (value && *name &&
-            (strcmp(name, TOKEN_VARIABLE) == 0 || secret_occurs_in(token, slice_of(value)))) {
-            explicit_bzero(value + 1, strlen(value + 1));
-            unsetenv(name);
-            variable = environ;
-        } else {
-            variable++;
-        }
-    }
-}
-
-/* A gateway on loopback may need none. */
-static bool read_token(struct remote *remote, const char *file, struct error *error)
-{
-    const struct secret_source source = {.kind = file ? SOURCE_FILE : SOURCE_ENV,
-                                         .name = (char *)(file ? file : TOKEN_VARIABLE)};
-    struct secret *token;
-    struct stat info;
-
-    if (!source_take_secret(&source, NULL, &token, error))
-        return false;
-    if (!token)
-        return !file;
-    secret_text_add_secret(&remote->token, token);
-    purge_environment(token);
-    secret_free(token);
-    if (file && stat(file, &info) == 0 && S_ISREG(info.st_mode))
-        remote->token_file = path_real(file);
-    return token_parse(buf_slice(&remote->token.buf), &(struct token){0}) ||
-           error_set(error, "%s does not hold a whole token from 'keymoat token'", source.name);
-}
-
 bool remote_prepare(struct remote *remote, const struct remote_options *options,
                     struct error *error)
 {
@@ -73,7 +27,7 @@ bool remote_prepare(struct remote *remote, const struct remote_options *options,
     FOR_EACH (url, options->urls)
         if (!add_url(remote, *url, error))
             return false;
-    return read_token(remote, options->token_file, error);
+    return remote_token_read(&remote->token, options->token_file, error);
 }
 
 bool remote_permits(const struct remote *remote, const struct policy *policy, struct error *error)
@@ -155,7 +109,7 @@ static bool accept_page(struct remote *remote, const struct config_fetch *config
     if (config_fetch->status == 0)
         return false;
     if (config_fetch->status == reason_info(REASON_UNAUTHORIZED)->status &&
-        !buf_len(&remote->token.buf))
+        !buf_len(&remote->token.text.buf))
         return error_set(error, "it wants a token; put one from 'keymoat token' in " TOKEN_VARIABLE
                                 ", or name its file with --token-file");
     if (config_fetch->status != 200 && slice_starts(page, S("keymoat ")))

@@ -28,18 +28,11 @@ static bool exists(const char *command)
     return false;
 }
 
-_Noreturn void exec_command(const struct plan *plan, const struct inheritance *inheritance)
+_Noreturn void exec_or_exit(char *const *arguments)
 {
-    const char *command = plan->command.items[0];
+    const char *command = arguments[0];
 
-    if (!rlimits_impose(&plan->limits)) {
-        print_line(PRINT_ERROR, "cannot set the command's limits: %m");
-        _exit(STATUS_RUN_FAILED);
-    }
-    sigaction(SIGCHLD, &inheritance->on_child, NULL);
-    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
-    environ = plan->variables.items; /* so that its own PATH is the one searched */
-    execvp(command, plan->command.items);
+    execvp(command, arguments);
 
     int cause = errno;
 
@@ -54,6 +47,18 @@ _Noreturn void exec_command(const struct plan *plan, const struct inheritance *i
     }
     print_line(PRINT_ERROR, "cannot run %s: %s", command, strerror(cause));
     _exit(STATUS_CANNOT_EXECUTE);
+}
+
+_Noreturn void exec_command(const struct plan *plan, const struct inheritance *inheritance)
+{
+    if (!rlimits_impose(&plan->limits)) {
+        print_line(PRINT_ERROR, "cannot set the command's limits: %m");
+        _exit(STATUS_RUN_FAILED);
+    }
+    sigaction(SIGCHLD, &inheritance->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+    environ = plan->variables.items; /* so that its own PATH is the one searched */
+    exec_or_exit(plan->command.items);
 }
 
 int workload_status(int wait_status)

@@ -16,3 +16,6 @@ _Noreturn void exec_command(const struct plan *plan, const struct inheritance *i
 
 /* A status from waitpid(), as a shell would report it. */
 int workload_status(int wait_status);
+
+/* execvp(). If that fails, say why, and exit as a shell would. */
+_Noreturn void exec_or_exit(char *const *arguments);

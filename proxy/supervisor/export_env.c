@@ -75,11 +75,11 @@ void export_format(struct buf *out, const struct strings *variables, enum export
 }
 
 /* The workload may be any user, so what is made here is open to all whatever the umask. */
-static char *make_public_folder(const char *folder, struct error *error)
+char *export_make_folder(const char *folder, struct error *error)
 {
     mode_t mask = umask(022);
     bool made = file_make_folders_as(folder, 0755, error);
-    char *path = made ? path_real(folder) : NULL;
+    char *path = !made ? NULL : folder[0] == '/' ? mem_strdup(folder) : path_real(folder);
 
     if (made && !path)
         error_errno(error, "cannot export to %s", folder);
@@ -119,12 +119,11 @@ static bool write_variables(const char *folder, const char *name, const struct s
 bool export_write(const char *folder, const struct authority *authority,
                   const struct tenant *tenant, struct error *error)
 {
-    AUTO_FREE char *real = make_public_folder(folder, error);
-    const char *seen = folder[0] == '/' ? folder : real;
+    AUTO_FREE char *seen = export_make_folder(folder, error);
     CLEANUP(strings_free) struct strings variables = {0};
     CLEANUP(trust_free) struct trust trust = {0};
 
-    if (!real || !export_list_variables(tenant, seen, &variables, error) ||
+    if (!seen || !export_list_variables(tenant, seen, &variables, error) ||
         !trust_build_portable(authority, folder, &trust, error))
         return false;
     FOR_EACH (file, trust.files)

@@ -22,6 +22,9 @@ void export_format(struct buf *out, const struct strings *variables, enum export
  * written there. */
 MUST_USE bool export_check(const char *folder, const char *private_folder, struct error *error);
 
+/* Make `folder`, and return the path by which the workload is to see it, for free(); or NULL. */
+MUST_USE char *export_make_folder(const char *folder, struct error *error);
+
 /* Write ca.pem, bundle.pem, cacerts, env and env.sh for anybody to read, each all at once. The
  * workload is to see `folder` at the same path. */
 MUST_USE bool export_write(const char *folder, const struct authority *authority,

@@ -9,6 +9,7 @@ static void keep_up(struct disk_job *job)
 
     resolver_file_refresh(&supervisor->hosts);
     resolver_file_refresh(&supervisor->resolv_conf);
+    remote_token_update_copy(&supervisor->setup.remote.token);
     supervisor->log_upkeep.settings = &supervisor->upkeep_settings->audit;
     log_upkeep_step(&supervisor->log_upkeep);
 }

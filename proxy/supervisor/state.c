@@ -136,6 +136,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
         units_accept(units, units_add(units, UNIT_TENANT, NULL), version, false);
     }
     return file_make_folders(options->state_folder, error) &&
+           remote_token_open_copy(&supervisor->setup.remote.token, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
            begin_log(supervisor, options, error);
@@ -224,6 +225,7 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    remote_token_close_copy(&supervisor->setup.remote.token);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
     audit_log_free(supervisor->log);

@@ -12,13 +12,18 @@ static const char *value_of(const char *variable)
     return equals ? equals + 1 : "";
 }
 
-/* A user's NODE_OPTIONS is appended to keymoat's. Any other variable that keymoat has set is
+bool environment_joins(struct slice name)
+{
+    return slice_equal(name, S("NODE_OPTIONS")) || slice_equal(name, S("JAVA_TOOL_OPTIONS"));
+}
+
+/* A user's list of options is appended to keymoat's. Any other variable that keymoat has set is
  * replaced only if `is_setting`. */
 static void put(struct strings *variables, const char *variable, bool is_setting)
 {
     struct slice name = variable_name(variable);
     char **known = variables_find(variables, name);
-    bool joins = slice_equal(name, S("NODE_OPTIONS"));
+    bool joins = environment_joins(name);
 
     if (!known) {
         strings_add(variables, variable);

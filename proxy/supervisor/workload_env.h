@@ -13,3 +13,6 @@ MUST_USE bool environment_complete(struct strings *variables, const struct super
 /* The same, but inheriting nothing. */
 MUST_USE bool environment_declare(struct strings *variables, const struct tenant *tenant,
                                   struct error *error);
+
+/* Whether the variable is a list of options, so that a second value adds to the first. */
+bool environment_joins(struct slice name);

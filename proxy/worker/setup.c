@@ -39,6 +39,7 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
     pack_number(body, setup->ask_timeout_ms);
     pack_number(body, setup->uses_crlf);
     remote_pack(body, &setup->remote);
+    pack_fd(out, setup->remote.token.has_copy ? setup->remote.token.copy : -1);
     pack_bytes(body, buf_slice(&setup->authority));
 }
 
@@ -70,6 +71,8 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
     setup->ask_timeout_ms = (unsigned)unpack_number(&in);
     setup->uses_crlf = unpack_number(&in);
     remote_unpack(&in, &setup->remote);
+    setup->remote.token.copy = unpack_fd(&in, fds);
+    setup->remote.token.has_copy = setup->remote.token.copy >= 0;
     buf_add(&setup->authority, unpack_bytes(&in));
     return unpack_is_whole(&in);
 }

@@ -12,7 +12,7 @@ from typing import Any
 from . import audit, namespaces
 from .fixture import EXAMPLE, Lab
 from .client import Connection, Response
-from .process import Result, eventually
+from .process import Process, Result, eventually
 from .sandbox import Sandbox
 from .server import WAIT_S
 
@@ -114,6 +114,13 @@ class Gateway:
         """A `run --remote` that has the token, and neither a policy nor a secret."""
         return self.lab.start(**({"policy": None} | options), args=["--remote", self.url, *args],
                               env={"KEYMOAT_TOKEN": token} if token else {})
+
+    def connected(self, token: str, script: str, *args: object, env: Mapping[str, str] = {},
+                  **options: Any) -> Process:
+        """A bash script under `keymoat connect`."""
+        return self.lab.spawn(self.lab.machine.keymoat, "connect", "--remote", self.url, *args,
+                              "--", "bash", "-euo", "pipefail", "-c", script,
+                              env={**({"KEYMOAT_TOKEN": token} if token else {}), **env}, **options)
 
     def placeholder(self, token: str = "") -> str:
         page = self.open().get("/env", basic(token)).body.decode()
