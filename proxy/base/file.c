@@ -199,12 +199,7 @@ bool file_replace_unsynced(const char *path, struct slice content, struct error 
     return publish(path, content, 0600, REPLACES, error);
 }
 
-bool file_make_folders(const char *path, struct error *error)
-{
-    return file_make_folders_as(path, 0700, error);
-}
-
-bool file_make_folders_as(const char *path, mode_t mode, struct error *error)
+static bool make_folders(const char *path, mode_t mode, struct error *error)
 {
     AUTO_FREE char *prefix = mem_format("%s/", path);
     struct stat info;
@@ -216,10 +211,21 @@ bool file_make_folders_as(const char *path, mode_t mode, struct error *error)
         if (stat(prefix, &info) == 0) {
             if (!S_ISDIR(info.st_mode))
                 return error_set(error, "%s is a file, where a folder is needed", prefix);
-        } else if (mkdir(prefix, mode) != 0 && errno != EEXIST) {
+        } else if (mkdir(prefix, mode) == 0 ? mode != S_IRWXU && chmod(prefix, mode) != 0
+                                            : errno != EEXIST) {
             return error_errno(error, "cannot create the folder %s", prefix);
         }
         *slash = '/';
     }
     return true;
+}
+
+bool file_make_folders(const char *path, struct error *error)
+{
+    return make_folders(path, S_IRWXU, error);
+}
+
+bool file_make_public_folders(const char *path, struct error *error)
+{
+    return make_folders(path, 0755, error);
 }

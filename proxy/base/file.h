@@ -56,6 +56,6 @@ MUST_USE bool file_replace(const char *path, struct slice content, mode_t mode,
 /* The same with mode 0600, and with no wait for the disk: it survives a kill, not a power cut. */
 MUST_USE bool file_replace_unsynced(const char *path, struct slice content, struct error *error);
 
-/* Create a folder and any missing ancestors, with mode 0700 or with `mode`. */
+/* Create a folder and any missing ancestors: with mode 0700, or with 0755 whatever the umask. */
 MUST_USE bool file_make_folders(const char *path, struct error *error);
-MUST_USE bool file_make_folders_as(const char *path, mode_t mode, struct error *error);
+MUST_USE bool file_make_public_folders(const char *path, struct error *error);

@@ -26,7 +26,7 @@ struct arguments {
     const char *home;
     VEC(char *) operands; /* followed by NULL */
 
-    bool clipboard, live, sealed, shell, pod, tokens;
+    bool clipboard, live, sealed, shell, null, pod, tokens;
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self;

@@ -11,8 +11,8 @@ static bool check_options(const struct arguments *arguments, struct error *error
 {
     if (arguments->operands.count)
         return error_set(error, "env runs no command; for that, use 'keymoat run'");
-    if (arguments->shell && arguments->json)
-        return error_set(error, "give --shell or --json, not both");
+    if (arguments->shell + arguments->json + arguments->null > 1)
+        return error_set(error, "give only one of --shell, --json and --null");
     if (arguments->export && arguments->export[0] != '/')
         return error_set(error, "--folder takes an absolute path, such as " SANDBOX_FOLDER);
     return true;
@@ -40,13 +40,15 @@ static int print(const struct arguments *arguments)
     export_format(&out, &variables,
                   arguments->json    ? EXPORT_JSON
                   : arguments->shell ? EXPORT_SHELL
+                  : arguments->null  ? EXPORT_NULL
                                      : EXPORT_DOTENV);
-    fputs(buf_string(&out), stdout);
+    fwrite(buf_string(&out), 1, buf_len(&out), stdout);
     return EXIT_SUCCESS;
 }
 
 static const struct option_spec env_option_specs[] = {
     {"shell", 0, OPTION_FLAG, ARGUMENT(shell), NULL, "print commands for a shell, not dotenv"},
+    {"null", 0, OPTION_FLAG, ARGUMENT(null), NULL, "end each with a NUL byte, and quote nothing"},
     {"folder", 0, OPTION_VALUE, ARGUMENT(export), "DIR",
      "where the workload sees what serve exports (default: " SANDBOX_FOLDER ")"},
     {"identity", 0, OPTION_VALUE, ARGUMENT(identity), "DIR",

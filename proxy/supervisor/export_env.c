@@ -1,12 +1,11 @@
 #include "supervisor/export_env.h"
 
-#include <sys/stat.h>
-
 #include "base/escape.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/print.h"
 #include "ca/trust.h"
+#include "supervisor/export_home.h"
 #include "supervisor/workload_env.h"
 #include "json/writer.h"
 
@@ -14,6 +13,7 @@ bool export_list_variables(const struct tenant *tenant, const char *folder,
                            struct strings *variables, struct error *error)
 {
     trust_list_portable_variables(folder, variables);
+    export_home_list_variables(tenant, folder, variables);
     return environment_declare(variables, tenant, error);
 }
 
@@ -65,6 +65,10 @@ void export_format(struct buf *out, const struct strings *variables, enum export
         struct slice name = variable_name(*variable);
         const char *value = *variable + name.len + 1;
 
+        if (form == EXPORT_NULL) {
+            buf_add(out, (struct slice){*variable, strlen(*variable) + 1});
+            continue;
+        }
         buf_format(out, "%s%.*s=", form == EXPORT_SHELL ? "export " : "", SLICE_ARG(name));
         if (form == EXPORT_SHELL)
             escape_shell_word(out, slice_of(value));
@@ -77,13 +81,11 @@ void export_format(struct buf *out, const struct strings *variables, enum export
 /* The workload may be any user, so what is made here is open to all whatever the umask. */
 static char *make_public_folder(const char *folder, struct error *error)
 {
-    mode_t mask = umask(022);
-    bool made = file_make_folders_as(folder, 0755, error);
+    bool made = file_make_public_folders(folder, error);
     char *path = made ? path_real(folder) : NULL;
 
     if (made && !path)
         error_errno(error, "cannot export to %s", folder);
-    umask(mask);
     return path;
 }
 
@@ -130,6 +132,7 @@ bool export_write(const char *folder, const struct authority *authority,
     FOR_EACH (file, trust.files)
         if (!file_replace(file->path, file->content, 0644, error))
             return false;
-    return write_variables(folder, "env", &variables, EXPORT_DOTENV, error) &&
+    return export_home_write(folder, seen, tenant, error) &&
+           write_variables(folder, "env", &variables, EXPORT_DOTENV, error) &&
            write_variables(folder, "env.sh", &variables, EXPORT_SHELL, error);
 }

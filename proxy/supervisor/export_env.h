@@ -8,6 +8,7 @@ enum export_form {
     EXPORT_DOTENV,
     EXPORT_SHELL,
     EXPORT_JSON,
+    EXPORT_NULL, /* as from env -0 */
 };
 
 /* The trust variables for a workload that sees the exported files in `folder`, the policy's
@@ -22,7 +23,7 @@ void export_format(struct buf *out, const struct strings *variables, enum export
  * written there. */
 MUST_USE bool export_check(const char *folder, const char *private_folder, struct error *error);
 
-/* Write ca.pem, bundle.pem, cacerts, env and env.sh for anybody to read, each all at once. The
- * workload is to see `folder` at the same path. */
+/* Write ca.pem, bundle.pem, cacerts, env, env.sh and the home files (export_home.h) for anybody to
+ * read, each all at once. The workload is to see `folder` at the same path. */
 MUST_USE bool export_write(const char *folder, const struct authority *authority,
                            const struct tenant *tenant, struct error *error);

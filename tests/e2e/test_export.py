@@ -43,12 +43,12 @@ def test_files_are_there_for_anybody_when_ready_and_hold_nothing_private(lab):
     export(lab, "shared/trust", umask=0o077)
     folder = lab.work / "shared/trust"
     assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in folder.parent.rglob("*")} == {
-        "trust": 0o755,
-        **dict.fromkeys(["ca.pem", "bundle.pem", "cacerts", "env", "env.sh"], 0o644)}
+        "trust": 0o755, "home": 0o755, "enter": 0o755,
+        **dict.fromkeys(["ca.pem", "bundle.pem", "cacerts", "env", "env.sh", "gitconfig"], 0o644)}
     root = (lab.state / "ca.pem").read_bytes()
     assert (folder / "ca.pem").read_bytes() == root
     assert (folder / "bundle.pem").read_bytes() == lab.ca.pem + root
-    everything = b"".join(path.read_bytes() for path in folder.iterdir())
+    everything = b"".join(path.read_bytes() for path in folder.iterdir() if path.is_file())
     assert b"PRIVATE" not in everything and lab.secret.encode() not in everything
     assert b"OTHER" not in everything
 
@@ -73,6 +73,8 @@ def test_env_prints_what_serve_exports(lab):
 def test_awkward_values_survive_each_form(lab):
     policy = json.dumps({"env": {"set": AWKWARD}})
     assert AWKWARD.items() <= variables(lab, policy=policy).items()
+    assert {f"{name}={value}" for name, value in AWKWARD.items()} <= set(
+        launch(lab, "env", "--null", policy=policy).wait().out.split("\0"))
     script = lab.write("env.sh", launch(lab, "env", "--shell", policy=policy).wait().out)
     assert AWKWARD.items() <= sourced(lab, script).items()
     assert launch(lab, "env", policy=policy).wait().out.splitlines()[-4:] == [
@@ -116,3 +118,58 @@ def test_folder_that_cannot_be_written_stops_the_start(lab):
     lab.folder("closed").chmod(0o555)
     result = serve(lab, lab.root / "closed").wait()
     assert result.status == 1 and "closed/ca.pem: Permission denied" in result.err
+
+
+HOME_FILES = EXAMPLE + """
+home:
+  - {path: .config/git/config, lines: ["[acme]", "token = {placeholder:EXAMPLE_TOKEN}"]}
+  - {path: .config/acme/login, lines: ["{placeholder:EXAMPLE_TOKEN}"]}
+  - {path: "it's $(a) name", once: true, lines: [first]}
+"""
+
+
+def enter(lab, script, **env):
+    result = lab.spawn(lab.work / "out/enter", "sh", "-ec", script, env=env).wait()
+    assert result.status == 0, result.err
+    return result
+
+
+def test_enter_seeds_the_home_and_loses_nothing(lab):
+    server = export(lab, "out", policy=HOME_FILES, umask=0o077)
+    assert stat.S_IMODE((lab.work / "out/home/.config/acme").stat().st_mode) == 0o755
+    placeholder = variables(lab)["EXAMPLE_TOKEN"] + "\n"
+    login = lab.write(lab.home / ".config/acme/login", "mine\n")
+    lab.write(lab.home / ".config/git/config", "[user]\nname = Ada\n")
+    first = enter(lab, "cat ~/.config/acme/login ~/it*; git config acme.token; git config user.name")
+    assert first.out == f"{placeholder}first\n{placeholder}Ada\n" and "login.own" in first.err
+
+    # What the workload changes stays until the policy does, and is kept even then.
+    enter(lab, "echo edited | tee ~/it* >~/.config/acme/login")
+    assert enter(lab, "cat ~/.config/acme/login").out == "edited\n"
+    for word in "second", "third":
+        lab.write("policy.yaml", HOME_FILES.replace('["{', f'["{word}{{').replace("first", word))
+        server.popen.send_signal(signal.SIGHUP)
+        eventually(lambda: enter(lab, "cat ~/.config/acme/login").out == word + placeholder)
+    assert enter(lab, "cat ~/it*").out == "edited\n"
+    assert {path.name: path.read_text() for path in login.parent.glob("*.own")} == {
+        "login.own": "mine\n", "login.own.own": "edited\n"}
+
+    lab.write("policy.yaml", EXAMPLE)
+    server.popen.send_signal(signal.SIGHUP)
+    eventually(lambda: not any(path.is_file() for path in (lab.work / "out/home").rglob("*")))
+
+
+def test_enter_finds_a_home_for_any_user_and_follows_moved_folders(lab):
+    export(lab, "out", policy=HOME_FILES)
+    spare, moved = lab.folder("spare"), lab.folder("moved")
+    for home in "/proc/none", "":
+        assert enter(lab, "cat ~/it*", HOME=home, TMPDIR=str(spare)).out == "first\n"
+    enter(lab, f"test -s {moved}/acme/login", XDG_CONFIG_HOME=str(moved))
+    nowhere = enter(lab, "git config acme.token", HOME="/proc/none", TMPDIR="/proc/none")
+    assert nowhere.out.startswith("placeholder-") and "/proc/none" in nowhere.err
+
+
+def test_export_removes_nothing_from_a_home_folder_that_is_not_its_own(lab):
+    kept = lab.write(lab.work / "out/home/ada/notes", "mine")
+    result = serve(lab, "out").wait()
+    assert result.status == 1 and "folder of its own" in result.err and kept.exists()
