@@ -344,6 +344,7 @@
 #define WORKER_STOP_MS       10000
 
 /* The proxy port of a gateway, and its remote clients */
+#define PROXY_PROTOCOL_MAX         (4 * KIB) /* a header, with what balancers add to it */
 #define PROXY_PORT_EXPIRY_CHECK_MS 1000
 #define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
 #define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
