@@ -10,6 +10,7 @@
 #include "net/listen.h"
 #include "netns/pod.h"
 #include "supervisor/export_env.h"
+#include "supervisor/gate_ports.h"
 #include "supervisor/pod_server.h"
 #include "supervisor/serve.h"
 #include "supervisor/signals.h"
@@ -44,6 +45,8 @@ static bool placement_check(struct placement *placement, const struct arguments 
         return error_set(error, "give --gate or --pod, not both: each is a workload's network");
     if (arguments->gate && !gate_client_parse(arguments->gate, &placement->gate_address, error))
         return false;
+    if (arguments->publish.count && !arguments->gate)
+        return error_set(error, "--publish needs --gate; a pod's ports are reached directly");
     if (arguments->pod && !pod_check("--pod", error))
         return false;
     if (arguments->listen && (arguments->gate || arguments->pod))
@@ -62,6 +65,8 @@ static bool placement_open(struct placement *placement, const struct arguments *
 
     signals_defer_stop();
     setup->gate = placement->gate_address;
+    if (!gate_ports_open(setup, &arguments->publish, error))
+        return false;
     if (arguments->pod &&
         !pod_server_open(&placement->pod_server, &placement->admin_address, setup, error))
         return false;
@@ -88,6 +93,7 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
         print_line(PRINT_ERROR, "%s", error.text);
         status = EXIT_FAILURE;
     }
+    gate_ports_close(&supervisor->setup);
     counters_print(supervisor->counters);
     if (supervisor->counters->by_cut[CUT_BY_SHUTDOWN])
         print_line(PRINT_NOTICE, "%" PRIu64 " cut, as they were still under way",
@@ -156,6 +162,8 @@ static int serve(const struct arguments *arguments)
 static const struct option_spec serve_option_specs[] = {
     {"gate", 0, OPTION_VALUE, ARGUMENT(gate), "PATH",
      "serve the container behind 'keymoat gate --socket PATH'"},
+    {"publish", 0, OPTION_REPEATED, ARGUMENT(publish), "PORT",
+     "with --gate: lead a port here to that container's; [[ADDRESS:]OUTER_PORT:]PORT"},
     {"pod", 0, OPTION_FLAG, ARGUMENT(pod), NULL,
      "confine the other containers of this pod (needs NET_ADMIN)"},
     {"admin", 0, OPTION_VALUE, ARGUMENT(admin), "ADDR",

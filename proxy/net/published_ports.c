@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/mem.h"
+#include "net/listen.h"
 
 enum {
     FIRST_UNPRIVILEGED_PORT = 1024
@@ -57,4 +58,27 @@ bool published_ports_publish(struct forwarded_ports *ports, const char *given_as
                      "%s %s: cannot listen on port %u of the host: %s. Choose another with "
                      "%s HOST_PORT:%u",
                      given_as, text, port.outer, strerror(errno), given_as, port.inner);
+}
+
+bool published_ports_publish_at(struct forwarded_ports *ports, const char *text,
+                                struct error *error)
+{
+    const char *last = strrchr(text, ':');
+    struct slice outer = last ? (struct slice){text, (size_t)(last - text)} : slice_of(text);
+    AUTO_FREE char *full =
+        mem_format("%s%.*s", slice_contains(outer, S(":")) ? "" : "127.0.0.1:", SLICE_ARG(outer));
+    struct listen_address address;
+    struct forwarded_port port = {0};
+
+    if (!parse_port(slice_of(last ? last + 1 : text), &port.inner) ||
+        !listen_address_parse(full, &address, error) || address.local.sun_family == AF_UNIX)
+        return error_set(error,
+                         "--publish %.64s: expected [[ADDRESS:]OUTER_PORT:]PORT, such as 3000 or "
+                         "0.0.0.0:8080:3000",
+                         text);
+    port.family = address.ip.any.sa_family;
+    port.listener = listen_on(&address, error);
+    if (port.listener >= 0)
+        VEC_PUSH(*ports, port);
+    return port.listener >= 0;
 }

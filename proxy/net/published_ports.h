@@ -1,4 +1,4 @@
-/* Published ports: listeners on the host's loopback, each leading to a port on the workload's. */
+/* Published ports: listeners outside, each leading to a port on the workload's loopback. */
 #pragma once
 
 #include "base/error.h"
@@ -12,3 +12,8 @@ MUST_USE bool published_ports_parse(const char *given_as, const char *text,
 /* Listen as `text` says, unless `ports` has that already. */
 MUST_USE bool published_ports_publish(struct forwarded_ports *ports, const char *given_as,
                                       const char *text, struct error *error);
+
+/* For a server, which may be in a container itself: ADDRESS:PORT:INNER, or one of the forms above
+ * for 127.0.0.1. A container may listen on any port. */
+MUST_USE bool published_ports_publish_at(struct forwarded_ports *ports, const char *text,
+                                         struct error *error);

@@ -97,12 +97,20 @@ static bool add_files(struct registry_scan *scan, const char *pattern)
     return true;
 }
 
+static bool add_urls(struct registry_scan *scan, const struct strings *urls, const char *source)
+{
+    FOR_EACH (url, *urls)
+        if (!registry_scan_add(scan, slice_of(*url), source))
+            return false;
+    return true;
+}
+
 bool registry_scan_apt(struct registry_scan *scan)
 {
-    FOR_EACH (url, scan->overrides)
-        if (!registry_scan_add(scan, slice_of(*url), "-p"))
-            return false;
-    return scan->overrides.count || (add_files(scan, "/etc/apt/sources.list") &&
-                                     add_files(scan, "/etc/apt/sources.list.d/*.list") &&
-                                     add_files(scan, "/etc/apt/sources.list.d/*.sources"));
+    if (scan->overrides.count)
+        return add_urls(scan, &scan->overrides, "-p");
+    return add_files(scan, "/etc/apt/sources.list") &&
+           add_files(scan, "/etc/apt/sources.list.d/*.list") &&
+           add_files(scan, "/etc/apt/sources.list.d/*.sources") &&
+           (scan->registries.count || add_urls(scan, &scan->defaults, NULL));
 }

@@ -112,6 +112,8 @@ static bool ask_for_alias(struct conda *conda)
         cJSON_Delete(root);
         break;
     }
+    if (!conda->alias && scan->defaults.count)
+        conda->alias = mem_strdup(scan->defaults.items[0]);
     conda->has_asked = true;
     return true;
 }
@@ -173,12 +175,15 @@ static bool add_name(struct conda *conda, const char *name, bool is_needed)
         return true;
     if (!ask_for_alias(conda))
         return false;
-    if (!conda->alias)
-        return !is_needed || json_member(json_member(root, "mirrored_channels"), name) ||
-               error_set(scan->error,
-                         "no setting says where the channel '%.64s' is, and PATH has no conda, "
-                         "mamba or micromamba to ask",
-                         name);
+    if (!conda->alias) {
+        if (is_needed && !buf_len(&scan->unknown) &&
+            !json_member(json_member(root, "mirrored_channels"), name))
+            buf_format(&scan->unknown,
+                       "no setting says where the channel '%.64s' is, and PATH has no conda, "
+                       "mamba or micromamba to ask",
+                       name);
+        return true;
+    }
 
     AUTO_FREE char *url = mem_format("%s%s%s", conda->alias,
                                      slice_ends(slice_of(conda->alias), S("/")) ? "" : "/", name);

@@ -263,14 +263,24 @@ bool npm_is_public(struct registry_scan *scan, const struct registry *registry)
     return is_built_in && strcmp(url, registry->origin) == 0;
 }
 
-/* With neither npm nor pnpm to ask, there is no main registry yet. */
+/* This stands for the clients' own default, so their settings need not name it. */
+static bool add_listed_default(struct registry_scan *scan, struct npm_registries *found)
+{
+    if (!scan->defaults.count)
+        return true;
+    found->keeps_defaults = true;
+    found->main = npm_add_registry(scan, scan->defaults.items[0], NULL);
+    return found->main != NULL;
+}
+
+/* With neither npm nor pnpm to ask, there may be no main registry yet. */
 static bool add_default(struct registry_scan *scan, struct npm_registries *found)
 {
     CLEANUP(buf_wipe) struct buf answer = {0};
     bool is_npm = tool_is_installed(&scan->settings, "npm", "node");
 
     if (!is_npm && !tool_is_installed(&scan->settings, "pnpm", "node"))
-        return true;
+        return add_listed_default(scan, found);
     if (!ask(scan, is_npm, &answer))
         return error_set(scan->error, "no setting names a registry, and %s", scan->error->text);
 

@@ -25,6 +25,8 @@ void registry_scan_free(struct registry_scan *scan)
     free(scan->registries.items);
     tool_config_free(&scan->settings);
     strings_free(&scan->overrides);
+    strings_free(&scan->defaults);
+    buf_free(&scan->unknown);
     strings_free(&scan->variables);
 }
 

@@ -30,6 +30,7 @@ struct registry {
 struct registry_scan {
     const char *preset;
     struct strings overrides; /* from -p PRESET=HOST: they replace what the settings name */
+    struct strings defaults;  /* for where no setting or tool names one (defaults.h) */
     struct tool_config settings;
     const struct strings *writable; /* by this run's workload; `settings` distrusts more */
     VEC(struct registry *) registries;
@@ -38,6 +39,7 @@ struct registry_scan {
     struct sandbox_settings *sandbox;
     struct source_location place;
     struct error *error;
+    struct buf unknown; /* why a registry that is wanted cannot be found; or empty */
 };
 
 /* Each adds its tool's registries and home files. */

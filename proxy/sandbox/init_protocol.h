@@ -19,7 +19,8 @@
  *     the same as above, from FOREGROUND or BACKGROUND on
  *                  ◀──       EXITED
  *
- * A gate sends its server one message: GATE, with the listeners and its resolv.conf. */
+ * A gate sends its server one message: GATE, with the listeners and its resolv.conf. A server that
+ * publishes ports sends it one DESCRIPTOR, the queue to fill with sockets (inside_sockets.h). */
 #pragma once
 
 #include "base/buf.h"

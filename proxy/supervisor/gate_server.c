@@ -5,6 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/print.h"
+#include "netns/inside_sockets.h"
 #include "sandbox/init_protocol.h"
 #include "supervisor/poll_loop.h"
 #include "supervisor/signals.h"
@@ -12,7 +13,7 @@
 struct gate {
     const struct listeners *listeners;
     struct buf resolv_conf; /* containers that share a network are given the same file */
-    struct watcher signals, socket, server;
+    struct watcher signals, socket, server, queue;
     bool stopping;
 };
 
@@ -53,11 +54,26 @@ static bool on_arrival(void *owner, struct error *error)
     return true;
 }
 
-/* A server sends nothing, so its socket is readable only when it has hung up. */
-static bool on_departure(void *owner, UNUSED struct error *error)
+static bool on_room(void *owner, UNUSED struct error *error)
+{
+    struct gate *gate = owner;
+    struct pollfd queue = {.fd = gate->queue.fd, .events = POLLOUT};
+
+    inside_sockets_supply(&queue);
+    if (queue.fd < 0)
+        fd_close(&gate->queue.fd);
+    return true;
+}
+
+/* A server sends at most a queue. Anything else means that it has hung up. */
+static bool on_server(void *owner, UNUSED struct error *error)
 {
     struct gate *gate = owner;
 
+    fd_close(&gate->queue.fd);
+    if (init_protocol_take(gate->server.fd, &gate->queue.fd))
+        return true;
+    fd_close(&gate->queue.fd);
     print_line(PRINT_NOTICE, "the server has gone; connections will wait for the next");
     fd_close(&gate->server.fd);
     gate->socket.events = POLLIN;
@@ -72,7 +88,8 @@ bool gate_server_serve(int socket, const struct listeners *listeners, struct err
         .signals = {signals_hold((const int[]){SIGINT, SIGTERM, 0}, error), POLLIN, on_signal,
                     &gate},
         .socket = {socket, POLLIN, on_arrival, &gate},
-        .server = {-1, POLLIN, on_departure, &gate},
+        .server = {-1, POLLIN, on_server, &gate},
+        .queue = {-1, POLLOUT, on_room, &gate},
     };
     bool is_well = gate.signals.fd >= 0;
     struct error unread;
@@ -84,10 +101,12 @@ bool gate_server_serve(int socket, const struct listeners *listeners, struct err
     }
     poll_loop_add(&loop, &gate.signals);
     poll_loop_add(&loop, &gate.socket);
+    poll_loop_add(&loop, &gate.queue);
     poll_loop_add(&loop, &gate.server);
     print_line(PRINT_NOTICE, "waiting for a server");
     while (is_well && !gate.stopping)
         is_well = poll_loop_turn(&loop, error);
+    fd_close(&gate.queue.fd);
     fd_close(&gate.server.fd);
     fd_close(&gate.signals.fd);
     buf_free(&gate.resolv_conf);

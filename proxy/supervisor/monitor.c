@@ -1,4 +1,5 @@
 #include "supervisor/monitor.h"
+#include "supervisor/gate_ports.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -104,14 +105,16 @@ static void grant_resolve(struct disk_job *job)
 static void grant_gate(struct disk_job *job)
 {
     struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
-    const struct listen_address *gate = &call->monitor->supervisor->setup.gate;
+    const struct worker_setup *setup = &call->monitor->supervisor->setup;
+    const struct listen_address *gate = &setup->gate;
 
     if (!gate->text)
         return;
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    if (fd >= 0 && connect(fd, &gate->ip.any, gate->size) == 0)
+    if (fd >= 0 && connect(fd, &gate->ip.any, gate->size) == 0 &&
+        (setup->gate_supply < 0 || gate_ports_ask(fd, setup)))
         monitor_call_grant_descriptor(call->asker, fd);
     else
         monitor_call_answer(call->asker, false, (struct slice){&(char){(char)errno}, 1});

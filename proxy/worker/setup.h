@@ -15,6 +15,7 @@ struct worker_setup {
     struct search_list search;    /* that the clients of those have in their resolv.conf */
     bool is_for_sandbox;          /* their client is a sandbox on this machine */
     int inside_sockets;           /* see netns/inside_sockets.h */
+    int gate_supply;              /* the other end of that queue, for a gate; not sent */
     struct forwarded_ports ports; /* each goes in an ORDER_PORT of its own; none is ever removed */
     struct proxy_port_options proxy_port;
     int admin;
@@ -30,9 +31,10 @@ struct worker_setup {
     bool uses_crlf; /* standard error is a terminal that may be raw */
 };
 
-#define WORKER_SETUP_EMPTY                                                           \
-    {                                                                                \
-        .inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1 \
+#define WORKER_SETUP_EMPTY                                                               \
+    {                                                                                    \
+        .inside_sockets = -1, .gate_supply = -1, .proxy_port.listener = -1, .admin = -1, \
+        .live_run = -1                                                                   \
     }
 
 void worker_setup_pack(struct message *out, const struct worker_setup *setup);

@@ -42,14 +42,14 @@ class Site:
         return self.lab.spawn(*self.inside, *wrapper, self.lab.machine.keymoat, "gate",
                               "--socket", "./gate.sock")
 
-    def serve(self, policy=EXAMPLE):
+    def serve(self, policy=EXAMPLE, args=()):
         lab = self.lab
         self.logs.append(lab.logs / f"{len(self.logs)}.jsonl")
         self.admin = f"./admin{len(self.logs)}.sock"
         upstream = f"upstream: {json.dumps({'allow_addresses': namespaces.NETWORKS})}\n"
         server = lab.spawn(lab.machine.keymoat, "serve", "--gate", "./gate.sock", "--export", "out",
                            "-p", lab.write("policy.yaml", policy + upstream), "--admin", self.admin,
-                           "--audit", self.logs[-1], env={"EXAMPLE_TOKEN": lab.secret})
+                           "--audit", self.logs[-1], *args, env={"EXAMPLE_TOKEN": lab.secret})
         eventually(lambda: lab.keymoat("probe", self.admin, "/healthz").status == 0)
         return server
 
@@ -261,6 +261,54 @@ def test_caller_on_a_network_that_is_added_later_gets_no_answer(lab, site):
         server.sendto(b"leak", sender)
     assert re.search(r"^UdpNoPorts +0 ", site.sh(f"nsenter --target {caller.pid} --net nstat -asz"),
                      re.MULTILINE)
+
+
+def greet(lab, site, words, address):
+    """Start a server on the loopback of `site`, which says `words` to every caller."""
+    program = ("import socket\n"
+               f"server = socket.create_server(('{address}', 80))\n"
+               "print(flush=True)\n"
+               "while True:\n"
+               f"    with server.accept()[0] as caller: caller.sendall(b'{words}')")
+    process = lab.spawn(*site.inside, "python3", "-c", program, stdout=subprocess.PIPE)
+    assert lab.enter_context(process.popen.stdout).readline()
+
+
+def hear(address):
+    with socket.create_connection(address, timeout=60) as connection:
+        return connection.recv(64)
+
+
+def test_published_port_leads_in_also_after_a_new_worker_and_a_new_network(lab, site):
+    everywhere, nearby = (origin.ADDRESS, 18080), ("127.0.0.1", 18081)
+    site.start(args=["--publish", "0.0.0.0:18080:80", "--publish", "18081:80"])
+    greet(lab, site, "first", "127.0.0.1")
+    assert {hear(everywhere) for _ in range(100)} == {hear(nearby)} == {b"first"}
+    with pytest.raises(ConnectionRefusedError):
+        hear((origin.ADDRESS, nearby[1]))
+    assert site.sh("ip -brief link show up").split()[::4] == ["lo"]
+
+    worker = worker_of(site.server.pid)
+    os.kill(worker, signal.SIGKILL)
+    eventually(lambda: not Path(f"/proc/{worker}").exists())
+    assert {hear(everywhere) for _ in range(100)} == {b"first"}
+
+    stop(site.keeper)
+    eventually(lambda: not site.is_ready())
+    second = Site(lab)
+    second.gate()
+    eventually(site.is_ready)
+    greet(lab, second, "second", "0.0.0.0")
+    assert hear(everywhere) == b"second"
+    stop(site.server)
+
+
+def test_bad_publish_names_the_fix(lab):
+    for args, words in [(["--gate", "./g", "--publish", text], "0.0.0.0:8080:3000")
+                        for text in ("0", "80:", "a:1:2", "./a:1", "1:65536")] + [
+                            (["--admin", "./a", "--publish", "80"], "needs --gate")]:
+        result = lab.keymoat("serve", *args)
+        assert result.status != 0 and words in result.err, args
 
 
 def test_second_gate_fails_and_harms_nothing(site):
