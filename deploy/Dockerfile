@@ -16,7 +16,7 @@ RUN autoreconf --install && ./configure --quiet --prefix=/usr CFLAGS=-O2 LDFLAGS
 
 FROM scratch
 COPY --from=build /image /
-ENV PATH=/usr/bin XDG_STATE_HOME=/var/lib
+ENV PATH=/usr/bin XDG_STATE_HOME=/var/lib KEYMOAT_REGISTRIES=/usr/share/keymoat/registries
 USER 65532:65532
 ENTRYPOINT ["keymoat"]
 CMD ["--help"]

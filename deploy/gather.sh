@@ -23,6 +23,9 @@ for file in /usr/sbin/update-ca-certificates $libraries; do
     install -D -m 644 "/usr/share/doc/$package/copyright" "$image/usr/share/doc/$package/copyright"
 done
 
+install -d "$image/usr/share/keymoat"
+sh "$(dirname "$0")/registries.sh" >"$image/usr/share/keymoat/registries"
+
 printf '%s\n' root:x:0:0::/:/nonexistent "keymoat:x:$user:$user::/:/nonexistent" >"$image/etc/passwd"
 printf '%s\n' root:x:0: "keymoat:x:$user:" >"$image/etc/group"
 

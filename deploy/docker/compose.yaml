@@ -17,8 +17,9 @@ services:
       - sh
       - -c
       - 'curl -sS -H "Authorization: Bearer $$GH_TOKEN" https://api.github.com/user'
-    # Sets the placeholders and trust variables, and then runs `command`.
-    entrypoint: [sh, -c, '. /run/keymoat/env.sh && exec "$$@"', sh]
+    # Sets the policy's variables, seeds the home, and then runs `command`.
+    entrypoint: [/run/keymoat/enter]
+    env_file: [exec.env]
     network_mode: service:gate
     volumes: ["export:/run/keymoat:ro"]
     cap_drop: [NET_RAW]
@@ -29,13 +30,22 @@ services:
   # Has a network and the secrets, and no privilege.
   keymoat:
     <<: *keymoat
-    command: >-
-      serve --policy /etc/keymoat/policy.yaml --gate /run/gate/socket --export /run/keymoat
-      --admin /tmp/admin.sock
     environment: [GH_TOKEN]
+    # To publish the agent's port 3000 as 8080, uncomment these two lines.
+    # ports: ["127.0.0.1:8080:3000"]
+    command:
+      - serve
+      # - --publish=0.0.0.0:3000:3000
+      - --policy=/etc/keymoat/policy.yaml
+      - --gate=/run/gate/socket
+      - --export=/run/keymoat
+      - --admin=/tmp/admin.sock
+    # An engine has addresses for only about 30 networks, so a session makes none.
+    network_mode: bridge
     volumes:
       - ./policy:/etc/keymoat:ro
       - state:/var/lib/keymoat
+      - ./exec.env:/var/lib/keymoat/placeholders.env:ro
       - export:/run/keymoat
       - gate:/run/gate:ro
     tmpfs: ["/tmp:mode=1777"]
@@ -43,7 +53,7 @@ services:
       test: [CMD, keymoat, probe, /tmp/admin.sock]
       interval: 2s
       start_period: 30s
-    stop_grace_period: 30s
+    stop_grace_period: 11m # it lets open requests finish for up to 10
     depends_on: [gate]
 
   # Owns the agent's network, which has only lo. It gives up its capabilities once that is set up.
@@ -52,7 +62,6 @@ services:
     build: {context: ../.., dockerfile: deploy/Dockerfile}
     command: gate --socket /run/gate/socket
     network_mode: none
-    dns: 192.0.0.8
     user: "0:65532"
     cap_add: [NET_ADMIN, NET_BIND_SERVICE]
     volumes: ["gate:/run/gate"]
