@@ -70,6 +70,7 @@
 /* The gateway and its supervisor */
 #define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
 #define CALLER_NAME_MAX      64
+#define CLIENT_NAME_MAX      255
 #define SESSION_VALUES_MAX   384
 #define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
 #define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
@@ -99,6 +100,10 @@
 #define REMOTE_TOKEN_MAX               (16 * KIB)
 #define REVOKED_FILE_MAX               (16 * MIB)
 
+/* Tokens */
+#define TOKEN_MAX  (16 * KIB)
+#define TOKEN_TEXT "16 KiB"
+
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)
 
@@ -119,6 +124,11 @@
 #define POLICY_INCLUDES_MAX      16        /* levels of nesting */
 #define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
 #define PROJECT_POLICY_FILES_MAX 64
+#define TENANTS_MAX              10000       /* in --policy-dir */
+#define TENANT_BYTES_MAX         (256 * KIB) /* of each one's file, with aliases written out */
+#define TENANT_VALUES_MAX        10000       /* likewise */
+#define TENANT_SERVICES_MAX      256
+#define TENANT_CREDENTIALS_MAX   64
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -333,6 +343,7 @@
 #define DRAIN_CHECK_MS       50
 #define TAKEOVER_TRIES       40   /* each after DRAIN_CHECK_MS */
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
+#define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */
 #define LOADS_MAX            4   /* children that reload changed tenants at once */

@@ -41,6 +41,10 @@ struct draft {
     bool is_defined;        /* as opposed to only extended */
     bool is_being_extended; /* by the mapping that is being read */
     struct source_location foreign_credentials_place;
+
+    /* For confinement.c. The places are of keys in confined documents. */
+    bool is_operators;
+    struct source_location reach_place, change_place;
 };
 
 /* Where a variable's value came from. */
@@ -58,12 +62,19 @@ struct package_request {
     const char *preset;
     char *url; /* from PRESET=URL, or NULL */
     struct source_location place;
-    bool is_implicit;
+    bool is_implicit, is_confined;
 };
 
 struct named_file {
     char *path;
     struct source_location place;
+};
+
+/* An entry of `secrets`. */
+struct named_secret {
+    const struct node *name;
+    const struct bundle_document *document;
+    bool is_used;
 };
 
 struct loader {
@@ -82,6 +93,7 @@ struct loader {
     VEC(struct package_request) packages;
     bool packages_are_alone; /* they are all that the command line asks for */
     bool is_implicit;        /* what is being read was not named on the command line */
+    bool is_confined;        /* what is being read is a tenant's (confinement.h) */
     bool has_named_agent;    /* the command line's policies are for an agent */
     struct document_size spent;
     size_t bytes_read;
@@ -90,6 +102,7 @@ struct loader {
     /* For compiling. */
     struct hash_table drafts; /* by name */
     struct route upstream;
+    VEC(struct named_secret) secrets;
 
     /* What compiling leaves for resolving to look at. */
     VEC(struct named_file) ca_files;
@@ -155,6 +168,9 @@ struct draft *loader_draft(struct loader *loader, struct slice name, struct sour
 /* Report that there is no service `name` to `verb`, and suggest one. Returns false. */
 bool loader_no_such_service(struct loader *loader, struct slice name, struct source_location place,
                             const char *verb);
+
+/* Give every credential the sources that `secrets` names for it. */
+MUST_USE bool loader_apply_secrets(struct loader *loader);
 
 /* --secret, --allow, and each document's `allow`, which may name any service. */
 MUST_USE bool loader_add_options(struct loader *loader);

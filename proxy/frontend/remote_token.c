@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "auth/token.h"
-#include "base/ascii.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "creds/source.h"
@@ -32,19 +31,6 @@ static void purge_environment(struct slice text)
     secret_free(token);
 }
 
-/* Three parts in base64url, of which the first is a JSON object (RFC 7515 section 7.1). */
-static bool looks_like_jwt(struct slice text)
-{
-    size_t dots = 0;
-
-    for (size_t i = 0; i < text.len; i++)
-        if (text.ptr[i] == '.')
-            dots++;
-        else if (!ascii_is_alnum(text.ptr[i]) && text.ptr[i] != '-' && text.ptr[i] != '_')
-            return false;
-    return dots == 2 && slice_starts(text, S("e")) && !slice_ends(text, S("."));
-}
-
 /* `out` changes only if a whole token is found. */
 static bool read_source(const char *file, struct secret_text *out, struct error *error)
 {
@@ -61,7 +47,7 @@ static bool read_source(const char *file, struct secret_text *out, struct error 
     struct slice text = buf_slice(&reading.text.buf);
 
     if (text.len > REMOTE_TOKEN_MAX ||
-        (!token_parse(text, &(struct token){0}) && !looks_like_jwt(text)))
+        !token_claims(text, &(struct token){0}))
         return error_set(error, "%s does not hold a whole token from 'keymoat token', or a JWT",
                          source.name);
     secret_text_wipe(out);
