@@ -97,7 +97,6 @@
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
 #define REMOTE_PATIENCE_MS             10000 /* for which a client goes on trying */
-#define REMOTE_TOKEN_MAX               (16 * KIB)
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
@@ -363,6 +362,7 @@
 #define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
 #define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
 #define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
+#define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
 #define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 

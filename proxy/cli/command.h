@@ -19,6 +19,7 @@ struct arguments {
     const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
+    struct strings balancers;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
@@ -32,7 +33,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self, take_over;
-    bool any_user;
+    bool any_user, behind_tls, plain_socks;
     bool merge;
     bool follow, denied;
     bool diff, no_snapshot;

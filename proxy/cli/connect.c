@@ -1,6 +1,7 @@
 /* keymoat connect: a way to a gateway that needs no privilege, and confines nothing. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,12 +14,14 @@
 #include "run/forwarder.h"
 #include "run/proxy_settings.h"
 #include "sandbox/exec_command.h"
+#include "supervisor/export_env.h"
 #include "supervisor/signals.h"
 
 struct connector {
     struct listen_address address, admin_address;
     struct remote remote;
     struct tenant *tenant;
+    char *folder; /* of the exported files; or NULL */
     struct strings variables;
     struct forwarder_options forwarder;
 };
@@ -27,6 +30,7 @@ static void connector_free(struct connector *connector)
 {
     remote_free(&connector->remote);
     tenant_free(connector->tenant);
+    free(connector->folder);
     strings_free(&connector->variables);
     fd_close(&connector->forwarder.listener);
     fd_close(&connector->forwarder.admin);
@@ -57,7 +61,9 @@ static bool check_options(struct connector *connector, const struct arguments *a
                                 "127.0.0.1:3128");
     if (arguments->export && !*arguments->export)
         return error_set(error, "--export takes a folder, such as /run/keymoat");
-    return check_listen(arguments->listen, &connector->address, error) &&
+    return read_time("--drain", arguments->drain, DRAIN_MS, &connector->forwarder.drain_ms,
+                     error) &&
+           check_listen(arguments->listen, &connector->address, error) &&
            (!arguments->admin ||
             listen_address_parse(arguments->admin, &connector->admin_address, error)) &&
            remote_prepare(&connector->remote, &arguments->remote, error);
@@ -75,10 +81,12 @@ static bool ask_gateway(struct connector *connector, const struct arguments *arg
 
 /* The admin socket comes last: once it answers, all the rest is in place. */
 static bool open_sockets(struct connector *connector, const struct arguments *arguments,
-                         const char *folder, struct error *error)
+                         struct error *error)
 {
     struct forwarder_options *forwarder = &connector->forwarder;
 
+    if (arguments->export && !(connector->folder = export_make_folder(arguments->export, error)))
+        return false;
     forwarder->remote = &connector->remote;
     forwarder->tenant = connector->tenant;
     forwarder->serves_any_user = arguments->any_user;
@@ -89,8 +97,9 @@ static bool open_sockets(struct connector *connector, const struct arguments *ar
                          "cannot keep other users from the proxy: %s; if none is to be kept out, "
                          "add --any-user",
                          error->text);
-    return (!folder || proxy_settings_export(folder, forwarder->listener, &connector->remote,
-                                             connector->tenant, &connector->variables, error)) &&
+    return (!connector->folder ||
+            proxy_settings_export(connector->folder, forwarder->listener, &connector->remote,
+                                  connector->tenant, &connector->variables, error)) &&
            (!arguments->admin ||
             (forwarder->admin = listen_on(&connector->admin_address, error)) >= 0);
 }
@@ -105,7 +114,7 @@ static bool serve_alone(struct connector *connector, const struct arguments *arg
                         struct error *error)
 {
     signals_defer_stop();
-    if (!open_sockets(connector, arguments, arguments->export, error))
+    if (!open_sockets(connector, arguments, error))
         return false;
     say_who_confines();
     print_line(PRINT_NOTICE, "listening on %s", connector->address.text);
@@ -166,7 +175,8 @@ static char *make_temporary_folder(struct error *error)
     AUTO_FREE char *path =
         mem_format("%s/keymoat-connect-XXXXXX", base && *base == '/' ? base : "/tmp");
 
-    if (mkdtemp(path))
+    /* Nothing in it is secret, and the command may become another user. */
+    if (mkdtemp(path) && chmod(path, 0755) == 0)
         return STEAL(path);
     error_errno(error, "cannot make %s", path);
     error_set(error, "%s; name a folder for the CA with --export or TMPDIR", error->text);
@@ -177,14 +187,14 @@ static char *make_temporary_folder(struct error *error)
 static void become_command(struct connector *connector, const struct arguments *arguments,
                            struct error *error)
 {
-    AUTO_FREE char *temporary = arguments->export ? NULL : make_temporary_folder(error);
-    const char *folder = arguments->export ? arguments->export : temporary;
+    const char *temporary = NULL;
     struct error ignored;
 
-    if (folder && open_sockets(connector, arguments, folder, error) &&
-        start_forwarder(connector, temporary, error)) {
+    if (!arguments->export && !(temporary = connector->folder = make_temporary_folder(error)))
+        return;
+    if (open_sockets(connector, arguments, error) && start_forwarder(connector, temporary, error)) {
         say_who_confines();
-        proxy_settings_apply(&connector->variables, connector->tenant);
+        proxy_settings_apply(connector->folder, &connector->variables, connector->tenant);
         exec_or_exit(arguments->operands.items);
     }
     if (temporary)
@@ -194,7 +204,7 @@ static void become_command(struct connector *connector, const struct arguments *
 static int connect_to_gateway(const struct arguments *arguments)
 {
     CLEANUP(connector_free)
-    struct connector connector = {.forwarder = {.listener = -1, .admin = -1, .drain_ms = DRAIN_MS}};
+    struct connector connector = {.forwarder = {.listener = -1, .admin = -1}};
     bool has_command = arguments->operands.count;
     struct error error = {"cannot open /dev/null"};
     bool is_valid = fill_closed_descriptors() && check_options(&connector, arguments, &error);
@@ -217,6 +227,8 @@ static const struct option_spec connect_option_specs[] = {
     {"export", 0, OPTION_VALUE, ARGUMENT(export), "DIR",
      "write the CA and variables that a workload needs here"},
     {"admin", 0, OPTION_VALUE, ARGUMENT(admin), "ADDR", "answer 'keymoat probe' here"},
+    {"drain", 0, OPTION_VALUE, ARGUMENT(drain), "TIME",
+     "how long connections may go on after SIGTERM, or the command's end (default: 10m)"},
     {0},
 };
 

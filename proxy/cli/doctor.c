@@ -63,6 +63,8 @@ static int doctor(const struct arguments *arguments)
             add_line(&report, check, works, note.text);
     }
     json_end_array(&json);
+    if (!ready)
+        buf_add(&report, S("Otherwise, " DOCTOR_ALTERNATIVE ".\n"));
     if (arguments->json)
         print_json(ready, buf_slice(&checks));
     else

@@ -1,5 +1,8 @@
 /* keymoat run: a command, confined, with the proxy as its only way out. */
 #include "run/run.h"
+#include "sandbox/doctor.h"
+#include <signal.h>
+
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
@@ -90,7 +93,7 @@ static void free_sandbox(struct sandbox **sandbox)
     sandbox_free(*sandbox);
 }
 
-static int run(const struct arguments *arguments)
+static int load_and_run(const struct arguments *arguments)
 {
     struct error error;
 
@@ -172,6 +175,18 @@ static int run(const struct arguments *arguments)
                              .wants_undo = !arguments->no_snapshot,
                              .clipboard = arguments->clipboard,
                          });
+}
+
+static int run(const struct arguments *arguments)
+{
+    int status = load_and_run(arguments);
+
+    if (status == STATUS_RUN_FAILED && arguments->remote.urls.count) {
+        signal(SIGCHLD, SIG_DFL); /* ignored, it would leave no exit status to collect */
+        if (!doctor_is_satisfied())
+            print_line(PRINT_ERROR, DOCTOR_ALTERNATIVE);
+    }
+    return status;
 }
 
 const struct option_spec run_option_specs[] = {

@@ -46,8 +46,7 @@ static bool read_source(const char *file, struct secret_text *out, struct error 
 
     struct slice text = buf_slice(&reading.text.buf);
 
-    if (text.len > REMOTE_TOKEN_MAX ||
-        !token_claims(text, &(struct token){0}))
+    if (text.len > TOKEN_MAX || !token_claims(text, &(struct token){0}))
         return error_set(error, "%s does not hold a whole token from 'keymoat token', or a JWT",
                          source.name);
     secret_text_wipe(out);
@@ -81,7 +80,7 @@ bool remote_token_read(struct remote_token *token, const char *file, struct erro
 
 static void read_copy(int copy, struct secret_text *latest)
 {
-    char bytes[REMOTE_TOKEN_MAX + 1];
+    char bytes[TOKEN_MAX + 1];
     ssize_t count = pread(copy, bytes, sizeof(bytes), 0);
     struct slice text = {bytes, count > 0 ? (size_t)count : 0};
 

@@ -7,7 +7,7 @@
 #include "supervisor/signals.h"
 
 struct forwarder {
-    const struct forwarder_options *options;
+    struct forwarder_options *options;
     struct worker_context context;
     struct event signals, check;
     uint64_t stop_by_us;
@@ -68,7 +68,7 @@ static bool run_loop(struct forwarder *forwarder, int signals, struct error *err
 
 static bool serve(struct forwarder *forwarder, int signals, struct error *error)
 {
-    const struct forwarder_options *options = forwarder->options;
+    struct forwarder_options *options = forwarder->options;
     struct worker_context *context = &forwarder->context;
     const struct frontend admin = admin_frontend(&options->admin);
     struct remote_dialer line;
@@ -81,6 +81,7 @@ static bool serve(struct forwarder *forwarder, int signals, struct error *error)
     bool has_run = run_loop(forwarder, signals, error);
 
     admin.close(opened);
+    options->admin = -1;
     local_proxy_close(&proxy);
     stream_fail_all(&context->loop);
     loop_run_tasks(&context->loop);
@@ -88,7 +89,7 @@ static bool serve(struct forwarder *forwarder, int signals, struct error *error)
     return has_run;
 }
 
-bool forwarder_serve(const struct forwarder_options *options, struct error *error)
+bool forwarder_serve(struct forwarder_options *options, struct error *error)
 {
     struct forwarder forwarder = {options, .context.client_limit = acceptor_raise_limit()};
     struct worker_context *context = &forwarder.context;

@@ -8,7 +8,7 @@ struct forwarder_options {
     const struct remote *remote;
     const struct tenant *tenant; /* this machine's */
     int listener;
-    int admin; /* or -1 */
+    int admin; /* or -1, as it is once the forwarder has closed it */
     bool serves_any_user;
     unsigned drain_ms;
 
@@ -18,4 +18,4 @@ struct forwarder_options {
 };
 
 /* Serve until SIGTERM or SIGINT, and then until no connection is left or `drain_ms` has passed. */
-MUST_USE bool forwarder_serve(const struct forwarder_options *options, struct error *error);
+MUST_USE bool forwarder_serve(struct forwarder_options *options, struct error *error);

@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "run/home_seed.h"
+#include "run/node_proxy.h"
 #include "supervisor/export_env.h"
 #include "supervisor/workload_env.h"
 
@@ -74,29 +76,30 @@ bool proxy_settings_export(const char *folder, int listener, const struct remote
 {
     struct strings *settings = &tenant->config->sandbox.variables.set;
     struct endpoint proxy = {.scheme = SCHEME_TCP};
-    AUTO_FREE char *seen = export_make_folder(folder, error);
 
-    if (!seen || !find_proxy(listener, &proxy, error))
+    if (!find_proxy(listener, &proxy, error))
         return false;
 
-    AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, seen);
+    AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, folder);
     struct authority *authority = remote_authority(remote);
 
     add_proxy(settings, &proxy);
     set(settings, "SYSTEM_WGETRC", wget);
 
-    bool is_written = write_wget_settings(wget, seen, error) &&
-                      export_write(seen, authority, tenant, error) &&
-                      export_list_variables(tenant, seen, variables, error);
+    bool is_written = write_wget_settings(wget, folder, error) && node_proxy_write(folder, error) &&
+                      export_write(folder, authority, tenant, error) &&
+                      export_list_variables(tenant, folder, variables, error);
 
     authority_free(authority);
     return is_written;
 }
 
-void proxy_settings_apply(const struct strings *variables, const struct tenant *tenant)
+void proxy_settings_apply(const char *folder, const struct strings *variables,
+                          const struct tenant *tenant)
 {
     FOR_EACH (name, tenant->config->sandbox.superseded)
-        unsetenv(*name);
+        if (!home_seed_follows(*name))
+            unsetenv(*name);
     FOR_EACH (variable, *variables) {
         AUTO_FREE char *name = slice_dup(variable_name(*variable));
         const char *value = *variable + strlen(name) + 1, *outer = getenv(name);
@@ -106,4 +109,6 @@ void proxy_settings_apply(const struct strings *variables, const struct tenant *
         if (setenv(name, joined ? joined : value, true) != 0)
             mem_fail();
     }
+    node_proxy_apply(folder);
+    home_seed(tenant, folder);
 }

@@ -3,12 +3,15 @@
 
 #include "frontend/remote_client.h"
 
-/* Write the files of export_env.h to `folder`, with variables that also name the proxy on
- * `listener`, and list those in `variables`. `tenant` has the gateway's settings, and gains these.
+/* Write the files of export_env.h to `folder`, which is absolute and exists, with variables that
+ * also name the proxy on `listener`, and list those in `variables`. `tenant` has the gateway's
+ * settings, and gains these.
  */
 MUST_USE bool proxy_settings_export(const char *folder, int listener, const struct remote *remote,
                                     struct tenant *tenant, struct strings *variables,
                                     struct error *error);
 
-/* Put `variables` in this process's environment, less those that they supersede. */
-void proxy_settings_apply(const struct strings *variables, const struct tenant *tenant);
+/* Put `variables` in this process's environment, less those that they supersede, and the home files
+ * in its home. */
+void proxy_settings_apply(const char *folder, const struct strings *variables,
+                          const struct tenant *tenant);

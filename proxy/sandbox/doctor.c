@@ -171,3 +171,13 @@ bool doctor_try(const struct check *check, struct error *note)
     note->text[len] = '\0';
     return status == 0;
 }
+
+bool doctor_is_satisfied(void)
+{
+    struct error note;
+
+    for (const struct check *check = doctor_checks; check->name; check++)
+        if (check->is_required && !doctor_try(check, &note))
+            return false;
+    return true;
+}

@@ -9,14 +9,19 @@
 #include "base/path.h"
 #include "home/initial_files.h"
 
-#define GIT_SETTINGS ".config/git/config"
+const struct moved_folder export_home_moved_folders[] = {
+    {".config/", ".config/", "XDG_CONFIG_HOME"},   {".cargo/", ".cargo/", "CARGO_HOME"},
+    {".claude/", ".claude/", "CLAUDE_CONFIG_DIR"}, {".claude.json", "", "CLAUDE_CONFIG_DIR"},
+    {".codex/", ".codex/", "CODEX_HOME"},          {".gemini/", "", "GEMINI_CLI_HOME"},
+    {".gradle/", ".gradle/", "GRADLE_USER_HOME"},  {0},
+};
 
 /* A variable can name this for any user, even one with no home. It takes the place of the system's
  * file, which is in one of two places. git passes over an include that is absent. */
 static const char gitconfig[] = "[include]\n"
                                 "\tpath = /etc/gitconfig\n"
                                 "\tpath = /usr/local/etc/gitconfig\n"
-                                "\tpath = home/" GIT_SETTINGS "\n";
+                                "\tpath = home/" EXPORT_HOME_GIT_SETTINGS "\n";
 
 /* A file that cannot be written is reported by the command that fails, and the workload starts. */
 static const char seeding[] =
@@ -31,17 +36,8 @@ static const char seeding[] =
     "\n"
     "# Usage: keymoat_seed once|always NAME. The last copy tells our text from the user's own.\n"
     "keymoat_seed() (\n"
-    "    new=$keymoat_folder/home/$2 last=$HOME/.keymoat-seeded/$2\n"
-    "    case $2 in\n"
-    "    .config/*) file=${XDG_CONFIG_HOME:-$HOME/.config}/${2#*/} ;;\n"
-    "    .cargo/*) file=${CARGO_HOME:-$HOME/.cargo}/${2#*/} ;;\n"
-    "    .claude/*) file=${CLAUDE_CONFIG_DIR:-$HOME/.claude}/${2#*/} ;;\n"
-    "    .claude.json) file=${CLAUDE_CONFIG_DIR:-$HOME}/$2 ;;\n"
-    "    .codex/*) file=${CODEX_HOME:-$HOME/.codex}/${2#*/} ;;\n"
-    "    .gemini/*) file=${GEMINI_CLI_HOME:-$HOME}/$2 ;;\n"
-    "    .gradle/*) file=${GRADLE_USER_HOME:-$HOME/.gradle}/${2#*/} ;;\n"
-    "    *) file=$HOME/$2 ;;\n"
-    "    esac\n"
+    "    new=$keymoat_folder/home/$2 last=$HOME/" EXPORT_HOME_RECORDS "/$2\n"
+    "    file=$(keymoat_place \"$2\")\n"
     "    if [ -e \"$file\" ] || [ -h \"$file\" ]; then\n"
     "        if [ \"$1\" = once ] || keymoat_is_same \"$new\" \"$last\"; then exit; fi\n"
     "        if ! keymoat_is_same \"$file\" \"$last\"; then\n"
@@ -54,6 +50,15 @@ static const char seeding[] =
     "    keymoat_copy \"$new\" \"$file\" && keymoat_copy \"$new\" \"$last\"\n"
     ")\n"
     "\n";
+
+static void add_place_function(struct buf *out)
+{
+    buf_add(out, S("\nkeymoat_place() {\n    case $1 in\n"));
+    for (const struct moved_folder *moved = export_home_moved_folders; moved->prefix; moved++)
+        buf_format(out, "    %s*) printf %%s \"${%s:-$HOME/%s}/${1#%s}\" ;;\n", moved->prefix,
+                   moved->variable, moved->replaced, moved->replaced);
+    buf_add(out, S("    *) printf %s \"$HOME/$1\" ;;\n    esac\n}\n"));
+}
 
 /* An empty file would only displace the image's own. */
 static bool is_exported(const struct initial_file *file)
@@ -68,7 +73,8 @@ static void add_seed_calls(struct buf *out, const struct initial_files *files)
         if (!is_exported(file))
             continue;
         buf_format(out, "keymoat_seed %s ",
-                   file->once || strcmp(file->name, GIT_SETTINGS) == 0 ? "once" : "always");
+                   file->once || strcmp(file->name, EXPORT_HOME_GIT_SETTINGS) == 0 ? "once"
+                                                                                   : "always");
         escape_shell_word(out, slice_of(file->name));
         buf_add_byte(out, '\n');
     }
@@ -88,8 +94,10 @@ static bool write_script(const char *folder, const char *seen, const struct init
                      "keymoat_folder="));
     escape_shell_word(&text, slice_of(seen));
     buf_add(&text, S("\n. \"$keymoat_folder/env.sh\"\n"));
-    if (buf_len(&calls))
+    if (buf_len(&calls)) {
+        add_place_function(&text);
         buf_format(&text, "%s%s", seeding, buf_string(&calls));
+    }
     buf_add(&text, S("exec \"$@\"\n"));
     return file_replace(path, buf_slice(&text), 0755, error);
 }
@@ -155,7 +163,7 @@ void export_home_list_variables(const struct tenant *tenant, const char *seen,
                                 struct strings *variables)
 {
     FOR_EACH (file, tenant->config->sandbox.home_files) {
-        if (strcmp(file->path, GIT_SETTINGS) == 0) {
+        if (strcmp(file->path, EXPORT_HOME_GIT_SETTINGS) == 0) {
             VEC_PUSH(*variables, mem_format("GIT_CONFIG_SYSTEM=%s/gitconfig", seen));
             return;
         }

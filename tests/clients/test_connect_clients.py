@@ -1,0 +1,71 @@
+"""Unmodified clients find a gateway under `keymoat connect`, where nothing redirects them."""
+from pathlib import Path
+
+import pytest
+
+from lab.gateway import Gateway, mint
+from test_http import FETCHERS
+from test_packages import REGISTRY, go_project, npm_project, publish_module, publish_wheel
+
+URLLIB = """python -c 'import os, sys, urllib.request as r
+headers = {"Authorization": "Bearer " + os.environ["EXAMPLE_TOKEN"]}
+sys.stdout.buffer.write(r.urlopen(r.Request(sys.argv[1], headers=headers)).read())'"""
+
+
+@pytest.fixture
+def gateway(lab):
+    return Gateway(lab)
+
+
+@pytest.fixture
+def connected(lab, user, gateway):
+    """Only the gateway has the secret, so a client that uses it cannot have gone round."""
+    def run(script):
+        result = gateway.connected(mint(lab), script, env={"PATH": user.path}).wait()
+        assert result.status == 0, result.out + result.err
+        return result.out
+    return run
+
+
+@pytest.mark.parametrize("name", [*FETCHERS, "urllib"])
+def test_fetches_with_the_secret(lab, user, gateway, connected, name):
+    command, program, _ = FETCHERS.get(name, (URLLIB, None, None))
+    if program:
+        user.program(program)
+    assert connected(f"""{command} https://api.example.test/; EXAMPLE_TOKEN=none
+                         {command} http://cdn.example.test/""") == "ok\nok\n"
+    assert lab.origin.requests[0].headers["authorization"] == f"Bearer {lab.secret}"
+    assert [each["verdict"] for each in gateway.records("request")] == ["allow"] * 2
+
+
+def test_older_node_fetches_too(lab, user, gateway):
+    if not Path("/usr/bin/node").exists():
+        pytest.skip("this system has no Node of its own")
+    user.program("fetch.mjs")
+    result = gateway.connected(mint(lab), """node fetch.mjs https://api.example.test/
+        EXAMPLE_TOKEN=none node fetch.mjs http://cdn.example.test/""").wait()
+    assert (result.status, result.out) == (0, "ok\nok\n"), result.err
+    assert lab.origin.requests[0].headers["authorization"] == f"Bearer {lab.secret}"
+    assert len(gateway.records("request")) == 2
+
+
+def test_git_and_npm_read(lab, connected):
+    lab.repository("app.git")
+    lab.origin.reply("/left-pad", b'{"name": "left-pad", "dist-tags": {"latest": "1.3.0"}, '
+                                  b'"versions": {"1.3.0": {"version": "1.3.0"}}}')
+    npm_project(lab, REGISTRY)
+    assert connected(f"""git ls-remote "https://git:$EXAMPLE_TOKEN@{REGISTRY}/app.git" >&2
+                         npm view --no-update-notifier left-pad version""") == "1.3.0\n"
+    assert lab.origin.last.headers["authorization"] == f"Bearer {lab.secret}"
+
+
+def test_pip_installs_a_wheel(lab, connected):
+    publish_wheel(lab)
+    assert connected(f"""python -m pip install --target site greeting >&2 \\
+                             --index-url "https://ada:$EXAMPLE_TOKEN@{REGISTRY}/simple"
+                         cd site; python -m greeting""") == "hello\n"
+
+
+def test_go_gets_a_module(lab, connected):
+    publish_module(lab)
+    assert "example.test/greeting" in connected(go_project(lab, REGISTRY) + "; cat go.sum")
