@@ -41,7 +41,7 @@ def gvisor(lab):
             "mounts": [{"destination": "/run", "type": "tmpfs", "source": "tmpfs"}],
             "linux": {"namespaces": [{"type": "network",
                                       "path": f"/proc/{pod.workload.pid}/ns/net"}]}}))
-        process = Process(["runsc", "--root", str(bundle / "state"), "--ignore-cgroups", "run",
+        process = Process(["runsc", "--root", str(bundle / "state"), "--ignore-cgroups", "--network=host", "run",
                            "--bundle", str(bundle), "agent"], env={"PATH": PATH})
         lab.callback(process.kill)
         return process.wait()
