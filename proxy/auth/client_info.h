@@ -29,6 +29,7 @@ struct client_info {
         uint64_t key_hash;
     } pass;
 
+    uint64_t retire_us;       /* from when its connection is not to be used again; or 0 */
     struct address_text peer; /* where it reached the proxy port from; or empty */
 };
 

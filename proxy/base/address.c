@@ -40,6 +40,15 @@ bool address_equal(const struct address *a, const struct address *b)
     return a->family == b->family && memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
 }
 
+struct address address_unmapped(const struct address *address)
+{
+    static const struct address_range mapped = {{AF_INET6, {[10] = 0xff, 0xff}}, 96};
+    struct address inner = {.family = AF_INET};
+
+    memcpy(inner.bytes, address->bytes + 12, 4);
+    return address_in_range(address, &mapped) ? inner : *address;
+}
+
 bool address_range_parse(struct slice text, struct address_range *range)
 {
     struct slice base;

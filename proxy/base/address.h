@@ -50,6 +50,9 @@ MUST_USE bool address_parse(struct slice text, struct address *address);
 struct address_text address_format(const struct address *address);
 bool address_equal(const struct address *a, const struct address *b);
 
+/* The IPv4 address that ::ffff:a.b.c.d stands for; any other stays as it is. */
+struct address address_unmapped(const struct address *address);
+
 /* `address/prefix`, or one address. Bits past the prefix are ignored. */
 MUST_USE bool address_range_parse(struct slice text, struct address_range *range);
 bool address_in_range(const struct address *address, const struct address_range *range);

@@ -7,11 +7,17 @@
 
 const struct option_spec listening_option_specs[] = {
     {"listen", 0, OPTION_VALUE, ARGUMENT(listen), "ADDR",
-     "be an HTTP proxy on ADDRESS:PORT; beyond loopback, with TLS and tokens"},
+     "be an HTTP and SOCKS5 proxy here; beyond loopback, with TLS and tokens"},
     {"tls-cert", 0, OPTION_VALUE, ARGUMENT(tls_cert), "FILE",
      "speak TLS there, with this certificate and its chain"},
     {"tls-key", 0, OPTION_VALUE, ARGUMENT(tls_key), "FILE",
      "the certificate's key, if it has a file of its own"},
+    {"behind-tls", 0, OPTION_FLAG, ARGUMENT(behind_tls), NULL,
+     "speak no TLS there, since a balancer in front ends it"},
+    {"proxy-protocol", 0, OPTION_REPEATED, ARGUMENT(balancers), "RANGE",
+     "believe the PROXY header that balancers at these addresses send"},
+    {"plain-socks", 0, OPTION_FLAG, ARGUMENT(plain_socks), NULL,
+     "take SOCKS5 outside the TLS too, so that its tokens cross in the clear"},
     {"tokens", 0, OPTION_FLAG, ARGUMENT(tokens), NULL,
      "admit only clients that have a token from 'keymoat token'"},
     {"client-limit", 0, OPTION_VALUE, ARGUMENT(client_limit), "N",
@@ -22,14 +28,37 @@ const struct option_spec listening_option_specs[] = {
 static bool check_exposure(const struct listen_options *listening,
                            const struct arguments *arguments, struct error *error)
 {
-    if (listen_address_is_local(&listening->address) || (arguments->tls_cert && arguments->tokens))
+    bool has_tls = arguments->tls_cert || arguments->behind_tls;
+
+    if (listen_address_is_local(&listening->address) || (has_tls && arguments->tokens))
         return true;
     return error_set(error,
                      "other machines can reach %s and spend its secrets, so it needs TLS and "
-                     "client tokens: add %s%s%s, or listen on 127.0.0.1",
-                     arguments->listen, arguments->tls_cert ? "" : "--tls-cert FILE --tls-key FILE",
-                     arguments->tls_cert || arguments->tokens ? "" : " ",
-                     arguments->tokens ? "" : "--tokens");
+                     "client tokens: add %s%s%s, or listen on 127.0.0.1%s",
+                     arguments->listen, has_tls ? "" : "--tls-cert FILE --tls-key FILE",
+                     has_tls || arguments->tokens ? "" : " ", arguments->tokens ? "" : "--tokens",
+                     has_tls ? "" : ". If a balancer in front ends TLS, --behind-tls says so");
+}
+
+/* On loopback too a balancer needs tokens, or all its clients would count as its own user. */
+static bool read_front(struct listen_options *listening, const struct arguments *arguments,
+                       struct error *error)
+{
+    struct address_range range;
+
+    if (arguments->behind_tls && arguments->tls_cert)
+        return error_set(error, "give --behind-tls or --tls-cert, not both");
+    if ((arguments->behind_tls || arguments->balancers.count) && !arguments->tokens)
+        return error_set(error, "--behind-tls and --proxy-protocol need --tokens, as a balancer "
+                                "lets anyone through");
+    FOR_EACH (text, arguments->balancers) {
+        if (!address_range_parse(slice_of(*text), &range))
+            return error_set(error, "--proxy-protocol takes a balancer's address, or a range such "
+                                    "as 10.0.0.0/8");
+        VEC_PUSH(listening->balancers, range);
+    }
+    listening->takes_plain_socks = arguments->plain_socks;
+    return true;
 }
 
 static bool read_limit(const struct arguments *arguments, size_t *limit, struct error *error)
@@ -57,6 +86,9 @@ bool listen_options_check(struct listen_options *listening, const struct argumen
     if (!named_policies_list(&listening->policies, arguments->policy_dir, arguments->secrets_dir,
                              error))
         return false;
+    if (!arguments->listen &&
+        (arguments->behind_tls || arguments->balancers.count || arguments->plain_socks))
+        return error_set(error, "--behind-tls, --proxy-protocol and --plain-socks need --listen");
     if (!arguments->listen)
         return !(arguments->tls_cert || arguments->tls_key || arguments->tokens ||
                  arguments->client_limit) ||
@@ -68,7 +100,7 @@ bool listen_options_check(struct listen_options *listening, const struct argumen
     source->certificate = arguments->tls_cert;
     source->key = arguments->tls_key;
     if (!listen_address_parse(arguments->listen, &listening->address, error) ||
-        !check_exposure(listening, arguments, error) ||
+        !read_front(listening, arguments, error) || !check_exposure(listening, arguments, error) ||
         !read_limit(arguments, &listening->share_limit, error) ||
         !named_policies_find(&arguments->policy, &listening->policies, error))
         return false;
@@ -120,6 +152,8 @@ bool listen_options_open(struct listen_options *listening, struct takeover *take
                          listening->address.text, error->text);
     proxy_port->diag = listening->diag;
     proxy_port->share_limit = listening->share_limit;
+    proxy_port->takes_plain_socks = listening->takes_plain_socks;
+    proxy_port->balancers = listening->balancers;
     trust_add_pem(&proxy_port->root, authority_certificate(supervisor->authority));
     announce(listening, &supervisor->units);
     return true;
@@ -128,6 +162,7 @@ bool listen_options_open(struct listen_options *listening, struct takeover *take
 void listen_options_free(struct listen_options *listening)
 {
     named_policies_free(&listening->policies);
+    free(listening->balancers.items);
     if (listening->is_open)
         fd_close(&listening->diag);
 }

@@ -11,6 +11,8 @@ struct listen_options {
     struct listen_address address;
     struct named_policies policies;
     size_t share_limit;
+    struct address_ranges balancers;
+    bool takes_plain_socks;
     int diag;
     bool is_open, admits_by_user;
 };

@@ -180,7 +180,7 @@ void detect_protocol_start(struct worker_context *worker, struct stream *stream,
                               port == scheme_default_port(SCHEME_HTTP) ||
                               policy_lists_port(active->tenant->policy, port);
     stream_adopt(stream, on_first_bytes, detector);
-    stream_set_deadline(stream, detector->may_be_silent ? CLIENT_IDLE_MS
+    stream_set_deadline(stream, detector->may_be_silent ? stream_idle_ms(stream)
                                 : caller->pass.id[0]    ? CLIENT_UNLISTED_AFAR_MS
                                                         : CLIENT_UNLISTED_PORT_MS);
 }

@@ -165,7 +165,8 @@ static void finish(struct h1_client *client)
     /* Where the close would mark the end of the body, only a reset can show that it was cut. */
     bool is_cut = client->current.runs_to_close && !client->current.response_ended;
     struct stream *stream = client->stream_leg.stream;
-    bool is_stuck = stream->timed_out && !(stream->is_idle && client->worker->draining);
+    bool is_stuck =
+        stream->timed_out && !(stream->is_idle && (client->worker->draining || stream->retire_us));
 
     leg_part(&client->stream_leg.leg, NULL);
     (is_cut || is_stuck ? stream_cut : stream_close)(stream);
@@ -239,7 +240,8 @@ static struct h1_client *h1_client_new(struct worker_context *worker, struct str
 void h1_client_start(struct worker_context *worker, struct stream *stream,
                      const struct client_info *caller)
 {
-    stream_set_deadline(h1_client_new(worker, stream, caller)->stream_leg.stream, CLIENT_IDLE_MS);
+    stream_set_deadline(h1_client_new(worker, stream, caller)->stream_leg.stream,
+                        stream_idle_ms(stream));
 }
 
 void h1_client_serve_one(struct worker_context *worker, struct stream *stream,

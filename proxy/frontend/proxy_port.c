@@ -1,9 +1,10 @@
-/* A proxy connection is a connection to the proxy port, from accept to close. Each request on it is
- * authenticated by itself, and is then one of:
+/* A proxy connection is a connection to the proxy port, from accept to close. It may open with a
+ * balancer's PROXY header, and then with TLS. After those it speaks SOCKS5 (socks_client.h) or
+ * HTTP. Each HTTP request is authenticated by itself, and is then one of:
  *
- *     CONNECT host:port    the rest of the connection goes to the protocol detector, like a
- * redirected one GET http://host/     one exchange, after which the connection comes back here GET
- * /path            a page of the gateway's own (client_config.h)
+ *     CONNECT host:port    the rest goes to the protocol detector, like a redirected connection
+ *     GET http://host/     one exchange, after which the connection comes back here
+ *     GET /path            a page of the gateway's own (client_config.h)
  */
 #include "frontend/proxy_port.h"
 
@@ -15,8 +16,11 @@
 #include "frontend/client_config.h"
 #include "frontend/detect_protocol.h"
 #include "frontend/h1_client.h"
+#include "frontend/socks_client.h"
 #include "http/error_response.h"
 #include "http/h1_write.h"
+#include "http/proxy_protocol.h"
+#include "http/socks5.h"
 #include "net/happy_eyeballs.h"
 #include "net/peer_user.h"
 #include "request/tenant_metrics.h"
@@ -32,12 +36,20 @@ struct proxy_port {
 
     uint64_t minute; /* in which `refusals` were recorded */
     unsigned refusals;
+    bool has_named_plain_socks;
 };
 
 struct proxy_conn {
     struct proxy_port *proxy_port;
     struct worker_context *worker;
     struct stream *stream;
+    enum {
+        AT_PROXY_HEADER,
+        AT_FIRST_BYTE,
+        IN_SOCKS,
+        IN_HTTP
+    } phase;
+    struct socks_client *socks; /* during its handshake */
     struct h1_reader reader;
     struct address from;
     bool is_stranger; /* it is not known to come from the one user who is served */
@@ -61,6 +73,7 @@ static void on_closed(void *closed_arg)
                                          &proxy_conn->unauthenticated);
     client_limits_release(&proxy_conn->worker->client_limits, proxy_conn->share, SHARE_CONNECTIONS);
     proxy_port_release(proxy_conn->proxy_port);
+    free(proxy_conn->socks);
     free(proxy_conn);
 }
 
@@ -109,6 +122,15 @@ static void record_refusal(struct proxy_conn *proxy_conn, const struct client_in
     audit_batch_write_soon(audit_batch);
 }
 
+static void note_refusal(struct proxy_conn *proxy_conn, const struct client_info *caller,
+                         enum reason reason)
+{
+    record_refusal(proxy_conn, caller, reason);
+    tenant_metrics_add(proxy_conn->worker, caller, &(struct audit_result){.reason = reason}, 0);
+    counters_add(proxy_conn->worker->counters, reason, S("at the proxy port"),
+                 slice_of(reason_info(reason)->meaning));
+}
+
 static void refuse_request(struct proxy_conn *proxy_conn, const struct client_info *caller,
                            const struct http_head *request, const struct failure *failure)
 {
@@ -118,11 +140,7 @@ static void refuse_request(struct proxy_conn *proxy_conn, const struct client_in
                    failure->detail, info->hint ? "\n" : "", info->hint ? info->hint : "");
     CLEANUP(error_response_free) struct error_response error_response;
 
-    record_refusal(proxy_conn, caller, failure->reason);
-    tenant_metrics_add(proxy_conn->worker, caller,
-                       &(struct audit_result){.reason = failure->reason}, 0);
-    counters_add(proxy_conn->worker->counters, failure->reason, S("at the proxy port"),
-                 slice_of(info->meaning));
+    note_refusal(proxy_conn, caller, failure->reason);
     error_response_compose(&error_response, request, failure->reason, slice_of(explanation));
     answer(proxy_conn, request, &error_response.head, buf_slice(&error_response.body));
 }
@@ -199,19 +217,39 @@ static void on_return(void *owner)
     stream_set_idle(proxy_conn->stream);
 }
 
+/* A socks_identify. */
+static const char *identify(void *owner, struct slice credentials, struct client_info *caller)
+{
+    struct proxy_conn *proxy_conn = owner;
+    struct worker_context *worker = proxy_conn->worker;
+    const char *objection = client_auth_identify(&worker->client_auth, credentials, caller);
+
+    caller->peer = address_format(&proxy_conn->from);
+    if (proxy_conn->is_stranger)
+        objection = "without --tokens, it serves only the user who runs it";
+    if (!objection && !context_find_tenant(worker, caller))
+        objection = "its token is for a policy that is not served here";
+    return objection;
+}
+
+/* A token cannot be changed on a connection. So a client that will have a newer one is made to
+ * reconnect once half of this one's remaining life has passed, when it is between requests. */
+static void plan_retirement(struct stream *stream, struct client_info *caller)
+{
+    time_t left = caller->pass.expiry - time(NULL) - 1;
+
+    if (caller->pass.id[0] && left < INT32_MAX)
+        stream->retire_us = caller->retire_us =
+            clock_us() + (left > 0 ? (uint64_t)left * UINT64_C(1000000) / 2 : 0);
+}
+
 static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
 {
     struct worker_context *worker = proxy_conn->worker;
     const struct http_head *request = &piece->head;
-    struct client_info caller = {.peer = address_format(&proxy_conn->from)};
+    struct client_info caller = {0};
     bool has_destination = proxy_port_find_target(request, &caller);
-    const char *objection =
-        client_auth_identify(&worker->client_auth, piece->proxy_credentials, &caller);
-
-    if (proxy_conn->is_stranger)
-        objection = "without --tokens, it serves only the user who runs it";
-    if (!objection && !context_find_tenant(worker, &caller))
-        objection = "its token is for a policy that is not served here";
+    const char *objection = identify(proxy_conn, piece->proxy_credentials, &caller);
 
     if (objection) {
         refuse_request(proxy_conn, &caller, request, FAILURE(REASON_UNAUTHORIZED, objection));
@@ -222,6 +260,8 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
         refuse_request(proxy_conn, &caller, request,
                        FAILURE(REASON_BAD_REQUEST, PROXY_PORT_BAD_TARGET));
     } else if (is_connect(request)) {
+        if (http_fields_find(&request->fields, S(PROXY_PORT_RENEWS)))
+            plan_retirement(proxy_conn->stream, &caller);
         stream_write(proxy_conn->stream, S(PROXY_PORT_CONNECTED));
         detect_protocol_start(worker, proxy_conn->stream, &caller);
     } else if (request->scheme.len) {
@@ -248,6 +288,121 @@ static void pump(void *owner)
         stream_close(stream);
 }
 
+/* The client cannot be told why, so the operator is. */
+static const char *objection_to_socks(struct proxy_conn *proxy_conn)
+{
+    struct proxy_port *proxy_port = proxy_conn->proxy_port;
+
+    if (!proxy_conn->worker->gateway_tls || proxy_conn->stream->tls ||
+        proxy_port->setting->takes_plain_socks)
+        return NULL;
+    if (!proxy_port->has_named_plain_socks)
+        print_line(PRINT_NOTICE,
+                   "SOCKS5 from %s was refused before it sent a token, which anyone on the way "
+                   "could read; to take it outside TLS, add --plain-socks",
+                   address_format(&proxy_conn->from).text);
+    proxy_port->has_named_plain_socks = true;
+    return "it speaks SOCKS5 outside TLS";
+}
+
+static void turn_away(struct proxy_conn *proxy_conn, const struct client_info *caller,
+                      enum reason reason)
+{
+    note_refusal(proxy_conn, caller, reason);
+    stream_close(proxy_conn->stream);
+}
+
+static void connect_socks(struct proxy_conn *proxy_conn)
+{
+    AUTO_FREE struct socks_client *socks = STEAL(proxy_conn->socks);
+    bool has_share = take_connection_share(proxy_conn, &socks->caller);
+
+    socks_client_answer(proxy_conn->stream, has_share);
+    if (has_share)
+        detect_protocol_start(proxy_conn->worker, proxy_conn->stream, &socks->caller);
+    else
+        turn_away(proxy_conn, &socks->caller, REASON_CLIENT_LIMIT);
+}
+
+static void pump_socks(struct proxy_conn *proxy_conn)
+{
+    struct socks_client *socks = proxy_conn->socks;
+
+    switch (socks_client_advance(socks, proxy_conn->stream, identify, proxy_conn)) {
+    case SOCKS_NEEDS_INPUT:
+    case SOCKS_AWAITS_KEYS:
+        break;
+    case SOCKS_REFUSED:
+        print_line(PRINT_DETAIL, "a SOCKS5 client was refused: %s", socks->failure.detail);
+        turn_away(proxy_conn, &socks->caller, socks->failure.reason);
+        break;
+    case SOCKS_HAS_TARGET:
+        connect_socks(proxy_conn);
+        break;
+    }
+}
+
+/* False if the connection has been closed. A balancer's health check may send nothing. */
+static bool take_proxy_header(struct proxy_conn *proxy_conn)
+{
+    struct client_limits *client_limits = &proxy_conn->worker->client_limits;
+    struct buf *in = &proxy_conn->stream->in;
+    struct slice rest = buf_slice(in);
+    enum proxy_protocol_reading reading = proxy_protocol_read(&rest, &proxy_conn->from);
+
+    if (reading == PROXY_PROTOCOL_MALFORMED) {
+        print_line(PRINT_DETAIL, "a balancer of --proxy-protocol sent no valid PROXY header");
+        turn_away(proxy_conn, &(struct client_info){0}, REASON_BAD_REQUEST);
+        return false;
+    }
+    if (reading == PROXY_PROTOCOL_WHOLE) {
+        buf_consume(in, buf_len(in) - rest.len);
+        client_limits_remove_unauthenticated(client_limits, &proxy_conn->unauthenticated);
+        client_limits_add_unauthenticated(client_limits, &proxy_conn->unauthenticated,
+                                          &proxy_conn->from);
+        proxy_conn->phase = AT_FIRST_BYTE;
+    }
+    return true;
+}
+
+/* Under TLS, this comes round again for the first byte inside. */
+static void take_first_byte(struct proxy_conn *proxy_conn)
+{
+    struct stream *stream = proxy_conn->stream;
+
+    if (socks5_starts(buf_slice(&stream->in))) {
+        proxy_conn->socks = NEW(struct socks_client);
+        proxy_conn->socks->objection = objection_to_socks(proxy_conn);
+        proxy_conn->phase = IN_SOCKS;
+    } else if (proxy_conn->worker->gateway_tls && !stream->tls) {
+        SSL *tls = mem_must(SSL_new(proxy_conn->worker->gateway_tls));
+
+        SSL_set_accept_state(tls);
+        stream_start_tls(stream, tls);
+    } else {
+        proxy_conn->phase = IN_HTTP;
+    }
+}
+
+/* One handler serves all the phases, so that one deadline covers them. */
+static void on_opening(void *owner)
+{
+    struct proxy_conn *proxy_conn = owner;
+    struct stream *stream = proxy_conn->stream;
+
+    if (proxy_conn->phase == AT_PROXY_HEADER && !take_proxy_header(proxy_conn))
+        return;
+    if (proxy_conn->phase == AT_FIRST_BYTE && buf_len(&stream->in))
+        take_first_byte(proxy_conn);
+    if (proxy_conn->phase == IN_HTTP)
+        pump(proxy_conn);
+    else if (proxy_conn->phase == IN_SOCKS)
+        pump_socks(proxy_conn);
+    else if (stream->timed_out ||
+             (stream->ended && !(proxy_conn->phase == AT_FIRST_BYTE && buf_len(&stream->in))))
+        stream_close(stream);
+}
+
 static void evict_unauthenticated(struct client_limits *client_limits)
 {
     struct unauthenticated *unauthenticated = client_limits_choose_unauthenticated(client_limits);
@@ -267,6 +422,10 @@ static void admit(struct acceptor *acceptor, struct stream *stream)
     if (getpeername(stream->fd, &peer.any, &(socklen_t){sizeof(peer)}) != 0 ||
         !address_from_socket(&peer.any, &proxy_conn->from, NULL))
         proxy_conn->from = (struct address){.family = AF_INET};
+    proxy_conn->from = address_unmapped(&proxy_conn->from);
+    proxy_conn->phase = address_in_ranges(&proxy_conn->from, &proxy_port->setting->balancers)
+                            ? AT_PROXY_HEADER
+                            : AT_FIRST_BYTE;
     proxy_conn->is_stranger =
         proxy_port->setting->diag >= 0 && !peer_user_is_own(proxy_port->setting->diag, stream->fd);
     proxy_port->users++;
@@ -278,14 +437,8 @@ static void admit(struct acceptor *acceptor, struct stream *stream)
                                       &proxy_conn->from);
 
     socket_keep_alive(stream->fd); /* a sandbox that has vanished must not keep its share */
-    stream_adopt(stream, pump, proxy_conn);
+    stream_adopt(stream, on_opening, proxy_conn);
     stream_set_deadline(stream, PROXY_PORT_REQUEST_MS);
-    if (worker->gateway_tls) {
-        SSL *tls = mem_must(SSL_new(worker->gateway_tls));
-
-        SSL_set_accept_state(tls);
-        stream_start_tls(stream, tls);
-    }
 }
 
 static void check_expiries(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)

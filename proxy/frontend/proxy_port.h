@@ -1,5 +1,5 @@
-/* The frontend of `serve --listen`: an ordinary HTTP proxy, at which a client says who it is and
- * where it is going. */
+/* The frontend of `serve --listen`: an ordinary HTTP or SOCKS5 proxy, at which a client says who it
+ * is and where it is going. */
 #pragma once
 
 #include "auth/client_info.h"
@@ -9,6 +9,9 @@
 /* On a CONNECT: the client asked no proxy, but was redirected on its way there. So it never named
  * the target, if that is an address. */
 #define PROXY_PORT_REDIRECTED "Keymoat-Redirected"
+
+/* On a CONNECT: the client expects a newer token, and would show that on its next connection. */
+#define PROXY_PORT_RENEWS "Keymoat-Renews"
 
 /* The answer to CONNECT. It is sent even if nothing is allowed: clients show why a request failed,
  * but not why a CONNECT did. */
@@ -22,9 +25,11 @@ MUST_USE bool proxy_port_find_target(const struct http_head *request, struct cli
 
 struct proxy_port_options {
     int listener;
-    int diag;           /* for peer_user.h, if only this user is served; otherwise -1 */
-    struct buf root;    /* the CA's certificate, as PEM */
-    size_t share_limit; /* see client_limits.h; 0 for the default */
+    int diag;               /* for peer_user.h, if only this user is served; otherwise -1 */
+    struct buf root;        /* the CA's certificate, as PEM */
+    size_t share_limit;     /* see client_limits.h; 0 for the default */
+    bool takes_plain_socks; /* outside its TLS, if it has that */
+    struct address_ranges balancers; /* which start each connection with a PROXY header */
 };
 
 /* Borrows `setting`. */

@@ -97,6 +97,8 @@ static void ask(const struct remote_call *call, struct buf *out)
     endpoint_add_authority(out, target->host.len ? target : remote_call_url(call));
     if (token.len)
         buf_format(out, "\r\nProxy-Authorization: Bearer %.*s", SLICE_ARG(token));
+    if (remote_token_is_renewable(&call->line->remote->token))
+        buf_add(out, S("\r\n" PROXY_PORT_RENEWS ": 1"));
     if (call->is_redirected)
         buf_add(out, S("\r\n" PROXY_PORT_REDIRECTED ": 1"));
     buf_add(out, S("\r\n\r\n"));

@@ -1,6 +1,5 @@
 #include "frontend/socks_client.h"
 
-#include "auth/admit.h"
 #include "http/socks5.h"
 
 #define MALFORMED "its SOCKS5 handshake is malformed"
@@ -40,13 +39,14 @@ static const char *log_in(struct turn *turn, struct slice user, struct slice pas
     struct client_info *caller = &turn->client->caller;
     const char *objection = try_token(turn, S(""), password, caller);
 
-    if (!objection || objection == admit_awaits_keys || caller->pass.id[0] || !user.len)
+    if (!objection || caller->pass.id[0] || !user.len)
         return objection;
     return try_token(turn, user, password, caller);
 }
 
-static enum socks_progress take_greeting(struct turn *turn, const char *objection)
+static enum socks_progress take_greeting(struct turn *turn)
 {
+    const char *objection = turn->client->objection;
     struct slice methods;
     enum socks5_reading reading = socks5_read_greeting(&turn->in, &methods);
 
@@ -64,7 +64,7 @@ static enum socks_progress take_greeting(struct turn *turn, const char *objectio
     }
     objection = slice_find(methods, SOCKS5_NO_LOGIN) < methods.len
                     ? log_in(turn, S(""), S(""))
-                    : "it offers no SOCKS5 method but those that keymoat lacks";
+                    : "it offers no SOCKS5 login by password";
     socks5_write_method(&turn->out, objection ? SOCKS5_NO_METHOD : SOCKS5_NO_LOGIN);
     turn->client->step = SOCKS_AT_REQUEST;
     return objection ? refuse(turn, REASON_UNAUTHORIZED, objection) : SOCKS_NEEDS_INPUT;
@@ -80,8 +80,6 @@ static enum socks_progress take_login(struct turn *turn)
 
     const char *objection = reading == SOCKS5_WHOLE ? log_in(turn, user, password) : MALFORMED;
 
-    if (objection == admit_awaits_keys)
-        return SOCKS_AWAITS_KEYS;
     turn->in = rest;
     socks5_write_login_result(&turn->out, !objection);
     turn->client->step = SOCKS_AT_REQUEST;
@@ -114,14 +112,13 @@ static enum socks_progress take_request(struct turn *turn)
 }
 
 enum socks_progress socks_client_advance(struct socks_client *client, struct stream *stream,
-                                         const char *objection, socks_identify *identify,
-                                         void *owner)
+                                         socks_identify *identify, void *owner)
 {
     struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner};
     enum socks_progress progress = SOCKS_NEEDS_INPUT;
 
     if (client->step == SOCKS_AT_GREETING)
-        progress = take_greeting(&turn, objection);
+        progress = take_greeting(&turn);
     if (client->step == SOCKS_AT_LOGIN && progress == SOCKS_NEEDS_INPUT)
         progress = take_login(&turn);
     if (client->step == SOCKS_AT_REQUEST && progress == SOCKS_NEEDS_INPUT)

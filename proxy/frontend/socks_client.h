@@ -2,6 +2,7 @@
 #pragma once
 
 #include "auth/client_info.h"
+#include "base/failure.h"
 #include "net/stream.h"
 
 /* Zeroed, it awaits the greeting. */
@@ -11,6 +12,7 @@ struct socks_client {
         SOCKS_AT_LOGIN,
         SOCKS_AT_REQUEST
     } step;
+    const char *objection; /* if set, the greeting is refused, so that no token is sent */
     struct client_info caller;
     struct failure failure; /* after SOCKS_REFUSED */
 };
@@ -26,10 +28,9 @@ enum socks_progress {
 typedef const char *socks_identify(void *owner, struct slice credentials,
                                    struct client_info *caller);
 
-/* Take the messages that have come, and answer them. With an `objection`, the greeting is refused,
- * so that no token is sent. */
+/* Take the messages that have come, and answer them. */
 MUST_USE enum socks_progress socks_client_advance(struct socks_client *client,
-                                                  struct stream *stream, const char *objection,
-                                                  socks_identify *identify, void *owner);
+                                                  struct stream *stream, socks_identify *identify,
+                                                  void *owner);
 
 void socks_client_answer(struct stream *stream, bool is_admitted);

@@ -333,6 +333,7 @@ struct stream *stream_new_over(struct stream *transport)
     struct stream *stream = create(transport->loop, -1);
 
     stream->transport = transport;
+    stream->retire_us = transport->retire_us;
     stream_adopt(transport, on_transport, stream);
     return stream;
 }
@@ -363,9 +364,23 @@ void stream_set_deadline(struct stream *stream, unsigned milliseconds)
     }
 }
 
+/* Closing just after an answer would be likely to cross the next request. */
+unsigned stream_idle_ms(const struct stream *stream)
+{
+    if (!stream->retire_us)
+        return CLIENT_IDLE_MS;
+
+    uint64_t now_us = clock_us();
+    uint64_t left_ms = stream->retire_us > now_us ? (stream->retire_us - now_us) / 1000 : 0;
+
+    return left_ms < RETIRE_QUIET_MS  ? RETIRE_QUIET_MS
+           : left_ms < CLIENT_IDLE_MS ? (unsigned)left_ms
+                                      : CLIENT_IDLE_MS;
+}
+
 void stream_set_idle(struct stream *stream)
 {
-    stream_set_deadline(stream, CLIENT_IDLE_MS);
+    stream_set_deadline(stream, stream_idle_ms(stream));
     stream->is_idle = true;
 }
 

@@ -31,6 +31,7 @@ struct stream {
      */
     void (*closed)(void *closed_arg);
     void *closed_arg;
+    uint64_t retire_us; /* If set, see stream_idle_ms(). A stream over this one inherits it. */
 
     /* For stream.c and stream_tls.c. */
     struct loop *loop;
@@ -76,7 +77,10 @@ void stream_wake(struct stream *stream);
 /* Set `timed_out` and wake the handler after so long. 0 clears the deadline. */
 void stream_set_deadline(struct stream *stream, unsigned milliseconds);
 
-/* A client's connection is between requests: its deadline is CLIENT_IDLE_MS, unless
+/* How long a client's connection may go unused: CLIENT_IDLE_MS, but not long past `retire_us`. */
+unsigned stream_idle_ms(const struct stream *stream);
+
+/* A client's connection is between requests: it has that deadline, unless
  * streams_expire_idle() brings that forward. */
 void stream_set_idle(struct stream *stream);
 

@@ -58,5 +58,6 @@ static inline struct active_tenant *context_find_tenant(const struct worker_cont
 static inline bool context_wants_reconnect(const struct worker_context *worker,
                                            const struct client_info *caller)
 {
-    return worker->draining || !context_find_tenant(worker, caller);
+    return worker->draining || (caller->retire_us && clock_us() >= caller->retire_us) ||
+           !context_find_tenant(worker, caller);
 }

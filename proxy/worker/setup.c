@@ -30,6 +30,8 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
     pack_fd(out, setup->proxy_port.listener >= 0 ? setup->proxy_port.diag : -1);
     pack_bytes(body, buf_slice(&setup->proxy_port.root));
     pack_number(body, setup->proxy_port.share_limit);
+    pack_number(body, setup->proxy_port.takes_plain_socks);
+    PACK_VALUES(body, setup->proxy_port.balancers);
     pack_fd(out, setup->admin);
     pack_string(body, setup->gate.text);
     PACK_VALUE(body, setup->dns_pool);
@@ -63,6 +65,8 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
     setup->proxy_port.diag = unpack_fd(&in, fds);
     buf_add(&setup->proxy_port.root, unpack_bytes(&in));
     setup->proxy_port.share_limit = (size_t)unpack_number(&in);
+    setup->proxy_port.takes_plain_socks = unpack_number(&in);
+    UNPACK_VALUES(&in, setup->proxy_port.balancers);
     setup->admin = unpack_fd(&in, fds);
     setup->gate.text = unpack_string(&in, true);
     UNPACK_VALUE(&in, setup->dns_pool);
@@ -85,6 +89,7 @@ void worker_setup_free(struct worker_setup *setup)
     free(setup->transparent.items);
     free(setup->search.items);
     buf_free(&setup->proxy_port.root);
+    free(setup->proxy_port.balancers.items);
     free((char *)setup->gate.text);
     free((char *)setup->audit_path);
     buf_free(&setup->audit_stamp);

@@ -1,9 +1,9 @@
-"""Unmodified clients find a gateway under `keymoat connect`, where nothing redirects them."""
+"""Unmodified clients find a gateway where nothing redirects them: by `connect`, or by SOCKS5."""
 from pathlib import Path
 
 import pytest
 
-from lab.gateway import Gateway, mint
+from lab.gateway import PORT, Gateway, mint
 from test_http import FETCHERS
 from test_packages import REGISTRY, go_project, npm_project, publish_module, publish_wheel
 
@@ -47,6 +47,24 @@ def test_older_node_fetches_too(lab, user, gateway):
     assert (result.status, result.out) == (0, "ok\nok\n"), result.err
     assert lab.origin.requests[0].headers["authorization"] == f"Bearer {lab.secret}"
     assert len(gateway.records("request")) == 2
+
+
+def test_pysocks_reaches_a_gateway_by_name_and_by_address(lab):
+    gateway, token = Gateway(lab, args=["--plain-socks"]), mint(lab)
+    result = lab.spawn("/usr/bin/python3", "-c", f"""if True:
+        import http.client, socks, ssl
+        trust = ssl.create_default_context(cafile="{gateway.ca_file}")
+        for by_name in True, False:
+            sock = socks.create_connection(
+                ("{REGISTRY}", 443), proxy_type=socks.SOCKS5, proxy_rdns=by_name,
+                proxy_addr="{gateway.address}", proxy_port={PORT},
+                proxy_username="{token[:50]}", proxy_password="{token[50:]}")
+            client = http.client.HTTPSConnection("{REGISTRY}")
+            client.sock = trust.wrap_socket(sock, server_hostname="{REGISTRY}")
+            client.request("GET", "/", headers={{"x-api-key": "{gateway.placeholder(token)}"}})
+            print(client.getresponse().status)""").wait()
+    assert result.out == "200\n200\n", result.err
+    assert [each.headers["x-api-key"] for each in lab.origin.requests] == [lab.secret] * 2
 
 
 def test_git_and_npm_read(lab, connected):

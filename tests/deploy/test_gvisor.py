@@ -1,4 +1,4 @@
-"""Under gVisor, with its own network stack, and a firewall outside that allows only the gateway."""
+"""Under gVisor, with a firewall outside that allows only the gateway."""
 import json
 import os
 import subprocess
@@ -41,8 +41,11 @@ def gvisor(lab):
             "mounts": [{"destination": "/run", "type": "tmpfs", "source": "tmpfs"}],
             "linux": {"namespaces": [{"type": "network",
                                       "path": f"/proc/{pod.workload.pid}/ns/net"}]}}))
-        process = Process(["runsc", "--root", str(bundle / "state"), "--ignore-cgroups", "--network=host", "run",
-                           "--bundle", str(bundle), "agent"], env={"PATH": PATH})
+        # Debian 12's runsc takes the pod's namespace for the machine's, and so refuses to put its
+        # own network stack there.
+        process = Process(["runsc", "--root", str(bundle / "state"), "--ignore-cgroups",
+                           "--network=host", "run", "--bundle", str(bundle), "agent"],
+                          env={"PATH": PATH})
         lab.callback(process.kill)
         return process.wait()
     return run
@@ -52,7 +55,8 @@ def test_connect_is_the_way_in(lab, gvisor):
     gateway = Gateway(lab)
     result = gvisor(f"""
         keymoat doctor | tail -1
-        mkdir /run/project; cd /run/project; keymoat run --remote {gateway.url} -- true 2>&1 | tail -1
+        mkdir /run/project; cd /run/project
+        keymoat run --remote {gateway.url} -- true 2>&1 | tail -1
         exec keymoat connect --remote {gateway.url} -- sh -c '
             curl -sS -H "x-api-key: $EXAMPLE_TOKEN" https://api.example.test/
             setpriv --reuid 1000 curl -sS http://cdn.example.test/

@@ -347,6 +347,26 @@ def test_replica_that_never_answers(lab):
     assert process.wait().status == 125 and is_quiet(listener)
 
 
+def test_gateway_that_stays_out_of_service(lab):
+    def turn_away():
+        with listener.accept()[0] as sock:
+            assert sock.recv(4096)
+            sock.sendall(b"HTTP/1.1 503 Busy\r\n\r\n")
+            Connection(sock, "").rest()
+
+    listener = lab.enter_context(origin.listen("127.0.0.1", PORT))
+    listener.settimeout(WAIT_S)
+    process = lab.spawn(*lab.clock.wrapper, lab.machine.keymoat, "connect", "--remote",
+                        f"http://127.0.0.1:{PORT}", "true")
+    for _ in range(bounds.REMOTE_ATTEMPTS_PER_URL):
+        turn_away()
+    for _ in range(bounds.REMOTE_PATIENCE_MS // 1000):
+        time.sleep(0.01)
+        lab.clock.advance(1)
+        turn_away()
+    assert "out of service" in process.wait().err and is_quiet(listener)
+
+
 def has_taken(lab, sock):
     """Whether the other end has read all that was sent, or has gone."""
     line = lab.spawn("ss", "-Htn", "dport", f"= :{PORT}").wait().out.split()

@@ -1,4 +1,5 @@
 """`keymoat connect`: a way to a gateway with no privilege and no sandbox."""
+import errno
 import os
 import signal
 import socket
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import EXAMPLE
+from lab import EXAMPLE, kernel
 from lab.client import Connection
 from lab.gateway import NAME, PORT, Gateway, mint
 from lab.process import eventually
@@ -18,9 +19,9 @@ API, CDN = "https://api.example.test/", "http://cdn.example.test/"
 LOCAL = ("127.0.0.1", 3129)
 
 
-def start_sidecar(lab, gateway, *args):
+def start_sidecar(lab, gateway, *args, token_file="token"):
     process = lab.spawn(lab.machine.keymoat, "connect", "--remote", gateway.url, "--token-file",
-                        "token", "--listen", "127.0.0.1:3129", "--export", "out",
+                        token_file, "--listen", "127.0.0.1:3129", "--export", "out",
                         "--admin", "./admin.sock", *args, env={"HOME": "/absent"})
     eventually(lambda: probe(lab) == 0 or process.popen.poll() is not None)
     assert process.popen.poll() is None, process.wait().err
@@ -72,6 +73,46 @@ def test_command_has_the_process_as_if_keymoat_were_not_there(lab):
                        env={"KEYMOAT_TOKEN": token}).status == 127
 
 
+def test_home_files_are_written_but_never_over_the_users_own(lab):
+    def policy(version):
+        return EXAMPLE + f"""home:
+          - {{path: .config/tool/key, lines: ["{version} {{placeholder:EXAMPLE_TOKEN}}"]}}
+          - {{path: .own, lines: [theirs]}}
+          - {{path: .linked, lines: [theirs]}}
+          - {{path: .state, once: true, lines: ["{version}"]}}
+          - {{path: .config/git/config, lines: ["[user]", "name = policy"]}}"""
+
+    def show():
+        return gateway.connected(mint(lab), """cd; cut -c1-3 elsewhere/tool/key; cat .own .state
+            git config user.name; git config user.email""",
+                                 env={"XDG_CONFIG_HOME": f"{lab.home}/elsewhere"}).wait()
+
+    gateway = Gateway(lab, [policy("one")])
+    lab.write(lab.home / ".own", "mine\n")
+    lab.write(lab.home / "elsewhere/git/config", "[user]\nemail = mine\n")
+    (lab.home / ".linked").symlink_to("absent")
+    first = show()
+    assert first.out == "one\nmine\none\npolicy\nmine\n" and ".own is your own" in first.err
+    gateway.change(gateway.policies[0], policy("two"))
+    assert show().out == "two\nmine\none\npolicy\nmine\n"
+    lab.write(lab.home / "elsewhere/tool/key", "edited\n")
+    assert show().out.startswith("edi\n") and not (lab.home / ".linked").exists()
+
+
+def test_it_asks_nothing_of_the_kernel_and_is_named_where_run_cannot_start(lab):
+    gateway = Gateway(lab)
+    bare = [word for call in ("unshare", "landlock_create_ruleset", "pidfd_open", "memfd_create")
+            for word in kernel.failing(kernel.number_of(call), errno.ENOSYS)]
+    bare += kernel.failing(kernel.number_of("socket"), errno.EAFNOSUPPORT, socket.AF_NETLINK.value)
+    bare += kernel.failing(kernel.number_of("seccomp"), errno.ENOSYS)
+    doctor, run, connect = (
+        lab.spawn(*bare, lab.machine.keymoat, *words, env={"KEYMOAT_TOKEN": mint(lab)}).wait()
+        for words in (["doctor"], *([name, "--remote", gateway.url, "curl", "-sS", API]
+                                    for name in ("run", "connect"))))
+    assert "keymoat connect" in doctor.out and "keymoat connect" in run.err
+    assert (doctor.status, run.status, connect.out) == (1, 125, "ok\n")
+
+
 def test_sidecar_serves_its_own_user_and_lets_a_stream_finish(lab):
     gateway, go_on = Gateway(lab), threading.Event()
     lab.write("token", mint(lab))
@@ -92,6 +133,8 @@ def test_sidecar_serves_its_own_user_and_lets_a_stream_finish(lab):
 
 
 def test_another_user_is_served_only_when_asked_for(lab):
+    if not lab.machine.by_root:
+        pytest.skip("only root can act as another user")
     gateway = Gateway(lab)
     lab.write("token", mint(lab))
     sidecar = start_sidecar(lab, gateway)

@@ -41,6 +41,15 @@ def names() -> list[bytes]:
             b"/a/*/**/c* /a/b/c/cd"]
 
 
+def openings() -> list[bytes]:
+    binary = b"\r\n\r\n\0\r\nQUIT\n"
+    headers = [b"", b"PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n", b"PROXY TCP6 ::1 ::2 1 2\r\n",
+               b"PROXY UNKNOWN\r\n", binary + b"\x20\0\0\0",
+               binary + b"\x21\x11\0\x0c" + bytes(12), binary + b"\x21\x21\0\x28" + bytes(40)]
+    return [header + b"\5\2\0\2\1\1x\5token\5\1\0" + host + b"\1\xbb" for header in headers
+            for host in (b"\1" + bytes(4), b"\3\6a.test", b"\4" + bytes(16))]
+
+
 def git() -> list[bytes]:
     entry = bytes(60) + b"\0\3"
     return [b"DIRC" + struct.pack("!2I", 2, 2) + (entry + b"a/b" + bytes(7)) * 2,
@@ -177,6 +186,7 @@ BY_TARGET: dict[str, Callable[[], list[bytes]]] = {
     "graphql": graphql,
     "names": names,
     "policy": policies,
+    "proxy_port": openings,
     "reply": replies,
     "request": requests,
     "sandbox": sandboxes,

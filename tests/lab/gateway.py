@@ -54,7 +54,8 @@ class Gateway:
         self.command = [
             *wrapper, lab.machine.keymoat, "serve", "--listen", f"{address}:{PORT}",
             "--audit", self.log, "--state", self.state, "--identity", identity_of(lab),
-            *(["--tls-cert", self.certificate, "--tokens"] if self.tls else []), *args,
+            *(["--tls-cert", self.certificate] if self.tls and "--behind-tls" not in args else []),
+            *(["--tokens"] if self.tls else []), *args,
             *(word for path in self.policies for word in ("-p", path))]
         self.env = {"EXAMPLE_TOKEN": lab.secret, **env}
         self.start()
