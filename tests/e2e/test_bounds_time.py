@@ -360,9 +360,8 @@ def test_gateway_that_stays_out_of_service(lab):
                         f"http://127.0.0.1:{PORT}", "true")
     for _ in range(bounds.REMOTE_ATTEMPTS_PER_URL):
         turn_away()
-    for _ in range(bounds.REMOTE_PATIENCE_MS // 1000):
-        time.sleep(0.01)
-        lab.clock.advance(1)
+    for seconds in bounds.REMOTE_PATIENCE_MS // 1000 - 1, 1:
+        lab.clock.advance(seconds)
         turn_away()
     assert "out of service" in process.wait().err and is_quiet(listener)
 
