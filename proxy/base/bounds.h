@@ -368,6 +368,7 @@
 #define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
 #define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
 #define RETIRE_QUIET_MS            500 /* of disuse, before a connection with an aging token is closed */
+#define FORWARDER_NOTICE_MS        5000 /* between two lines about connections that fail */
 #define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 

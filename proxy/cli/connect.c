@@ -169,14 +169,13 @@ static bool start_forwarder(struct connector *connector, const char *temporary, 
     return status == 0 || error_errno(error, "cannot start the forwarder");
 }
 
-static char *make_temporary_folder(struct error *error)
+static char *make_temporary_folder(bool is_public, struct error *error)
 {
     const char *base = getenv("TMPDIR");
     AUTO_FREE char *path =
         mem_format("%s/keymoat-connect-XXXXXX", base && *base == '/' ? base : "/tmp");
 
-    /* Nothing in it is secret, and the command may become another user. */
-    if (mkdtemp(path) && chmod(path, 0755) == 0)
+    if (mkdtemp(path) && (!is_public || chmod(path, 0755) == 0))
         return STEAL(path);
     error_errno(error, "cannot make %s", path);
     error_set(error, "%s; name a folder for the CA with --export or TMPDIR", error->text);
@@ -190,7 +189,8 @@ static void become_command(struct connector *connector, const struct arguments *
     const char *temporary = NULL;
     struct error ignored;
 
-    if (!arguments->export && !(temporary = connector->folder = make_temporary_folder(error)))
+    if (!arguments->export &&
+        !(temporary = connector->folder = make_temporary_folder(arguments->any_user, error)))
         return;
     if (open_sockets(connector, arguments, error) && start_forwarder(connector, temporary, error)) {
         say_who_confines();

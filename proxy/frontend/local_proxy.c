@@ -1,5 +1,6 @@
 #include "frontend/local_proxy.h"
 
+#include "base/escape.h"
 #include "base/print.h"
 #include "conn/relay.h"
 #include "frontend/proxy_port.h"
@@ -34,13 +35,22 @@ static void abandon(struct local_conn *conn)
     local_conn_free(conn);
 }
 
+/* A client that tries again and again must not fill the log of a sidecar. */
+static enum print_level level_of_refusal(struct local_proxy *proxy)
+{
+    if (clock_us() < proxy->quiet_until_us)
+        return PRINT_DETAIL;
+    proxy->quiet_until_us = clock_us() + FORWARDER_NOTICE_MS * UINT64_C(1000);
+    return PRINT_NOTICE;
+}
+
 /* Of a CONNECT that failed, clients show at most the status line. So the cause goes there too. */
 static void refuse(struct local_conn *conn, const struct failure *failure)
 {
     AUTO_FREE char *explanation = mem_format("keymoat connect: %s", failure->detail);
     CLEANUP(error_response_free) struct error_response response;
 
-    print_line(PRINT_NOTICE, "a connection was refused: %s", failure->detail);
+    print_line(level_of_refusal(conn->proxy), "a connection was refused: %s", failure->detail);
     counters_add(conn->proxy->acceptor.worker->counters, failure->reason, S("a connection"), S(""));
     error_response_compose(&response, &(struct http_head){0}, failure->reason,
                            slice_of(explanation));
@@ -71,8 +81,11 @@ static void on_answered(struct remote_call *call, struct stream *stream,
 
 static void on_failed(struct remote_call *call, const struct failure *last)
 {
-    print_line(PRINT_NOTICE, "the gateway %s: %s", remote_call_url(call)->host.text, last->detail);
-    refuse(of_call(call), FAILURE(REASON_UPSTREAM_CONNECT, "no gateway answered"));
+    AUTO_BUF struct buf detail = {0};
+
+    buf_add(&detail, S("no gateway answered: "));
+    escape_printable(&detail, slice_of(last->detail));
+    refuse(of_call(call), FAILURE(REASON_UPSTREAM_CONNECT, buf_string(&detail)));
 }
 
 static void on_waiting_client(void *owner)

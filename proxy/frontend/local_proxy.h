@@ -11,6 +11,7 @@ struct local_proxy {
     bool serves_any_user;
 
     struct acceptor acceptor;
+    uint64_t quiet_until_us;
     LIST_HEAD(, local_conn) conns; /* that no gateway has taken yet */
 };
 

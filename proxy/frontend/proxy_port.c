@@ -357,6 +357,7 @@ static bool take_proxy_header(struct proxy_conn *proxy_conn)
     }
     if (reading == PROXY_PROTOCOL_WHOLE) {
         buf_consume(in, buf_len(in) - rest.len);
+        proxy_conn->from = address_unmapped(&proxy_conn->from);
         client_limits_remove_unauthenticated(client_limits, &proxy_conn->unauthenticated);
         client_limits_add_unauthenticated(client_limits, &proxy_conn->unauthenticated,
                                           &proxy_conn->from);

@@ -2,6 +2,7 @@
 
 #include <openssl/x509.h>
 
+#include "base/print.h"
 #include "ca/trust.h"
 #include "config/bundle.h"
 #include "frontend/proxy_port.h"
@@ -44,6 +45,8 @@ static void move_on(struct remote_call *call, const struct failure *failure)
         call->failed(call, failure);
         return;
     }
+    if (call->attempts == round && !call->target.host.len)
+        print_line(PRINT_NOTICE, "waiting for the gateway: %s", failure->detail);
     call->turn++;
     if (call->attempts >= round)
         pause_for(call, REMOTE_PAUSE_MS / 2 + (unsigned)(now % REMOTE_PAUSE_MS));

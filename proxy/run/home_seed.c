@@ -64,7 +64,10 @@ static bool seed(const char *home, const struct initial_file *file, const char *
                              "add what %s/home/%s has",
                              path, exported, file->name);
     }
-    return write_file(path, text, error) && write_file(record, text, error);
+    if (!write_file(path, text, error))
+        return false;
+    print_line(PRINT_NOTICE, "wrote %s for the gateway's policy; it stays afterwards", path);
+    return write_file(record, text, error);
 }
 
 /* A variable leads git to its settings, so those need no file here. */

@@ -11,7 +11,7 @@ import pytest
 
 from lab import EXAMPLE, kernel
 from lab.client import Connection
-from lab.gateway import NAME, PORT, Gateway, mint
+from lab.gateway import NAME, PORT, Gateway, identity_of, mint
 from lab.process import eventually
 from lab.server import WAIT_S
 
@@ -145,6 +145,18 @@ def test_another_user_is_served_only_when_asked_for(lab):
     sidecar.kill()
     start_sidecar(lab, gateway, "--any-user")
     assert dial(lab, lab.machine.uid + 1).get(CDN).status == 200
+
+
+def test_client_is_told_why_it_is_not_served(lab):
+    gateway = Gateway(lab)
+    lab.spawn(lab.machine.keymoat, "connect", "--remote", gateway.url, "--listen", "127.0.0.1:3129",
+              "--admin", "./admin.sock", env={"KEYMOAT_TOKEN": (token := mint(lab))})
+    eventually(lambda: probe(lab) == 0)
+    for sent in b"CONNECT no-port HTTP/1.1\r\nHost: no-port\r\n\r\n", b"CONNECT \0\r\n\r\n":
+        assert dial(lab).exchange(sent).status == 400
+    gateway.change(identity_of(lab) / "revoked", token)
+    refusal = dial(lab).get(CDN)
+    assert refusal.status == 407 and "revoked" in refusal.phrase and not lab.origin.connections
 
 
 @pytest.mark.parametrize("arguments, status, advice", [

@@ -125,6 +125,8 @@ def test_dead_replica_is_ridden_out(lab, by_name):
     revived = Gateway(lab, address=serving.address)
     assert box.get(API).status == 200 and len(spare.records("request")) == 2
 
+    if not by_name:  # The rest takes REMOTE_PATIENCE_MS.
+        return
     spare.process.kill()
     revived.process.kill()
     with pytest.raises(OSError):

@@ -57,12 +57,14 @@ def test_connection_is_given_up_before_its_token_expires(lab, start):
     assert idle.rest() == b"" and connect().get("/").status == 200
 
 
-def test_renewed_token_file_stays_hidden(lab):
+def test_token_file_in_the_project_stays_hidden_or_the_run_stops(lab):
     gateway, path = Gateway(lab), lab.write("token", mint(lab))
     box = gateway.sandbox("", "--token-file", path)
-    lab.write(lab.root / "next", mint(lab, "default", "--client", "new")).rename(path)
-    eventually(lambda: "keymoat" not in box.sh("cat token").out)
+    lab.write(path, mint(lab, "default", "--client", "new"))
     eventually(lambda: box.get(API) and gateway.records("request")[-1]["client"] == "new")
+    assert "keymoat" not in box.sh("cat token").out
+    lab.write(lab.root / "next", mint(lab)).rename(path)
+    assert box.process.wait().status == 125
 
 
 def test_restart_of_the_gateway_is_waited_for(lab):
