@@ -34,16 +34,19 @@ static int open_entry(const char *entry, int flags)
     return -1;
 }
 
-static int open_confined(const char *entry, const char *rest)
+int confined_file_open(const char *path, size_t entry_len, int flags)
 {
-    if (!*rest)
-        return open_entry(entry, READ_FLAGS);
+    AUTO_FREE char *entry = slice_dup((struct slice){path, entry_len});
+    const char *rest = path + entry_len;
+
+    if (!*rest || !rest[1])
+        return open_entry(entry, flags);
 
     AUTO_CLOSE int folder = open_entry(entry, O_PATH | O_DIRECTORY);
 
     if (folder < 0)
         return -1;
-    return open_resolving(folder, rest + 1, READ_FLAGS, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
+    return path_open_within(folder, rest + 1, flags);
 }
 
 static bool is_regular(int fd)
@@ -60,7 +63,7 @@ bool confined_file_read(const char *path, size_t entry_len, size_t max, struct b
                         struct error *error)
 {
     AUTO_FREE char *entry = slice_dup((struct slice){path, entry_len});
-    AUTO_CLOSE int fd = open_confined(entry, path + entry_len);
+    AUTO_CLOSE int fd = confined_file_open(path, entry_len, READ_FLAGS);
 
     if (fd >= 0 && is_regular(fd) && fd_read_all(fd, max, out))
         return true;

@@ -154,7 +154,7 @@ bool listen_options_open(struct listen_options *listening, struct takeover *take
     proxy_port->share_limit = listening->share_limit;
     proxy_port->takes_plain_socks = listening->takes_plain_socks;
     proxy_port->balancers = listening->balancers;
-    trust_add_pem(&proxy_port->root, authority_certificate(supervisor->authority));
+    trust_add_roots(&proxy_port->root, supervisor->authority);
     announce(listening, &supervisor->units);
     return true;
 }

@@ -10,6 +10,7 @@
 #include "frontend/gate_client.h"
 #include "net/listen.h"
 #include "netns/pod.h"
+#include "supervisor/ask_url.h"
 #include "supervisor/export_env.h"
 #include "supervisor/gate_ports.h"
 #include "supervisor/pod_server.h"
@@ -24,6 +25,7 @@ struct placement {
     struct takeover takeover;
     unsigned drain_ms;
     struct buf labels;
+    struct ask_url ask_url;
     struct buf waivers;
     struct pod_server pod_server;
     struct remote remote; /* for gate.c, which is this command with no policy of its own */
@@ -33,6 +35,7 @@ static void placement_free(struct placement *placement)
 {
     listen_options_free(&placement->listening);
     takeover_free(&placement->takeover);
+    ask_url_free(&placement->ask_url);
     buf_free(&placement->labels);
     buf_free(&placement->waivers);
     pod_server_close(&placement->pod_server);
@@ -55,6 +58,8 @@ static bool placement_check(struct placement *placement, const struct arguments 
         return false;
     if (arguments->listen && (arguments->gate || arguments->pod))
         return error_set(error, "--listen goes with neither --gate nor --pod; run two servers");
+    if (arguments->ask_url && !ask_url_parse(&placement->ask_url, arguments->ask_url, error))
+        return false;
     if (arguments->take_over && !arguments->listen)
         return error_set(error, "--take-over needs --listen");
     if (!arguments->admin && !arguments->pod && !arguments->gate && !arguments->listen)
@@ -141,6 +146,8 @@ static int serve(const struct arguments *arguments)
         return EXIT_FAILURE;
     }
     if (!remote_prepare(&placement.remote, &arguments->remote, &error) ||
+        (!remote_if_any(&placement.remote) &&
+         !store_settings_read(&supervisor.setup.store, &arguments->store, &error)) ||
         !listen_options_check(&placement.listening, arguments, &source, &error) ||
         (arguments->export && !(export_check(arguments->export, state, &error) &&
                                 export_check(arguments->export, source.identity_folder, &error))) ||
@@ -160,15 +167,19 @@ static int serve(const struct arguments *arguments)
         .keeps_authority = true,
         .names_run = arguments->listen || arguments->labels.count,
         .labels = buf_slice(&placement.labels),
+        .keeps_budgets = true,
         .remote = remote_if_any(&placement.remote),
     };
 
     if (!lockdown_check(arguments->best_effort, &placement.waivers, &error) ||
+        (arguments->ask_url && !ask_url_open(&placement.ask_url, source.identity_folder, &error)) ||
         !remote_fetch_config(&placement.remote, &arguments->remote, first, &error) ||
         !supervisor_open(&supervisor, STEAL(first), &options, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return EXIT_FAILURE;
     }
+    if (arguments->ask_url)
+        supervisor.questions.ask_url = &placement.ask_url;
     if (!arguments->sealed)
         units_watch_ca(&supervisor.units, &source);
     return serve_with(&supervisor, &placement, arguments, &source);
@@ -193,7 +204,9 @@ static const struct option_spec serve_option_specs[] = {
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "do without Landlock where the host lacks it, and say so"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
-     "how long a request waits for 'keymoat approve' (default: 2m)"},
+     "how long a request waits for an answer (default: 2m)"},
+    {"ask-url", 0, OPTION_VALUE, ARGUMENT(ask_url), "URL",
+     "post each question there, signed with ask.key, and take the reply as the answer"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
      "write the audit log here; - is standard output"},
     {"label", 0, OPTION_REPEATED, ARGUMENT(labels), "KEY=VALUE",
@@ -209,7 +222,7 @@ const struct command command_serve = {
     .summary = "Be the proxy for a container, a pod or remote sandboxes",
     .example = "keymoat serve -p ./policy.yaml --listen 127.0.0.1:3128",
     .options = {policy_option_specs, folder_option_specs, serve_option_specs,
-                listening_option_specs, state_option_specs},
+                listening_option_specs, store_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = serve,
 };

@@ -130,6 +130,16 @@ static void add_tenants(struct buf *out, const struct counters *counters)
     }
 }
 
+static void add_store_metrics(struct buf *out, const struct worker_store *store)
+{
+    add_gauge(out, "store_up", "0 while the store does not answer as it should.",
+              !store->problem.text[0]);
+    add_heading(out, "store_losses_total", "counter", "Times that the store had lost its data.");
+    buf_format(out, "keymoat_store_losses_total %" PRIu64 "\n", store->losses);
+    add_gauge(out, "revocations", "Entries of 'keymoat revoke' that are known.",
+              store->revocations.table.count);
+}
+
 void metrics_write(struct buf *out, const struct worker_context *worker, bool is_ready)
 {
     const struct counters *counters = worker->counters;
@@ -163,6 +173,7 @@ void metrics_write(struct buf *out, const struct worker_context *worker, bool is
         active++;
     add_gauge(out, "requests_active", "Requests and tunnels under way.", active);
     add_gauge(out, "client_connections", "Connections from clients.", worker->client_count);
+    add_store_metrics(out, &worker->store);
     add_gauge(out, "ready", "1 if /readyz answers 200.", is_ready);
     add_tenants(out, worker->counters);
 }

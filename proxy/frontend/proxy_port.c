@@ -55,6 +55,8 @@ struct proxy_conn {
     bool is_stranger; /* it is not known to come from the one user who is served */
     struct unauthenticated unauthenticated;
     struct share *share;
+    bool awaits_keys; /* its JWT's issuer is being asked for them */
+    LIST_ENTRY(proxy_conn) waiting;
 };
 
 static void proxy_port_release(struct proxy_port *proxy_port)
@@ -65,10 +67,39 @@ static void proxy_port_release(struct proxy_port *proxy_port)
     free(proxy_port);
 }
 
+static void await_keys(struct proxy_conn *proxy_conn)
+{
+    proxy_conn->awaits_keys = true;
+    LIST_INSERT_HEAD(&proxy_conn->worker->awaiting_keys, proxy_conn, waiting);
+}
+
+static void stop_waiting(struct proxy_conn *proxy_conn)
+{
+    if (proxy_conn->awaits_keys)
+        LIST_REMOVE(proxy_conn, waiting);
+    proxy_conn->awaits_keys = false;
+}
+
+static bool is_still_waiting(struct proxy_conn *proxy_conn)
+{
+    if (proxy_conn->stream->timed_out)
+        stop_waiting(proxy_conn);
+    return proxy_conn->awaits_keys;
+}
+
+void proxy_port_resume_waiting(struct worker_context *worker)
+{
+    for (struct proxy_conn *first; (first = LIST_FIRST(&worker->awaiting_keys));) {
+        stop_waiting(first);
+        stream_wake(first->stream);
+    }
+}
+
 static void on_closed(void *closed_arg)
 {
     struct proxy_conn *proxy_conn = closed_arg;
 
+    stop_waiting(proxy_conn);
     client_limits_remove_unauthenticated(&proxy_conn->worker->client_limits,
                                          &proxy_conn->unauthenticated);
     client_limits_release(&proxy_conn->worker->client_limits, proxy_conn->share, SHARE_CONNECTIONS);
@@ -190,7 +221,7 @@ static void serve_page(struct proxy_conn *proxy_conn, const struct client_info *
     AUTO_BUF struct buf page = {0};
 
     if ((!slice_equal(request->method, S("GET")) && !slice_equal(request->method, S("HEAD"))) ||
-        !client_config_write_page(&page, &type.value, request->target, tenant,
+        !client_config_write_page(&page, &type.value, request->target, tenant, &caller->session,
                                   buf_slice(&proxy_conn->proxy_port->setting->root))) {
         refuse_request(
             proxy_conn, caller, request,
@@ -228,7 +259,7 @@ static const char *identify(void *owner, struct slice credentials, struct client
     if (proxy_conn->is_stranger)
         objection = "without --tokens, it serves only the user who runs it";
     if (!objection && !context_find_tenant(worker, caller))
-        objection = "its token is for a policy that is not served here";
+        objection = context_refusal(worker, caller);
     return objection;
 }
 
@@ -243,13 +274,17 @@ static void plan_retirement(struct stream *stream, struct client_info *caller)
             clock_us() + (left > 0 ? (uint64_t)left * UINT64_C(1000000) / 2 : 0);
 }
 
-static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
+/* False if the request is to be read again, once its JWT can be judged. */
+static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
 {
     struct worker_context *worker = proxy_conn->worker;
     const struct http_head *request = &piece->head;
     struct client_info caller = {0};
     bool has_destination = proxy_port_find_target(request, &caller);
     const char *objection = identify(proxy_conn, piece->proxy_credentials, &caller);
+
+    if (objection == admit_awaits_keys && !proxy_conn->stream->timed_out)
+        return false;
 
     if (objection) {
         refuse_request(proxy_conn, &caller, request, FAILURE(REASON_UNAUTHORIZED, objection));
@@ -271,21 +306,32 @@ static void receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     } else {
         serve_page(proxy_conn, &caller, request);
     }
+    return true;
 }
 
 static void pump(void *owner)
 {
     struct proxy_conn *proxy_conn = owner;
     struct stream *stream = proxy_conn->stream;
+    const struct buf unread = stream->in;
     struct h1_piece piece;
+
+    if (is_still_waiting(proxy_conn))
+        return;
+
     enum h1_event event = h1_read(&proxy_conn->reader, &stream->in, stream->ended, &piece);
 
-    if (event == H1_HEAD)
-        receive(proxy_conn, &piece);
-    else if (event == H1_FAULT)
+    if (event == H1_HEAD) {
+        if (receive(proxy_conn, &piece))
+            return;
+        stream->in = unread;
+        proxy_conn->reader = (struct h1_reader){.is_proxy = true};
+        await_keys(proxy_conn);
+    } else if (event == H1_FAULT) {
         refuse_request(proxy_conn, &(struct client_info){0}, &piece.head, &piece.fault);
-    else if (stream->ended || stream->timed_out)
+    } else if (stream->ended || stream->timed_out) {
         stream_close(stream);
+    }
 }
 
 /* The client cannot be told why, so the operator is. */
@@ -328,9 +374,13 @@ static void pump_socks(struct proxy_conn *proxy_conn)
 {
     struct socks_client *socks = proxy_conn->socks;
 
+    if (is_still_waiting(proxy_conn))
+        return;
     switch (socks_client_advance(socks, proxy_conn->stream, identify, proxy_conn)) {
     case SOCKS_NEEDS_INPUT:
+        break;
     case SOCKS_AWAITS_KEYS:
+        await_keys(proxy_conn);
         break;
     case SOCKS_REFUSED:
         print_line(PRINT_DETAIL, "a SOCKS5 client was refused: %s", socks->failure.detail);
@@ -465,6 +515,7 @@ static void *proxy_port_open(struct worker_context *worker, const void *argument
     proxy_port->users = 1;
     proxy_port->unauthenticated_limit =
         quarter_of(proxy_port->acceptor.limit, PROXY_PORT_UNAUTHENTICATED_MAX);
+    worker->client_limits.room = proxy_port->acceptor.limit;
     worker->client_limits.share_limit =
         setting->share_limit ? setting->share_limit
                              : quarter_of(proxy_port->acceptor.limit, PROXY_PORT_SHARE_MAX);

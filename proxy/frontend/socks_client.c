@@ -1,5 +1,6 @@
 #include "frontend/socks_client.h"
 
+#include "auth/admit.h"
 #include "http/socks5.h"
 
 #define MALFORMED "its SOCKS5 handshake is malformed"
@@ -11,6 +12,7 @@ struct turn {
     struct buf out;
     socks_identify *identify;
     void *owner;
+    bool is_late;
 };
 
 static enum socks_progress refuse(struct turn *turn, enum reason reason, const char *detail)
@@ -39,7 +41,7 @@ static const char *log_in(struct turn *turn, struct slice user, struct slice pas
     struct client_info *caller = &turn->client->caller;
     const char *objection = try_token(turn, S(""), password, caller);
 
-    if (!objection || caller->pass.id[0] || !user.len)
+    if (!objection || objection == admit_awaits_keys || caller->pass.id[0] || !user.len)
         return objection;
     return try_token(turn, user, password, caller);
 }
@@ -80,6 +82,8 @@ static enum socks_progress take_login(struct turn *turn)
 
     const char *objection = reading == SOCKS5_WHOLE ? log_in(turn, user, password) : MALFORMED;
 
+    if (objection == admit_awaits_keys && !turn->is_late)
+        return SOCKS_AWAITS_KEYS;
     turn->in = rest;
     socks5_write_login_result(&turn->out, !objection);
     turn->client->step = SOCKS_AT_REQUEST;
@@ -114,7 +118,8 @@ static enum socks_progress take_request(struct turn *turn)
 enum socks_progress socks_client_advance(struct socks_client *client, struct stream *stream,
                                          socks_identify *identify, void *owner)
 {
-    struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner};
+    struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner,
+                        .is_late = stream->timed_out};
     enum socks_progress progress = SOCKS_NEEDS_INPUT;
 
     if (client->step == SOCKS_AT_GREETING)

@@ -156,11 +156,11 @@ void entry_flatten(const struct json_flat_member *member,
         return;
     }
     for (struct slice rest = json_inside(member->value); json_peek(&rest);) {
-        struct slice key = json_inside(json_take(&rest));
+        struct slice key = json_take_string(&rest);
         AUTO_FREE char *name = mem_format("%.*s.%.*s", SLICE_ARG(member->name), SLICE_ARG(key));
         AUTO_BUF struct buf value = {0};
 
-        json_unescape(&value, json_inside(json_take(&rest)));
+        json_unescape(&value, json_take_string(&rest));
         take(owner, &(struct json_flat_member){slice_of(name), buf_slice(&value), true});
     }
 }

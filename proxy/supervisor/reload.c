@@ -86,6 +86,7 @@ void reload_report_failure(struct supervisor *supervisor, const struct unit *uni
     } kinds[] = {
         [UNIT_TENANT] = {NULL, "the policy in force is"},
         [UNIT_TOKENS] = {AUDIT_PART_TOKENS, "the token key and revoked list in force are"},
+        [UNIT_ADMIT] = {AUDIT_PART_ADMIT, "the 'admit' in force is"},
         [UNIT_CERTIFICATE] = {AUDIT_PART_CERTIFICATE, "the certificate in force is"},
         [UNIT_CA] = {AUDIT_PART_CA, "the CA in force is"},
         [UNIT_SETTINGS] = {NULL, "the settings in force are"},
@@ -145,8 +146,11 @@ static _Noreturn void load_in_child(const struct batch *batch, int socket)
         const struct unit *unit = batch->items.items[i].unit;
         CLEANUP(message_clear) struct message result = {.type = 'v'};
         AUTO_TENANT struct tenant *tenant = NULL;
-        struct version *version = unit_load(unit, reload->source, &answers, &tenant);
+        struct version *version =
+            batch->items.items[i].due == DUE_CHANGE ? unit_restamp(unit) : NULL;
 
+        if (!version)
+            version = unit_load(unit, reload->source, &answers, &tenant);
         if (tenant && units_is_first_tenant(&reload->supervisor->units, unit))
             check_server_settings(reload, tenant, version);
         version_pack(&result.body, version);

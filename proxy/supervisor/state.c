@@ -18,26 +18,16 @@ bool supervisor_begin(struct supervisor *supervisor, bool marks_sockets, struct 
     questions_open(&supervisor->questions, supervisor);
     if (!(supervisor->log = audit_log_new(error)) ||
         !(supervisor->counters = counters_new(error)) ||
-        !(supervisor->budget_table = budget_table_new(error)) ||
         !resolver_file_open(&supervisor->hosts, "/etc/hosts", error) ||
         !resolver_file_open(&supervisor->resolv_conf, "/etc/resolv.conf", error))
         return false;
 
     const struct worker_shared shared = {
-        supervisor->log,      supervisor->counters,       supervisor->budget_table,
-        supervisor->hosts.fd, supervisor->resolv_conf.fd, marks_sockets,
+        supervisor->log, supervisor->counters, supervisor->hosts.fd, supervisor->resolv_conf.fd,
+        marks_sockets,
     };
 
     return worker_process_open(&supervisor->worker, supervisor, &shared, error);
-}
-
-static bool has_one_tenant(const struct units *units)
-{
-    size_t count = 0;
-
-    FOR_EACH (unit, *units)
-        count += unit->kind == UNIT_TENANT;
-    return count == 1 && !units->has_folder;
 }
 
 /* Of several tenants, the `start` record has the hash of their hashes. For free(). */
@@ -47,7 +37,7 @@ static char *hash_of_all(const struct units *units)
     unsigned char sum[EVP_MAX_MD_SIZE];
     unsigned len;
 
-    if (has_one_tenant(units))
+    if (units_have_one_tenant(units))
         return mem_strdup(units->server_settings->hash);
     FOR_EACH (unit, *units)
         if (unit->kind == UNIT_TENANT && unit->good)
@@ -79,7 +69,7 @@ static bool begin_log(struct supervisor *supervisor, const struct supervisor_opt
     supervisor->setup.audit_path = supervisor->audit_path = upkeep->path;
     supervisor->setup.audit_is_file = audit_log_is_file(supervisor->log);
     supervisor->setup.live_run = upkeep->live_runs.entry ? upkeep->live_runs.fd : -1;
-    if (!has_one_tenant(&supervisor->units))
+    if (!units_have_one_tenant(&supervisor->units))
         FOR_EACH (unit, supervisor->units)
             if (unit->kind == UNIT_TENANT && unit->good)
                 audit_record_policy(supervisor->log, unit->good->name, unit->good->hash);
@@ -98,11 +88,20 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
                            struct error *error)
 {
     if (options->remote)
-        return use_authority(
-            supervisor,
-            authority_adopt(mem_must(X509_dup(options->remote->client_config.root)), NULL));
+        return use_authority(supervisor, remote_authority(options->remote));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
+}
+
+static bool open_budgets(struct worker_setup *setup, const struct supervisor_options *options,
+                         struct error *error)
+{
+    if (!budget_table_open(&setup->budgets, options->keeps_budgets ? options->state_folder : NULL,
+                           error))
+        return false;
+    if (options->keeps_budgets)
+        budget_table_note_store(&setup->budgets, setup->store.name != NULL);
+    return true;
 }
 
 bool supervisor_make_authority(struct supervisor *supervisor, struct error *error)
@@ -143,6 +142,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
     }
     return file_make_folders(options->state_folder, error) &&
            remote_token_open_copy(&supervisor->setup.remote.token, error) &&
+           open_budgets(&supervisor->setup, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
            begin_log(supervisor, options, error);
@@ -240,7 +240,9 @@ void supervisor_free(struct supervisor *supervisor)
     resolver_file_close(&supervisor->hosts);
     resolver_file_close(&supervisor->resolv_conf);
     counters_free(supervisor->counters);
-    budget_table_free(supervisor->budget_table);
+    if (supervisor->state_folder)
+        fd_close(&supervisor->setup.budgets.fd);
+    store_settings_free(&supervisor->setup.store);
     authority_free(supervisor->authority);
     added_rules_free(&supervisor->added_rules);
     units_free(&supervisor->units);

@@ -136,7 +136,7 @@ bool units_accept(struct units *units, struct unit *unit, struct version *versio
     if (!version->error && unit->file)
         version->error = check_name(units, unit, version->name);
     if (!version->error && unit->kind == UNIT_CA && unit->good && !is_same)
-        version->error = mem_format("%s has changed, and a new CA takes a restart",
+        version->error = mem_format("%s or ca.pem has changed, and a new CA takes a restart",
                                     version->inputs.items[0].path);
     version_release(&unit->latest);
     unit->latest = version;
@@ -173,6 +173,15 @@ bool units_is_first_tenant(const struct units *units, const struct unit *unit)
 {
     return unit->kind == UNIT_SETTINGS || (unit->kind == UNIT_TENANT && !unit->is_confined &&
                                            (unit == units->items || unit[-1].kind != UNIT_TENANT));
+}
+
+bool units_have_one_tenant(const struct units *units)
+{
+    size_t count = 0;
+
+    FOR_EACH (unit, *units)
+        count += unit->kind == UNIT_TENANT;
+    return count == 1 && !units->has_folder;
 }
 
 const char *units_name_of(const struct units *units, const struct version *tenant)

@@ -38,6 +38,7 @@ def queries() -> list[bytes]:
 
 def names() -> list[bytes]:
     return [b"keymoat1~policy~client~2000000000~" + b"0" * 16 + b"~" + b"a" * 64,
+            b"keymoat2~policy~YUBi~2000000000~" + b"0" * 16 + b"~1~YT1iCg~" + b"A" * 43,
             b"/a/*/**/c* /a/b/c/cd"]
 
 
@@ -48,6 +49,18 @@ def openings() -> list[bytes]:
                binary + b"\x21\x11\0\x0c" + bytes(12), binary + b"\x21\x21\0\x28" + bytes(40)]
     return [header + b"\5\2\0\2\1\1x\5token\5\1\0" + host + b"\1\xbb" for header in headers
             for host in (b"\1" + bytes(4), b"\3\6a.test", b"\4" + bytes(16))]
+
+
+def jwts() -> list[bytes]:
+    claims = (b'{"iss":"issuer","aud":["keymoat"],"exp":2000000000.5,"iat":1,"sub":"a b",'
+              b'"a":{"b":"web"}}')
+    keys = [b'"RSA","alg":"RS256","e":"AQAB","n":"' + b"_" * 344,
+            b'"OKP","crv":"Ed25519","use":"sig","x":"WG' + b"Zm" * 20 + b"Y",
+            b'"EC","crv":"P-256","x":"axfR8uEsQkf4vOblY6RA8ncDfYEt6zOg9KE5RdiYwpY",'
+            b'"y":"T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU']
+    return [*(b'{"alg":"%s","kid":"a"}|%s|' % (name, claims) + b"s" * 64
+              for name in (b"ES256", b"EdDSA")),
+            *(b'{"keys":[{"kid":"a","kty":%s"}]}' % key for key in keys)]
 
 
 def git() -> list[bytes]:
@@ -184,6 +197,7 @@ BY_TARGET: dict[str, Callable[[], list[bytes]]] = {
     "dns": queries,
     "git": git,
     "graphql": graphql,
+    "jwt": jwts,
     "names": names,
     "policy": policies,
     "proxy_port": openings,
