@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/print.h"
 #include "config/loader.h"
-#include "registry/scan.h"
+#include "registry/defaults.h"
 
 static const struct tool {
     const char *preset;
@@ -169,7 +169,34 @@ static bool run_scan(const struct loader *loader, struct registry_scan *scan,
 {
     if (loader->options->makes_up_registries || loader->options->is_review)
         return registry_scan_nothing(scan);
-    return loader->is_confined ? scan_for_tenant(scan, tool) : tool->scan(scan);
+    return registry_defaults_read(scan) &&
+           (loader->is_confined ? scan_for_tenant(scan, tool) : tool->scan(scan));
+}
+
+static const char *how_to_name(const struct loader *loader)
+{
+    return loader->is_confined ? "include" : "write -p";
+}
+
+/* A person who starts a run can mend its options. A server would only be started again and again,
+ * and its other services would be down, so it goes without that registry. */
+static bool check_found(const struct loader *loader, struct registry_scan *scan)
+{
+    const char *cause = buf_len(&scan->unknown) ? buf_string(&scan->unknown)
+                        : scan->registries.count || loader->is_implicit
+                            ? NULL
+                            : "no setting names a registry";
+
+    if (!cause)
+        return true;
+    if (loader->options->has_workload)
+        return error_set(scan->error, "%s", cause);
+    source_location_error(scan->place, scan->error,
+                          "preset %s: %s, so its downloads are refused; to name one, %s "
+                          "%s=HOST[/PATH]",
+                          scan->preset, cause, how_to_name(loader), scan->preset);
+    print_line(PRINT_ERROR, "warning: %s", scan->error->text);
+    return true;
 }
 
 /* The operator's requests come first. If there is one, the preset is the operator's. */
@@ -216,13 +243,11 @@ static bool add_tool(struct loader *loader, const struct tool *tool, const struc
     if (!scan.place.file)
         return true;
     if (!run_scan(loader, &scan, tool) || !check_ignored(&scan, tool) ||
-        (!scan.registries.count && !loader->is_implicit &&
-         !error_set(loader->error, "no setting names a registry")))
+        !check_found(loader, &scan))
         return source_location_error(scan.place, loader->error,
                                      "preset %s: %s; to name one, %s %s=HOST[/PATH]", tool->preset,
-                                     loader->error->text,
-                                     loader->is_confined ? "include" : "write -p", tool->preset);
-    if (!scan.registries.count)
+                                     loader->error->text, how_to_name(loader), tool->preset);
+    if (!scan.registries.count && loader->is_implicit)
         print_line(PRINT_DETAIL, "preset %s is passed over: no setting names a registry",
                    tool->preset);
     set_variables(loader, &scan);

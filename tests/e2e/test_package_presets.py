@@ -8,6 +8,7 @@ import pytest
 
 from lab import gateway
 from lab.origin import Origin
+from lab.process import eventually
 
 MIRROR = "https://mirror.example.test"
 NPMRC = f"registry={MIRROR}/repo/\n"
@@ -246,8 +247,7 @@ def test_writable_settings_that_name_an_index_stop_the_start(lab, preset, variab
     ("gradle", ".gradle/init.gradle", "repositories.all { password = 'hunter2' }", "a password"),
     ("gradle", ".gradle/init.gradle", "repositories.maven { url = ours }", "computes"),
     ("conda", ".condarc", f"channels: [{MIRROR}/t/hunter2/ours]", "a token in the path"),
-    ("conda", ".condarc", "channels: [a]\n- hunter2", "line 2 of"),
-    ("conda", ".condarc", "channels: [ours]", "no conda, mamba or micromamba")])
+    ("conda", ".condarc", "channels: [a]\n- hunter2", "line 2 of")])
 def test_settings_that_cannot_be_followed_are_explained(lab, preset, file, text, message):
     lab.write(lab.home / file, text)
     run = lab.keymoat("check", "-p", preset, env=no_tools(lab))
@@ -290,13 +290,48 @@ def test_mavens_copy_has_no_other_secret(lab):
 
 
 @pytest.mark.parametrize("preset, message", [
-    ("apt", "no setting names a registry"), ("npm=", "not a plain http or https URL"),
+    ("npm=", "not a plain http or https URL"),
     ("npm=*.example.test", "not a plain"), ("pip=a.test/**", "not a plain"),
     ("go=ftp://ada:hunter2@a.test", "not a plain"), ("cargo=a.test/{x}", "not a plain"),
     ("go=http://ada:hunter2@a.test", "unencrypted")])
 def test_unusable_registry_is_explained(lab, preset, message):
     run = lab.keymoat("check", "-p", preset)
     assert run.status == 2 and message in run.err and "hunter2" not in run.err
+
+
+def test_unknown_registry_stops_a_run_and_not_a_server(lab):
+    env = no_tools(lab)
+    for preset, cause in [("apt", "no setting names a registry"),
+                          ("conda=ours", "no conda, mamba or micromamba")]:
+        for command, status in (["run", "/bin/true"], 125), (["check"], 0), (["env"], 0):
+            run = lab.keymoat(command[0], "-p", preset, *command[1:], env=env)
+            assert run.status == status and cause in run.err and "=HOST[/PATH]" in run.err
+    lab.spawn(lab.machine.keymoat, "serve", "-p", "apt", "--admin", "./admin.sock", env=env)
+    eventually(lambda: lab.keymoat("probe", "./admin.sock").status == 0)
+
+
+def test_listed_registries_stand_in_for_tools_even_for_a_tenant(lab):
+    listed = lab.write(lab.home / "registries", (
+        f"\ufeff# ours\r\nnpm {MIRROR}/n/\r\n\r\napt {MIRROR}/a\r\napt {MIRROR}/b\r\n"
+        f"conda {MIRROR}/c").encode())
+    env = no_tools(lab) | {"KEYMOAT_REGISTRIES": str(listed)}
+    for preset, path in ("npm", "n"), ("apt", "b"), ("conda=ours", "c/ours"):
+        assert allows(lab, preset, f"{MIRROR}/{path}/x", env=env)
+        assert not allows(lab, preset, f"{MIRROR}/c/theirs/x", env=env)
+
+    lab.write(lab.home / ".npmrc", NPMRC)
+    assert not allows(lab, "npm", f"{MIRROR}/n/x", env=env)
+    lab.write("tenants/a.yaml", "include: [npm, pip, conda, maven, gradle, cargo, go, apt]")
+    for path, status in ("n", 0), ("a", 0), ("repo", 1):
+        run = lab.keymoat("explain", "--policy-dir", "tenants", f"{MIRROR}/{path}/x", env=env)
+        assert run.status == status, run.err
+
+    for text in "npm https://ada:hunter2@a.test", "npm", "pip https://a.test", "npm a.test":
+        lab.write(listed, text)
+        run = lab.keymoat("check", "-p", "npm", env=env)
+        assert run.status == 2 and "each line of" in run.err and "hunter2" not in run.err
+    env["KEYMOAT_REGISTRIES"] = str(lab.write("registries", f"apt {MIRROR}"))
+    assert "no workload can write" in lab.keymoat("run", "-p", "apt", "/bin/true", env=env).err
 
 
 def test_tool_that_fails_is_reported(lab):
