@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from cluster import Cluster
-from engine import AGENT, IMAGE, SOURCE, Engine
+from engine import AGENT, IMAGE, SOURCE, Engine, Podman
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +23,13 @@ def engine(machine, store):
     """Has the image from the shipped Dockerfile, and one for an agent: see engine.py."""
     with Engine(machine, store) as made:
         made.build()
+        yield made
+        made.clear()
+
+
+@pytest.fixture(scope="module", params=["root", "rootless"])
+def podman(machine, engine, request):
+    with Podman(machine, map(engine.save, [IMAGE, AGENT]), request.param == "rootless") as made:
         yield made
         made.clear()
 

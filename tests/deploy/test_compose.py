@@ -1,29 +1,21 @@
 """deploy/docker, as shipped, under Docker Compose."""
 import json
-import shutil
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine import AGENT, IMAGE, SOURCE
-from lab import audit, namespaces, origin
+from engine import AGENT, IMAGE
+from lab import audit, origin
 from lab.process import children_of, eventually
-
-FETCH = 'curl -sS -H "Authorization: Bearer $GH_TOKEN" https://api.github.com/user'
+from recipes import CLONE, FETCH, SERVER, copy_source, published, write_policy
 
 
 class Project:
-    """A user's copy of the source tree. Only its policy is changed, to trust the lab's servers."""
-
     def __init__(self, lab, engine, store):
         self.lab, self.engine, self.program = lab, engine, store / "conda/bin/docker-compose"
-        tree = lab.root / "source"
-        shutil.copytree(SOURCE, tree, ignore=shutil.ignore_patterns("build", ".git"))
-        self.folder = tree / "deploy/docker"
+        self.folder = copy_source(lab) / "deploy/docker"
         self.policy = self.folder / "policy/policy.yaml"
-        self.policy.with_name("lab.pem").write_bytes(lab.ca.pem)
-        upstream = {"ca_files": ["lab.pem"], "allow_addresses": namespaces.NETWORKS}
-        self.policy.write_text(f"{self.policy.read_text()}upstream: {json.dumps(upstream)}\n")
 
     def compose(self, *arguments, env={}):
         return self.engine.run(self.program, *arguments, cwd=self.folder,
@@ -37,7 +29,7 @@ class Project:
 
     def sh(self, script, user="0"):
         return self.engine.attempt("docker", "exec", "--user", user, "keymoat-agent-1", "sh", "-ec",
-                                   f". /run/keymoat/env.sh\n{script}")
+                                   script)
 
     def inspect(self, service):
         return json.loads(self.engine.docker("inspect", f"keymoat-{service}-1"))[0]
@@ -200,3 +192,46 @@ def test_compose_reads_back_the_dotenv_that_keymoat_prints(lab, project):
     project.up(agent={"env_file": str(lab.write("env", lab.keymoat("env", "-p", policy).out))})
     found = dict(item.split("=", 1) for item in project.inspect("agent")["Config"]["Env"])
     assert values.items() <= found.items()
+
+
+@pytest.mark.parametrize("agent, home", [
+    ({}, "/root"), ({"user": "12345"}, "/tmp/home-12345"),
+    ({"user": "games", "environment": {"HOME": "/var/tmp/a b"}}, "/var/tmp/a b")])
+def test_home_files_take_effect_whatever_the_user(lab, project, agent, home):
+    repository = lab.repository("acme/app.git")
+    write_policy(lab, project.policy, "include: [github-read, codex]")
+    project.up(["sh", "-c", "cp ~/.codex/auth.json /tmp/seen; exec sleep infinity"], agent=agent,
+               keymoat={"environment": {"CODEX_API_KEY": "made-up-key-of-openais"}})
+    assert "placeholder" in eventually(lambda: project.sh("cat /tmp/seen").stdout)
+    project.sh(f"test -s '{home}/.codex/config.toml'").check_returncode()
+    project.compose("exec", "-T", "agent", "sh", "-c", CLONE)
+    assert lab.origin.last.basic_auth[1] == repository.password
+
+
+def test_published_port_leads_to_the_agent_and_gives_it_no_network(lab, project):
+    shipped = project.folder / "compose.yaml"
+    shipped.write_text(shipped.read_text().replace("# ports:", "ports:").replace("# - --", "- --"))
+    project.up(SERVER)
+    assert eventually(published) == b"inside"
+    assert project.sh("ls /sys/class/net/*/carrier | xargs grep -ls 1 || :").stdout == (
+        "/sys/class/net/lo/carrier\n")
+    project.compose("restart", "gate")
+    assert eventually(published) == b"inside"
+
+
+def test_more_sessions_run_at_once_than_the_engine_has_networks(lab, engine, project):
+    names = [f"session-{number}" for number in range(32)]
+    networks = engine.docker("network", "ls", "--quiet")
+    # So many health checks would otherwise take most of a small machine.
+    (project.folder / "compose.override.yaml").write_text(json.dumps({"services": {
+        "agent": {"command": ["sleep", "infinity"],
+                  "depends_on": {"keymoat": {"condition": "service_started"}},
+                  "entrypoint": []},
+        "keymoat": {"healthcheck": {"disable": True}}}}))
+    fetch = f"until test -e /run/keymoat/env.sh; do sleep 0.1; done; {FETCH}"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: project.compose("-p", name, "up", "--detach"), names))
+        assert set(pool.map(
+            lambda name: engine.docker("exec", f"{name}-agent-1", "sh", "-c", fetch), names)) == {
+                "ok\n"}
+    assert engine.docker("network", "ls", "--quiet") == networks
