@@ -86,7 +86,8 @@ class Engine(Client):
         self.docker("build", "--tag", AGENT, "-", input=f"""
             FROM {BASE}
             RUN apt-get update && apt-get install -y curl git nftables python3-minimal && \\
-                rm -r /archive""")
+                rm -r /archive
+            RUN useradd --create-home dev""")
         self.docker("build", "--tag", IMAGE, "--file", SOURCE / "deploy/Dockerfile", SOURCE)
 
     def save(self, image):

@@ -202,7 +202,7 @@ def test_home_files_take_effect_whatever_the_user(lab, project, agent, home):
     write_policy(lab, project.policy, "include: [github-read, codex]")
     project.up(["sh", "-c", "cp ~/.codex/auth.json /tmp/seen; exec sleep infinity"], agent=agent,
                keymoat={"environment": {"CODEX_API_KEY": "made-up-key-of-openais"}})
-    assert "placeholder" in eventually(lambda: project.sh("cat /tmp/seen").stdout)
+    assert "apikey" in eventually(lambda: project.sh("cat /tmp/seen").stdout)
     project.sh(f"test -s '{home}/.codex/config.toml'").check_returncode()
     project.compose("exec", "-T", "agent", "sh", "-c", CLONE)
     assert lab.origin.last.basic_auth[1] == repository.password

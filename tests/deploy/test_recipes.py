@@ -130,7 +130,7 @@ def test_dev_containers_are_apart_and_cannot_change_their_policy(lab, engine, tr
         shutil.copytree(tree / "deploy/docker", project / ".devcontainer")
     write_policy(lab, first / ".devcontainer/policy/policy.yaml", "include: [github-read, codex]")
     for name, old, new in [("compose.yaml", "[GH_TOKEN]", "[GH_TOKEN, CODEX_API_KEY]"),
-                           ("devcontainer.json", '"service"', '"remoteUser": "games", "service"')]:
+                           ("devcontainer.json", '"service"', '"remoteUser": "dev", "service"')]:
         path = first / ".devcontainer" / name
         path.write_text(path.read_text().replace(old, new))
     for project in first, second:
@@ -138,9 +138,10 @@ def test_dev_containers_are_apart_and_cannot_change_their_policy(lab, engine, tr
         assert done.returncode == 0, done.stderr
 
     seen = devcontainer(first, "exec", "sh", "-ec", f"{CLONE}; id -un; echo $CODEX_API_KEY; "
-                        "cat /tmp/home-*/.codex/auth.json")
+                        "cat ~/.codex/auth.json")
+    assert seen.returncode == 0, seen.stderr
     user, placeholder, login = seen.stdout.splitlines()
-    assert user == "games" and "placeholder" in placeholder and placeholder in login
+    assert user == "dev" and placeholder.startswith("sk-") and placeholder in login
     assert lab.origin.last.basic_auth[1] == repository.password
     assert "403" in devcontainer(second, "exec", "sh", "-c", CLONE).stderr
     for change in "touch .devcontainer/policy/policy.yaml", "mv .devcontainer aside":
