@@ -7,7 +7,8 @@ from engine import BASE, IMAGE, SOURCE
 from lab.process import eventually
 
 PAGES = ["docker", "kubernetes", "gateway", "cloud-sandboxes"]
-PACKAGE_PRESETS = ["npm", "pip", "conda", "conda=conda-forge", "maven", "gradle", "cargo", "go", "apt"]
+PACKAGE_PRESETS = ["npm", "pip", "conda", "conda=conda-forge", "maven", "gradle", "cargo", "go",
+                   "apt"]
 
 
 def test_image_runs_this_version_as_an_ordinary_user(lab, engine):

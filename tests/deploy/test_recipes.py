@@ -23,7 +23,7 @@ def follow(lab, engine, tree, heading):
     env = {"PATH": f"{engine.env['PATH']}:{lab.machine.keymoat.parent}", "HOME": str(lab.home)}
     for language, text in EXAMPLES[heading]:
         if language == "sh":
-            engine.run("bash", "-e", "-c", text.replace("=...", f"={lab.secret}"), cwd=tree, env=env)
+            engine.run("bash", "-ec", text.replace("=...", f"={lab.secret}"), cwd=tree, env=env)
         elif (path := tree / text.split()[1]).name == "policy.yaml":
             write_policy(lab, path, text)
         else:
@@ -122,7 +122,7 @@ def test_compose_file_runs_on_podman(lab, podman, engine, tree):
 def test_dev_containers_are_apart_and_cannot_change_their_policy(lab, engine, tree):
     def devcontainer(project, verb, *arguments):
         return engine.attempt("devcontainer", verb, "--workspace-folder", project, *arguments,
-                              env={"GH_TOKEN": lab.secret, "CODEX_API_KEY": "made-up-key-of-openais"})
+                              env={"GH_TOKEN": lab.secret, "CODEX_API_KEY": "made-up-other-key"})
 
     repository = lab.repository("acme/app.git")
     first, second = lab.root / "first", lab.root / "second"

@@ -140,7 +140,8 @@ def test_enter_seeds_the_home_and_loses_nothing(lab):
     placeholder = variables(lab)["EXAMPLE_TOKEN"] + "\n"
     login = lab.write(lab.home / ".config/acme/login", "mine\n")
     lab.write(lab.home / ".config/git/config", "[user]\nname = Ada\n")
-    first = enter(lab, "cat ~/.config/acme/login ~/it*; git config acme.token; git config user.name")
+    first = enter(lab, "cat ~/.config/acme/login ~/it*; git config acme.token; "
+                       "git config user.name")
     assert first.out == f"{placeholder}first\n{placeholder}Ada\n" and "login.own" in first.err
 
     # What the workload changes stays until the policy does, and is kept even then.
