@@ -30,7 +30,8 @@ static const struct reason_info reasons[REASON_COUNT] = {
     [REASON_BUDGET] = {"budget", 429, "it would exceed a budget", NULL},
     [REASON_UNAUTHORIZED] = {"unauthorized", 407, "the client has no valid token for this gateway",
                              "Make one with 'keymoat token'."},
-    [REASON_CLIENT_LIMIT] = {"client_limit", 429, "the client has used up its share of the gateway",
+    [REASON_CLIENT_LIMIT] = {"client_limit", 429,
+                             "the client or its policy has used up its share of the gateway",
                              "Try again when some have ended, or raise --client-limit."},
     [REASON_BAD_REQUEST] = {"bad_request", 400, "it is malformed or ambiguous", NULL},
     [REASON_TOO_LARGE] = {"too_large", 431, "it is too large", NULL},
@@ -58,6 +59,9 @@ static const struct reason_info reasons[REASON_COUNT] = {
     [REASON_AUDIT_UNAVAILABLE] =
         {"audit_unavailable", 503, "the audit log cannot be written",
          "Make room on the disk that holds the log, or see to its reader."},
+    [REASON_STORE_UNAVAILABLE] = {"store_unavailable", 503,
+                                  "the store of budgets and revocations is unavailable",
+                                  "Try again: keymoat goes on as soon as it is back."},
 };
 
 const struct reason_info *reason_info(enum reason reason)

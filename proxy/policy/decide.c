@@ -49,7 +49,8 @@ bool service_set_add(struct service_set *set, const struct service *service)
 struct match {
     /* For each method, the rule that allows it. */
     const struct rule *rules[METHODS_PER_REQUEST_MAX];
-    bool follows; /* one of the hosts is HOST_FOLLOWS */
+    bool follows;           /* one of the hosts is HOST_FOLLOWS */
+    bool has_tried_service; /* its rules are the same for all its hosts */
 };
 
 /* `request` is NULL for a tunnel, whose only possible rule is `all`. */
@@ -59,15 +60,16 @@ static void match_host(const struct host *host, const struct request_view *reque
     const struct rules *rules =
         host->kind == HOST_SERVICE_RULES ? &host->service->allow : &host->allow;
 
+    if (host->kind == HOST_SERVICE_RULES && match->has_tried_service)
+        return;
+    match->has_tried_service |= host->kind == HOST_SERVICE_RULES;
     match->follows |= host->kind == HOST_FOLLOWS;
     for (size_t i = 0; i < (request ? request->method_count : 1); i++) {
         const struct rule *rule =
-            request ? rules_find_allowing(rules, request->methods[i].name, &request->path)
-                    : rules->items;
+            request ? rules_find_allowing(rules, request->methods[i].name, request) : rules->items;
 
         if (!rule && request)
-            rule =
-                rules_find_allowing(&host->service->ask, request->methods[i].name, &request->path);
+            rule = rules_find_allowing(&host->service->ask, request->methods[i].name, request);
         if (rule && (!match->rules[i] || strcmp(rule->text, match->rules[i]->text) < 0))
             match->rules[i] = rule;
     }
@@ -255,17 +257,30 @@ static const char *explain_denial(const struct verdict *verdict, const struct ht
     return is_secret_alone ? "--secret by itself allows only GET and HEAD" : NULL;
 }
 
-struct verdict policy_decide_with(const struct policy *policy, const struct host *pass,
-                                  const struct endpoint *endpoint, const struct http_head *head)
+/* A tenant writes both its rules and its requests, and judging holds up the whole loop. A `deny`
+ * rule reads the path once for each combination of its quirks. */
+static bool is_too_costly(const struct policy *policy, const struct path *path)
+{
+    return policy->tenant_width && (policy->tenant_width * path->raw.len
+                                    << __builtin_popcount(path->quirks)) > TENANT_PATH_STEPS_MAX;
+}
+
+struct verdict policy_decide_with(const struct policy *policy, const struct session_values *session,
+                                  const struct host *pass, const struct endpoint *endpoint,
+                                  const struct http_head *head)
 {
     struct covering hosts = covering_start(policy, pass, endpoint);
     struct verdict verdict = initial_verdict(policy, hosts);
     struct request_view request;
     struct objection objection = request_view_init(&request, head);
 
+    request.session = session;
     if (objection.reason != REASON_NONE) {
         verdict.reason = objection.reason;
         verdict.detail = objection.detail;
+    } else if (verdict.listing.count && is_too_costly(policy, &request.path)) {
+        verdict.reason = REASON_TOO_LARGE;
+        verdict.detail = "the path is too long for a policy with so many wildcards";
     } else if (verdict.listing.count) {
         if (!apply_deny_rules(&request, &verdict))
             apply_allow_rules(hosts, &request, &verdict);
@@ -288,7 +303,7 @@ struct verdict policy_decide_with(const struct policy *policy, const struct host
 struct verdict policy_decide(const struct policy *policy, const struct endpoint *endpoint,
                              const struct http_head *head)
 {
-    return policy_decide_with(policy, NULL, endpoint, head);
+    return policy_decide_with(policy, NULL, NULL, endpoint, head);
 }
 
 struct verdict policy_decide_tunnel(const struct policy *policy, const struct endpoint *endpoint)

@@ -25,7 +25,7 @@ static const struct {
     void (*cancel)(struct transaction *transaction); /* stops its wait; or NULL */
 } steps[AT_END] = {
     /* Judge the head by the tenant's rules, and choose the credentials and the content rules. */
-    [AT_JUDGE] = {ANY, transaction_judge, NULL},
+    [AT_JUDGE] = {ANY, transaction_judge, transaction_cancel_secrets},
 
     /* Hold as much of the body as a content rule, an AWS signature or a login needs. */
     [AT_BUFFER] = {ANY_REQUEST, body_buffer_hold, body_buffer_cancel},
@@ -43,7 +43,7 @@ static const struct {
     [AT_APPROVE] = {ANY_REQUEST, approval_await, NULL},
 
     /* Charge the budgets. */
-    [AT_CHARGE] = {ANY, charge_budgets, NULL},
+    [AT_CHARGE] = {ANY, charge_budgets, charge_cancel},
 
     /* A refusal by any step above skips to here, so that it is recorded too. */
 
@@ -158,7 +158,8 @@ static bool has_new_content_rules(const struct transaction *transaction,
         return false;
 
     CLEANUP(content_plan_free)
-    struct content_plan plan = content_plan(&now->listing, transaction->request);
+    struct content_plan plan =
+        content_plan(&now->listing, transaction->request, &transaction->caller.session);
 
     return plan.may_refuse;
 }
@@ -199,8 +200,9 @@ static void cut_unless_allowed(struct transaction *transaction, struct active_te
 
 static void recheck(struct transaction *transaction)
 {
-    /* One that waits for the log or for a thread is looked at when that wait is over. */
-    if (transaction->step == AT_RECORD || transaction->step == AT_END || is_at_work(transaction) ||
+    /* One that waits for the store, the log or a thread is looked at afterwards. */
+    if (transaction->step == AT_CHARGE || transaction->step == AT_RECORD ||
+        transaction->step == AT_END || is_at_work(transaction) ||
         transaction_is_denied(transaction))
         return;
 

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/print.h"
 #include "ca/trust.h"
+#include "policy/session_reference.h"
 #include "supervisor/export_home.h"
 #include "supervisor/workload_env.h"
 #include "json/writer.h"
@@ -129,6 +130,12 @@ bool export_write(const char *folder, const struct authority *authority,
     if (!real || !export_list_variables(tenant, seen, &variables, error) ||
         !trust_build_portable(authority, folder, &trust, error))
         return false;
+    FOR_EACH (variable, variables)
+        if (session_is_referred_to(slice_of(*variable)))
+            return error_set(error,
+                             "--export serves every session alike, and so cannot set %s; have each "
+                             "client read the gateway's /env",
+                             *variable);
     FOR_EACH (file, trust.files)
         if (!file_replace(file->path, file->content, 0644, error))
             return false;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/inotify.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include "ipc/monitor_call.h"
 #include "mint/fetch.h"
 #include "mint/login.h"
+#include "store/revocation_file.h"
+#include "supervisor/admit_unit.h"
 #include "supervisor/host_resolver.h"
 #include "supervisor/state.h"
 
@@ -37,6 +40,7 @@ static bool find_binding(struct pending_call *call)
                             .log = supervisor->log,
                             .state_folder = supervisor->state_folder,
                             .logins = supervisor->logins,
+                            .inotify = -1,
                             .asker = call->asker};
     if (fetch->tenant && call->binding < fetch->tenant->keyring->bindings.count)
         fetch->binding = &fetch->tenant->keyring->bindings.items[call->binding];
@@ -53,7 +57,6 @@ static void leave_to_child(struct pending_call *call, void (*in_child)(struct pe
 
 static void fetch_lease(struct pending_call *call)
 {
-    call->fetch.refused = call->body;
     fetch_answer(&call->fetch);
 }
 
@@ -62,14 +65,41 @@ static void fetch_login(struct pending_call *call)
     login_answer(&call->fetch, call->body);
 }
 
+/* The values become part of a path or of a token's scope, so they are checked as a token's are. */
+static bool take_session(struct fetch *fetch, struct slice rest)
+{
+    struct error ignored;
+
+    for (struct slice key, value; session_values_next(&rest, &key, &value);)
+        if (!session_values_add(&fetch->session, key, value, &ignored))
+            return false;
+    FOR_EACH (key, fetch->tenant->keyring->session_keys)
+        if (!session_values_get(&fetch->session, slice_of(*key)).len)
+            return false;
+    return !session_rules_check_given(&fetch->tenant->policy->session, &fetch->session);
+}
+
+static int inotify_of(struct monitor *monitor)
+{
+    int fd = monitor->has_inotify ? monitor->inotify : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+    monitor->has_inotify = fd >= 0;
+    return monitor->inotify = fd;
+}
+
 static void grant_lease(struct disk_job *job)
 {
     struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
 
     if (!find_binding(call))
         return;
+    slice_split(&call->body, '\n', &call->fetch.refused);
+    if (source_is_per_session(call->fetch.binding->source))
+        call->fetch.inotify = inotify_of(call->monitor);
     if (!call->fetch.binding->is_renewed)
         monitor_call_answer(call->asker, false, S("that secret is never renewed"));
+    else if (call->fetch.binding->is_per_session && !take_session(&call->fetch, call->body))
+        monitor_call_answer(call->asker, false, S("the policy does not take that session"));
     else if (binding_is_quick(call->fetch.binding))
         fetch_answer(&call->fetch);
     else
@@ -101,6 +131,20 @@ static void grant_resolve(struct disk_job *job)
         leave_to_child(call, resolve);
 }
 
+static void fetch_keys(struct pending_call *call)
+{
+    if (!monitor_call_exit_on_hang_up(call->asker))
+        return;
+    FOR_EACH (unit, call->monitor->supervisor->units)
+        if (unit->kind == UNIT_ADMIT)
+            admit_unit_fetch(unit->good, call->body, call->asker);
+}
+
+static void grant_keys(struct disk_job *job)
+{
+    leave_to_child(CONTAINER_OF(job, struct pending_call, job), fetch_keys);
+}
+
 /* The worker can make no Unix socket, or it could reach any on the machine. */
 static void grant_gate(struct disk_job *job)
 {
@@ -115,19 +159,68 @@ static void grant_gate(struct disk_job *job)
 
     if (fd >= 0 && connect(fd, &gate->ip.any, gate->size) == 0 &&
         (setup->gate_supply < 0 || gate_ports_ask(fd, setup)))
-        monitor_call_grant_descriptor(call->asker, fd);
+        monitor_call_grant_descriptor(call->asker, S(""), fd);
     else
         monitor_call_answer(call->asker, false, (struct slice){&(char){(char)errno}, 1});
+}
+
+/* As with connections (auth/client_limits.h), one of several tenants can have only as many children
+ * as are still free. Its issuer may never answer. */
+static bool has_used_its_share(const struct monitor *monitor, uint64_t tenant)
+{
+    size_t own = 0;
+
+    FOR_EACH (child, monitor->fetches)
+        own += child->tenant == tenant;
+    return own + monitor->fetches.count >= FETCHES_MAX &&
+           !units_have_one_tenant(&monitor->supervisor->units);
+}
+
+static void grant_store(struct disk_job *job)
+{
+    struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
+    const struct store_settings *store = &call->monitor->supervisor->setup.store;
+
+    if (!store->socket.size)
+        return;
+
+    AUTO_CLOSE int fd = store_settings_connect(store);
+
+    if (fd >= 0)
+        monitor_call_grant_descriptor(call->asker, S(""), fd);
+    else
+        monitor_call_answer(call->asker, false, slice_of(strerror(errno)));
+}
+
+static void grant_revocations(struct disk_job *job)
+{
+    struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
+    const struct supervisor *supervisor = call->monitor->supervisor;
+    AUTO_BUF struct buf answer = {0};
+    struct error error;
+
+    if (!supervisor->units.are_chosen_by_name) /* it has no tokens */
+        return;
+    if (revocation_file_answer(supervisor->state_folder, call->body, &answer, &error))
+        monitor_call_answer(call->asker, true, buf_slice(&answer));
+    else
+        monitor_call_answer(call->asker, false, slice_of(error.text));
 }
 
 static void start_child(struct pending_call *call)
 {
     struct monitor *monitor = call->monitor;
+    uint64_t tenant = slice_hash(slice_of(call->version ? call->version->name : NULL));
 
     if (monitor->fetches.count >= FETCHES_MAX) {
         monitor_call_answer(call->asker, false,
                             S("keymoat has " TEXT_OF(FETCHES_MAX) " keymoat-fetch processes "
                                                                   "already, which is the limit"));
+        return;
+    }
+    if (has_used_its_share(monitor, tenant)) {
+        monitor_call_answer(call->asker, false,
+                            S("this policy is fetching its share of secrets already"));
         return;
     }
 
@@ -138,7 +231,7 @@ static void start_child(struct pending_call *call)
         _exit(EXIT_SUCCESS);
     }
     if (child > 0)
-        VEC_PUSH(monitor->fetches, child);
+        VEC_PUSH(monitor->fetches, (struct fetch_child){child, tenant});
     else
         monitor_call_answer(call->asker, false, S("keymoat cannot start another process"));
 }
@@ -199,6 +292,8 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         {MONITOR_CALL_LEASE, grant_lease}, {MONITOR_CALL_LOGIN, grant_login},
         {MONITOR_CALL_GATE, grant_gate},   {MONITOR_CALL_APPROVAL, NULL},
         {MONITOR_CALL_OFFER, NULL},        {MONITOR_CALL_RESOLVE, grant_resolve},
+        {MONITOR_CALL_STORE, grant_store}, {MONITOR_CALL_REVOCATIONS, grant_revocations},
+        {MONITOR_CALL_KEYS, grant_keys},
     };
     CLEANUP(buf_wipe) struct buf message = {0};
     int asker = monitor_call_take(calls->fd, &message);
@@ -227,7 +322,7 @@ void monitor_reap(struct monitor *monitor)
     FOR_EACH (child, monitor->fetches) {
         int status = 0;
 
-        if (waitpid(*child, &status, WNOHANG) == 0) {
+        if (waitpid(child->pid, &status, WNOHANG) == 0) {
             monitor->fetches.items[kept++] = *child;
             continue;
         }
@@ -242,8 +337,8 @@ void monitor_reap(struct monitor *monitor)
 void monitor_finish(struct monitor *monitor)
 {
     FOR_EACH (child, monitor->fetches) {
-        kill(*child, SIGCONT);
-        waitpid(*child, NULL, 0);
+        kill(child->pid, SIGCONT);
+        waitpid(child->pid, NULL, 0);
     }
     free(STEAL(monitor->fetches.items));
     monitor->fetches.count = 0;

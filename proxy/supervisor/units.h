@@ -8,6 +8,7 @@
 enum unit_kind {
     UNIT_TENANT,
     UNIT_TOKENS,
+    UNIT_ADMIT,
     UNIT_CERTIFICATE,
     UNIT_CA,       /* it is only watched: a change is refused */
     UNIT_SETTINGS, /* what all tenants share, where no -p file is one; no worker is sent it */
@@ -80,6 +81,9 @@ struct unit *units_drop_outdated(struct units *units, struct unit *accepted);
 
 /* Whether it gives the server its settings. No tenant of --policy-dir does. */
 bool units_is_first_tenant(const struct units *units, const struct unit *unit);
+
+/* Whether there is one, and can be no other. */
+bool units_have_one_tenant(const struct units *units);
 
 /* The name under which a worker keeps the tenant. */
 const char *units_name_of(const struct units *units, const struct version *tenant);
