@@ -37,10 +37,10 @@ struct worker_setup {
     bool uses_crlf; /* standard error is a terminal that may be raw */
 };
 
-#define WORKER_SETUP_EMPTY                                                               \
-    {                                                                                    \
-        .inside_sockets = -1, .gate_supply = -1, .proxy_port.listener = -1, .admin = -1, \
-        .live_run = -1, .budgets.fd = -1                                                 \
+#define WORKER_SETUP_EMPTY                                                            \
+    {                                                                                 \
+        .inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1, \
+        .budgets.fd = -1, .gate_supply = -1                                           \
     }
 
 void worker_setup_pack(struct message *out, const struct worker_setup *setup);
