@@ -68,26 +68,29 @@
 #define RESOLVER_TRIES     3
 
 /* The gateway and its supervisor */
-#define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
-#define CALLER_NAME_MAX      64
-#define CLIENT_NAME_MAX      255
-#define SESSION_KEYS_MAX     32
-#define SESSION_VALUES_MAX   384
-#define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
-#define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
-#define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
-#define ADMIN_CLIENTS_MAX    16
-#define ADMIN_REQUEST_MS     5000
-#define DNS_TCP_IDLE_MS      10000
-#define DNS_RECORDS_MAX      1000 /* `dns` records in one run's log */
-#define COUNTERS_ENTRIES_MAX 64
-#define COUNTERS_TEXT_MAX    1024
-#define COUNTERS_SHOWN_MAX   10
-#define WORKER_RESTARTS_MAX  5
-#define WORKER_ORDER_MS      30000 /* to acknowledge an order, or be replaced */
-#define LOAD_MS              60000 /* for one tenant to reload */
-#define LOAD_MS_TEXT         "60 s"
-#define WORKER_HEALTHY_MS    (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
+#define DENIALS_FILE_MAX        (64 * KIB) /* past this, the older half is dropped */
+#define CALLER_NAME_MAX         64
+#define CLIENT_NAME_MAX         255
+#define SESSION_CREDENTIALS_MAX 16
+#define SESSION_KEYS_MAX        32
+#define SESSION_VALUES_MAX      384
+#define DRAIN_MS                (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
+#define DRAIN_LISTEN_MS         5000 /* for balancers to learn that a gateway is stopping */
+#define DRAIN_QUIET_MS          1000 /* with no client heard, before no more are expected */
+#define LABELS_MAX              KIB
+#define METRICS_TENANTS_MAX     1024
+#define ADMIN_CLIENTS_MAX       16
+#define ADMIN_REQUEST_MS        5000
+#define DNS_TCP_IDLE_MS         10000
+#define DNS_RECORDS_MAX         1000 /* `dns` records in one run's log */
+#define COUNTERS_ENTRIES_MAX    64
+#define COUNTERS_TEXT_MAX       1024
+#define COUNTERS_SHOWN_MAX      10
+#define WORKER_RESTARTS_MAX     5
+#define WORKER_ORDER_MS         30000 /* to acknowledge an order, or be replaced */
+#define LOAD_MS                 60000 /* for one tenant to reload */
+#define LOAD_MS_TEXT            "60 s"
+#define WORKER_HEALTHY_MS       (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
 
 /* The proxy port of a gateway, and its remote clients */
 #define PROXY_PORT_REQUEST_MS          10000 /* from accept to the end of the first request's head */
@@ -97,6 +100,7 @@
 #define TOKEN_TTL_MS                   (UINT64_C(3600) * 1000) /* by default */
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
+#define REMOTE_PATIENCE_MS             10000 /* for which a client goes on trying */
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
@@ -112,7 +116,8 @@
 #define JWKS_MAX           (96 * KIB)
 #define JWKS_KEYS_MAX      100
 #define JWKS_URLS_MAX      32
-#define JWKS_FETCH_MS      4000  /* two of them fit in PROXY_PORT_REQUEST_MS */
+#define JWKS_FETCH_MS      20000
+#define JWKS_WAIT_MS       3000  /* of a fetch, for which JWTs wait */
 #define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
 #define JWKS_REFRESH_MS    (5 * 60 * 1000)
 #define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
@@ -146,6 +151,14 @@
 #define POLICY_INCLUDES_MAX      16        /* levels of nesting */
 #define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
 #define PROJECT_POLICY_FILES_MAX 64
+#define TENANTS_MAX              10000       /* in --policy-dir */
+#define TENANT_BYTES_MAX         (256 * KIB) /* of each one's file, with aliases written out */
+#define TENANT_VALUES_MAX        10000       /* likewise */
+#define TENANT_SERVICES_MAX      256
+#define TENANT_CREDENTIALS_MAX   64
+#define TENANT_CONTENT_RULES_MAX 64
+#define TENANT_CONTENT_WIDTH_MAX 1024    /* of their patterns (config/tenant_cost.h) */
+#define TENANT_PATH_STEPS_MAX    8000000 /* to match one path */
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -205,6 +218,11 @@
 /* Approvals */
 #define ASK_MS                   120000 /* unless --ask-timeout says otherwise */
 #define APPROVALS_PER_CLIENT_MAX 16
+#define APPROVED_MAX             4096 /* answers for the run that one tenant remembers */
+#define APPROVER_MAX             256
+#define ASK_CLIENT_PER_MINUTE    60 /* posts to --ask-url */
+#define ASK_TENANT_PER_MINUTE    300
+#define ASK_KEY_FILE_MAX         KIB
 #define QUESTIONS_MAX            128
 
 /* Servers that issue tokens */
@@ -235,8 +253,10 @@
 #define KEY_FILE_MAX      (4 * KIB)
 
 /* Reading logs */
-#define LOGS_HELD_MAX    65536 /* decisions that await their results */
-#define LOGS_CHANGES_MAX 10000 /* different ones that a replay lists */
+#define LOGS_HELD_MAX    65536      /* decisions that await their results */
+#define LOGS_RUNS_MAX    1024       /* whose records may be interleaved */
+#define LOGS_EARLY_MAX   (16 * MIB) /* of lines that await the line before them */
+#define LOGS_CHANGES_MAX 10000      /* different ones that a replay lists */
 
 /* Learning */
 #define LEARN_DEPTH_MAX   64   /* segments of a path that are told apart */
@@ -367,6 +387,7 @@
 #define DRAIN_CHECK_MS       50
 #define TAKEOVER_TRIES       40   /* each after DRAIN_CHECK_MS */
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
+#define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */
 #define LOADS_MAX            4   /* children that reload changed tenants at once */
@@ -381,7 +402,15 @@
 #define WORKER_STOP_MS       10000
 
 /* The proxy port of a gateway, and its remote clients */
+#define PROXY_PROTOCOL_MAX         (4 * KIB) /* a header, with what balancers add to it */
 #define PROXY_PORT_EXPIRY_CHECK_MS 1000
+#define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
+#define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
+#define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
+#define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
+#define RETIRE_QUIET_MS            500 /* of disuse, before a connection with an aging token is closed */
+#define FORWARDER_NOTICE_MS        5000 /* between two lines about connections that fail */
+#define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 
 /* Policies */

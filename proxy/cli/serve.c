@@ -6,10 +6,13 @@
 #include "base/print.h"
 #include "cli/common_options.h"
 #include "cli/listen_options.h"
+#include "cli/tenant_options.h"
 #include "frontend/gate_client.h"
 #include "net/listen.h"
 #include "netns/pod.h"
+#include "supervisor/ask_url.h"
 #include "supervisor/export_env.h"
+#include "supervisor/gate_ports.h"
 #include "supervisor/pod_server.h"
 #include "supervisor/serve.h"
 #include "supervisor/signals.h"
@@ -21,6 +24,8 @@ struct placement {
     struct listen_options listening;
     struct takeover takeover;
     unsigned drain_ms;
+    struct buf labels;
+    struct ask_url ask_url;
     struct buf waivers;
     struct pod_server pod_server;
     struct remote remote; /* for gate.c, which is this command with no policy of its own */
@@ -30,6 +35,8 @@ static void placement_free(struct placement *placement)
 {
     listen_options_free(&placement->listening);
     takeover_free(&placement->takeover);
+    ask_url_free(&placement->ask_url);
+    buf_free(&placement->labels);
     buf_free(&placement->waivers);
     pod_server_close(&placement->pod_server);
     remote_free(&placement->remote);
@@ -45,10 +52,14 @@ static bool placement_check(struct placement *placement, const struct arguments 
         return error_set(error, "give --gate or --pod, not both: each is a workload's network");
     if (arguments->gate && !gate_client_parse(arguments->gate, &placement->gate_address, error))
         return false;
+    if (arguments->publish.count && !arguments->gate)
+        return error_set(error, "--publish needs --gate; a pod's ports are reached directly");
     if (arguments->pod && !pod_check("--pod", error))
         return false;
     if (arguments->listen && (arguments->gate || arguments->pod))
         return error_set(error, "--listen goes with neither --gate nor --pod; run two servers");
+    if (arguments->ask_url && !ask_url_parse(&placement->ask_url, arguments->ask_url, error))
+        return false;
     if (arguments->take_over && !arguments->listen)
         return error_set(error, "--take-over needs --listen");
     if (!arguments->admin && !arguments->pod && !arguments->gate && !arguments->listen)
@@ -66,6 +77,8 @@ static bool placement_open(struct placement *placement, const struct arguments *
 
     signals_defer_stop();
     setup->gate = placement->gate_address;
+    if (!gate_ports_open(setup, &arguments->publish, error))
+        return false;
     if (arguments->pod &&
         !pod_server_open(&placement->pod_server, &placement->admin_address, setup, error))
         return false;
@@ -96,6 +109,7 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
     }
     fd_close(&supervisor->setup.proxy_port.listener);
     fd_close(&supervisor->setup.admin);
+    gate_ports_close(&supervisor->setup);
     counters_print(supervisor->counters);
     if (supervisor->counters->by_cut[CUT_BY_SHUTDOWN])
         print_line(PRINT_NOTICE, "%" PRIu64 " cut, as they were still under way",
@@ -122,6 +136,7 @@ static int serve(const struct arguments *arguments)
 
     if (!state || !ask_timeout(arguments, &ask_timeout_ms, &error) ||
         !read_time("--drain", arguments->drain, DRAIN_MS, &placement.drain_ms, &error) ||
+        !read_labels(arguments, &placement.labels, &error) ||
         !placement_check(&placement, arguments, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
@@ -150,16 +165,21 @@ static int serve(const struct arguments *arguments)
         .ask_timeout_ms = ask_timeout_ms,
         .program = "serve",
         .keeps_authority = true,
+        .names_run = arguments->listen || arguments->labels.count,
+        .labels = buf_slice(&placement.labels),
         .keeps_budgets = true,
         .remote = remote_if_any(&placement.remote),
     };
 
     if (!lockdown_check(arguments->best_effort, &placement.waivers, &error) ||
+        (arguments->ask_url && !ask_url_open(&placement.ask_url, source.identity_folder, &error)) ||
         !remote_fetch_config(&placement.remote, &arguments->remote, first, &error) ||
         !supervisor_open(&supervisor, STEAL(first), &options, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return EXIT_FAILURE;
     }
+    if (arguments->ask_url)
+        supervisor.questions.ask_url = &placement.ask_url;
     if (!arguments->sealed)
         units_watch_ca(&supervisor.units, &source);
     return serve_with(&supervisor, &placement, arguments, &source);
@@ -168,6 +188,8 @@ static int serve(const struct arguments *arguments)
 static const struct option_spec serve_option_specs[] = {
     {"gate", 0, OPTION_VALUE, ARGUMENT(gate), "PATH",
      "serve the container behind 'keymoat gate --socket PATH'"},
+    {"publish", 0, OPTION_REPEATED, ARGUMENT(publish), "PORT",
+     "with --gate: lead a port here to that container's; [[ADDRESS:]OUTER_PORT:]PORT"},
     {"pod", 0, OPTION_FLAG, ARGUMENT(pod), NULL,
      "confine the other containers of this pod (needs NET_ADMIN)"},
     {"admin", 0, OPTION_VALUE, ARGUMENT(admin), "ADDR",
@@ -182,9 +204,13 @@ static const struct option_spec serve_option_specs[] = {
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "do without Landlock where the host lacks it, and say so"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
-     "how long a request waits for 'keymoat approve' (default: 2m)"},
+     "how long a request waits for an answer (default: 2m)"},
+    {"ask-url", 0, OPTION_VALUE, ARGUMENT(ask_url), "URL",
+     "post each question there, signed with ask.key, and take the reply as the answer"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
      "write the audit log here; - is standard output"},
+    {"label", 0, OPTION_REPEATED, ARGUMENT(labels), "KEY=VALUE",
+     "put this in each record of the log"},
     {"identity", 0, OPTION_VALUE, ARGUMENT(identity), "DIR",
      "folder for the CA and keys that replicas share (default: the state folder)"},
     {0},
@@ -195,8 +221,8 @@ const struct command command_serve = {
     .operands = "",
     .summary = "Be the proxy for a container, a pod or remote sandboxes",
     .example = "keymoat serve -p ./policy.yaml --listen 127.0.0.1:3128",
-    .options = {policy_option_specs, serve_option_specs, listening_option_specs, store_option_specs,
-                state_option_specs},
+    .options = {policy_option_specs, folder_option_specs, serve_option_specs,
+                listening_option_specs, store_option_specs, state_option_specs},
     .usage_status = STATUS_USAGE,
     .run = serve,
 };

@@ -30,15 +30,6 @@ bool supervisor_begin(struct supervisor *supervisor, bool marks_sockets, struct 
     return worker_process_open(&supervisor->worker, supervisor, &shared, error);
 }
 
-static size_t count_tenants(const struct units *units)
-{
-    size_t count = 0;
-
-    FOR_EACH (unit, *units)
-        count += unit->kind == UNIT_TENANT;
-    return count;
-}
-
 /* Of several tenants, the `start` record has the hash of their hashes. For free(). */
 static char *hash_of_all(const struct units *units)
 {
@@ -46,7 +37,7 @@ static char *hash_of_all(const struct units *units)
     unsigned char sum[EVP_MAX_MD_SIZE];
     unsigned len;
 
-    if (count_tenants(units) == 1)
+    if (units_have_one_tenant(units))
         return mem_strdup(units->server_settings->hash);
     FOR_EACH (unit, *units)
         if (unit->kind == UNIT_TENANT && unit->good)
@@ -66,13 +57,19 @@ static bool begin_log(struct supervisor *supervisor, const struct supervisor_opt
     *upkeep = (struct log_upkeep){.log = supervisor->log,
                                   .key = supervisor->key,
                                   .settings = &supervisor->config->server.audit};
+    if (!(upkeep->run_id = log_upkeep_make_run_id(error)))
+        return false;
+    if (options->names_run) {
+        audit_stamp_compose(&supervisor->setup.audit_stamp, upkeep->run_id, options->labels);
+        audit_log_set_stamp(supervisor->log, buf_slice(&supervisor->setup.audit_stamp));
+    }
     if (!log_upkeep_open(upkeep, options->state_folder, options->audit_path, hash, options->program,
                          error))
         return false;
     supervisor->setup.audit_path = supervisor->audit_path = upkeep->path;
     supervisor->setup.audit_is_file = audit_log_is_file(supervisor->log);
     supervisor->setup.live_run = upkeep->live_runs.entry ? upkeep->live_runs.fd : -1;
-    if (count_tenants(&supervisor->units) > 1)
+    if (!units_have_one_tenant(&supervisor->units))
         FOR_EACH (unit, supervisor->units)
             if (unit->kind == UNIT_TENANT && unit->good)
                 audit_record_policy(supervisor->log, unit->good->name, unit->good->hash);
@@ -91,9 +88,7 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
                            struct error *error)
 {
     if (options->remote)
-        return use_authority(
-            supervisor,
-            authority_adopt(mem_must(X509_dup(options->remote->client_config.root)), NULL));
+        return use_authority(supervisor, remote_authority(options->remote));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
@@ -146,6 +141,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
         units_accept(units, units_add(units, UNIT_TENANT, NULL), version, false);
     }
     return file_make_folders(options->state_folder, error) &&
+           remote_token_open_copy(&supervisor->setup.remote.token, error) &&
            open_budgets(&supervisor->setup, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
@@ -235,6 +231,8 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    remote_token_close_copy(&supervisor->setup.remote.token);
+    buf_free(&supervisor->setup.audit_stamp);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
     audit_log_free(supervisor->log);
