@@ -10,30 +10,33 @@
 struct arguments {
     struct policy_options policy;
     const char *audit, *state, *identity;
-    const char *key, *head;
+    const char *head;
+    struct strings public_keys, labels;
     const char *since, *format, *output;
     struct strings hosts;
     const char *limits[RESOURCE_COUNT];
     struct strings publish;
-    const char *admin;
+    const char *admin, *drain;
     const char *gate, *export;
     const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
+    struct strings balancers;
     struct store_options store;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
-    const char *ask_timeout;
+    const char *ask_timeout, *ask_url;
     struct strings compose;
     const char *run_id;
     const char *home;
     VEC(char *) operands; /* followed by NULL */
 
-    bool clipboard, live, sealed, shell, pod, tokens;
+    bool clipboard, live, sealed, shell, null, pod, tokens;
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
-    bool no_self;
+    bool no_self, take_over;
+    bool any_user, behind_tls, plain_socks;
     bool merge;
     bool undo;
     bool follow, denied;
@@ -80,6 +83,7 @@ extern const struct command command_init;
 extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;
+extern const struct command command_connect;
 extern const struct command command_token;
 extern const struct command command_revoke;
 extern const struct command command_probe;

@@ -6,6 +6,7 @@
 
 #include <sys/queue.h>
 
+#include "base/mem.h"
 #include "ipc/monitor_call.h"
 #include "request/pipeline.h"
 
@@ -14,6 +15,7 @@ struct approval {
     char *question;                       /* as the supervisor is given it; or NULL */
     char *service, *rule;                 /* what asks, copied since its policy may be replaced */
     const struct approval_answer *answer; /* NULL until there is one */
+    char *by;                             /* who gave it; or NULL */
     bool is_recorded;                     /* the answer has been queued for the log */
     bool went_unanswered;                 /* it stays set once the question is closed */
     struct monitor_call monitor_call;
@@ -25,3 +27,7 @@ MUST_USE enum step_outcome approval_await(struct transaction *transaction);
 
 /* Withdraw any question, record an answer that has not been used, and forget both. */
 void approval_close(struct transaction *transaction);
+
+/* Add a yes for the run to a tenant's list. A gateway's clients come and go, so the oldest makes
+ * room. */
+void approval_remember(struct strings *approved, const char *scope, struct slice by);

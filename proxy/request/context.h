@@ -36,11 +36,13 @@ struct worker_context {
     struct strings declined;   /* the topics of those that were answered with no */
     LIST_HEAD(, transaction) transactions;
     uint64_t last_result_us; /* when one of them last ended */
+    uint64_t last_accept_us; /* when a client last connected */
     struct client_limits client_limits;
     struct fairness fairness;
     size_t client_count, client_limit, admin_count, port_forward_count, names_recorded;
     size_t scan_warnings;
     size_t unready_frontends; /* frontends that are open, but not yet connected */
+    bool has_metrics;         /* by tenant: it is a gateway, with an admin address */
     bool draining; /* what is under way may finish, and clients are asked to go elsewhere */
 };
 
@@ -76,5 +78,6 @@ static inline const char *context_refusal(const struct worker_context *worker,
 static inline bool context_wants_reconnect(const struct worker_context *worker,
                                            const struct client_info *caller)
 {
-    return worker->draining || !context_find_tenant(worker, caller);
+    return worker->draining || (caller->retire_us && clock_us() >= caller->retire_us) ||
+           !context_find_tenant(worker, caller);
 }

@@ -57,6 +57,12 @@ static bool begin_log(struct supervisor *supervisor, const struct supervisor_opt
     *upkeep = (struct log_upkeep){.log = supervisor->log,
                                   .key = supervisor->key,
                                   .settings = &supervisor->config->server.audit};
+    if (!(upkeep->run_id = log_upkeep_make_run_id(error)))
+        return false;
+    if (options->names_run) {
+        audit_stamp_compose(&supervisor->setup.audit_stamp, upkeep->run_id, options->labels);
+        audit_log_set_stamp(supervisor->log, buf_slice(&supervisor->setup.audit_stamp));
+    }
     if (!log_upkeep_open(upkeep, options->state_folder, options->audit_path, hash, options->program,
                          error))
         return false;
@@ -82,9 +88,7 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
                            struct error *error)
 {
     if (options->remote)
-        return use_authority(
-            supervisor,
-            authority_adopt(mem_must(X509_dup(options->remote->client_config.root)), NULL));
+        return use_authority(supervisor, remote_authority(options->remote));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
@@ -137,6 +141,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
         units_accept(units, units_add(units, UNIT_TENANT, NULL), version, false);
     }
     return file_make_folders(options->state_folder, error) &&
+           remote_token_open_copy(&supervisor->setup.remote.token, error) &&
            open_budgets(&supervisor->setup, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
@@ -226,6 +231,8 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    remote_token_close_copy(&supervisor->setup.remote.token);
+    buf_free(&supervisor->setup.audit_stamp);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
     audit_log_free(supervisor->log);

@@ -19,6 +19,8 @@
 #include "frontend/transparent.h"
 #include "ipc/order.h"
 #include "request/offer.h"
+#include "request/tenant_metrics.h"
+#include "worker/drain.h"
 #include "worker/lockdown.h"
 #include "worker/setup.h"
 
@@ -34,9 +36,9 @@ struct worker {
     struct key_fetcher key_fetcher;
     VEC(struct open_frontend) frontends;
     struct message order; /* the one that is arriving */
-    struct event orders, drain_check, idle_check;
+    struct event orders, idle_check;
+    struct drain drain;
     uint64_t served, served_at_trim; /* requests, as of the last idle check and the last trim */
-    bool was_quiet;                  /* at the last drain check */
     struct error failure;            /* empty unless an order has failed */
 };
 
@@ -46,10 +48,10 @@ static void open_frontend(struct worker *worker, struct frontend frontend)
              (struct open_frontend){frontend, frontend.open(&worker->context, frontend.setting)});
 }
 
-static void close_frontends(struct worker *worker, bool all)
+static void close_frontends(struct worker *worker, enum stage stage)
 {
     FOR_EACH (each, worker->frontends)
-        if (each->opened && (all || !each->frontend.outlasts_drain))
+        if (each->opened && (worker->context.loop.stopping || each->frontend.last_stage < stage))
             each->frontend.close(STEAL(each->opened));
 }
 
@@ -72,13 +74,19 @@ static void open_frontends(struct worker *worker)
         open_frontend(worker, admin_frontend(&setup->admin));
 }
 
-/* Until the revocations are known, connections wait in their listeners' backlogs. */
+static void acknowledge(struct worker *worker, enum order_type type)
+{
+    send(event_get_fd(&worker->orders), &(char){(char)type}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Until the revocations are known, connections wait in their listeners' backlogs, and a server that
+ * this one replaces goes on serving. */
 static void on_store_started(struct worker_store *store)
 {
     struct worker *worker = CONTAINER_OF(store, struct worker, context.store);
 
-    if (!worker->context.draining)
-        open_frontends(worker);
+    open_frontends(worker);
+    acknowledge(worker, ORDER_START);
 }
 
 static void on_revoked(struct worker_store *store)
@@ -111,12 +119,15 @@ static bool start(struct worker *worker, struct error *error)
         return false;
     print_use_crlf(setup->uses_crlf);
     audit_log_attach(context->audit_batch.log, setup->audit_path, setup->audit_is_file);
+    audit_log_set_stamp(context->audit_batch.log, buf_slice(&setup->audit_stamp));
     context->ask_timeout_ms = setup->ask_timeout_ms;
     context->listed_hosts = worker->listed_hosts;
     context->tls_server = tls_server_new(buf_slice(&setup->authority));
     context->inside_sockets = setup->inside_sockets;
     if (setup->is_for_sandbox)
         active_tenants_serve_sandbox(&context->tenants);
+    context->has_metrics = setup->admin >= 0 && setup->proxy_port.listener >= 0;
+    tenant_metrics_prune(context);
     dns_server_open(context, &setup->dns_pool);
     admit_start(&context->client_auth.admit, &worker->key_fetcher);
     open_store(context, setup);
@@ -195,6 +206,7 @@ static void drop_tenant(struct worker_context *context, struct unpacker *in)
     AUTO_FREE char *name = unpack_string(in, false);
 
     active_tenants_drop(&context->tenants, name);
+    tenant_metrics_prune(context);
     context->client_limits.has_several_tenants = context->tenants.current.count > 1;
     transactions_recheck(context);
 }
@@ -265,6 +277,15 @@ static bool put_certificate(struct worker_context *context, struct unpacker *in)
     return true;
 }
 
+static void drain(struct worker *worker, struct unpacker *in)
+{
+    enum stage stage = (enum stage)unpack_number(in);
+
+    if (!worker->context.draining)
+        drain_start(&worker->drain, (unsigned)unpack_number(in));
+    close_frontends(worker, stage);
+}
+
 static bool carry_out(struct worker *worker, struct error *error)
 {
     struct unpacker in = {.rest = buf_slice(&worker->order.body)};
@@ -288,9 +309,7 @@ static bool carry_out(struct worker *worker, struct error *error)
     case ORDER_PORT:
         return add_port(worker);
     case ORDER_DRAIN:
-        worker->context.draining = true;
-        close_frontends(worker, false);
-        timer_start(&worker->drain_check, DRAIN_CHECK_MS);
+        drain(worker, &in);
         return true;
     }
     return false;
@@ -309,7 +328,8 @@ static void on_order(evutil_socket_t orders, UNUSED short what, void *argument)
     if (progress == MESSAGE_BROKEN) {
         worker->context.loop.stopping = true;
     } else if (carry_out(worker, &error)) {
-        send(orders, &worker->order.type, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (worker->order.type != ORDER_START)
+            acknowledge(worker, (enum order_type)worker->order.type);
     } else {
         error_set(&worker->failure, "the worker cannot carry out an order: %s", error.text);
         worker->context.loop.stopping = true;
@@ -340,33 +360,20 @@ static void tune_allocator(void)
     mallopt(M_TRIM_THRESHOLD, 2 * BUF_MAPPED_MIN);
 }
 
-/* It must be quiet twice running: an HTTP/2 stream may have had an empty socket only because its
- * window was closed. */
-static void check_drain(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
-{
-    struct worker *worker = argument;
-    struct worker_context *context = &worker->context;
-    bool is_quiet = LIST_EMPTY(&context->transactions) && streams_are_flushed(&context->loop);
-
-    context->loop.stopping |= is_quiet && worker->was_quiet;
-    worker->was_quiet = is_quiet;
-    timer_start(&worker->drain_check, DRAIN_CHECK_MS);
-}
-
 static void serve(struct worker *worker, int orders)
 {
     struct loop *loop = &worker->context.loop;
 
     evtimer_assign(&worker->idle_check, loop->events, check_idle, worker);
     timer_start(&worker->idle_check, WORKER_IDLE_MS);
-    evtimer_assign(&worker->drain_check, loop->events, check_drain, worker);
+    drain_open(&worker->drain, &worker->context);
     event_assign(&worker->orders, loop->events, orders, EV_READ | EV_PERSIST, on_order, worker);
     standby_open(&worker->context.audit_batch.standby, loop);
     if (event_add(&worker->orders, NULL) != 0 || !loop_run(loop))
         error_errno(&worker->failure, "the event loop failed");
     standby_close(&worker->context.audit_batch.standby);
     event_del(&worker->orders);
-    event_del(&worker->drain_check);
+    drain_close(&worker->drain);
     event_del(&worker->idle_check);
 }
 
@@ -374,7 +381,8 @@ static void worker_close(struct worker *worker)
 {
     struct worker_context *context = &worker->context;
 
-    close_frontends(worker, true);
+    context->loop.stopping = true;
+    close_frontends(worker, STAGE_REPLACED);
     stream_fail_all(&context->loop);
     loop_run_tasks(&context->loop);
     jobs_finish(&context->fairness);

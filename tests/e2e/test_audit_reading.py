@@ -414,7 +414,7 @@ def test_results_do_not_cross_runs(lab):
     with open(save(lab, killed + whole)) as file:
         entries = [entry for entry in shown(lab, "-", stdin=file) if "path" in entry]
     assert [(entry["path"], entry.get("status")) for entry in entries] == [
-        ("/killed", None), ("/whole", 200)]
+        ("/whole", 200), ("/killed", None)]
 
 
 def test_copy_with_bom_crlf_or_a_torn_end_reads_alike(lab):
