@@ -100,6 +100,7 @@
 #define TOKEN_TTL_MS                   (UINT64_C(3600) * 1000) /* by default */
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
+#define REMOTE_PATIENCE_MS             10000 /* for which a client goes on trying */
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
@@ -401,7 +402,15 @@
 #define WORKER_STOP_MS       10000
 
 /* The proxy port of a gateway, and its remote clients */
+#define PROXY_PROTOCOL_MAX         (4 * KIB) /* a header, with what balancers add to it */
 #define PROXY_PORT_EXPIRY_CHECK_MS 1000
+#define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
+#define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
+#define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
+#define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
+#define RETIRE_QUIET_MS            500 /* of disuse, before a connection with an aging token is closed */
+#define FORWARDER_NOTICE_MS        5000 /* between two lines about connections that fail */
+#define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 
 /* Policies */
@@ -449,7 +458,8 @@
 
 /* The store */
 #define STORE_POLL_MS       250 /* for revocations, and between attempts to connect */
-#define STORE_CONNECT_MS    5000
+#define STORE_CONNECT_MS    3000
+#define STORE_FOLDER_MS     30000 /* the supervisor's disk may be slow */
 #define STORE_REPLY_MAX     MIB
 #define STORE_BATCH_SIZE    (64 * KIB)  /* of lines that are read or written back at a time */
 #define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */

@@ -88,10 +88,7 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
                            struct error *error)
 {
     if (options->remote)
-        return use_authority(
-            supervisor,
-            authority_adopt(NULL, NULL,
-                            mem_must(X509_chain_up_ref(options->remote->client_config.roots))));
+        return use_authority(supervisor, remote_authority(options->remote));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
@@ -144,6 +141,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
         units_accept(units, units_add(units, UNIT_TENANT, NULL), version, false);
     }
     return file_make_folders(options->state_folder, error) &&
+           remote_token_open_copy(&supervisor->setup.remote.token, error) &&
            open_budgets(&supervisor->setup, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
@@ -233,6 +231,7 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    remote_token_close_copy(&supervisor->setup.remote.token);
     buf_free(&supervisor->setup.audit_stamp);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
