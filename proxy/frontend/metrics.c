@@ -45,7 +45,7 @@ static char *series_of(const char *name, const char *suffix, const struct tenant
 {
     AUTO_BUF struct buf quoted = {0};
 
-    escape_json(&quoted, slice_of(tenant->name));
+    escape_json(&quoted, (struct slice){tenant->name, strnlen(tenant->name, sizeof(tenant->name))});
     return mem_format("keymoat_%s%s{policy=%s", name, suffix, buf_string(&quoted));
 }
 
