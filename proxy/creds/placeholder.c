@@ -41,7 +41,7 @@ bool placeholder_find_chosen(struct slice chosen, const char *variable, struct b
     bool is_valid = slice_contains(value, S("placeholder"));
 
     for (size_t i = 0; i < value.len; i++)
-        is_valid &= ascii_is_alnum(value.ptr[i]) || memchr("-._", value.ptr[i], 3);
+        is_valid &= ascii_is_alnum(value.ptr[i]) || (value.ptr[i] && strchr("-._", value.ptr[i]));
     return is_valid ||
            error_set(error,
                      "%s in " PLACEHOLDERS_CHOSEN " must have the word 'placeholder' in it, and "

@@ -2,7 +2,7 @@
 
 #include "http/message.h"
 
-#define VARIABLE "KEYMOAT_REGISTRIES"
+#define REGISTRIES_VARIABLE "KEYMOAT_REGISTRIES"
 
 static bool add_line(struct registry_scan *scan, struct slice line)
 {
@@ -21,15 +21,16 @@ static bool add_line(struct registry_scan *scan, struct slice line)
 
 bool registry_defaults_read(struct registry_scan *scan)
 {
-    const char *path = getenv(VARIABLE);
+    const char *path = getenv(REGISTRIES_VARIABLE);
     AUTO_BUF struct buf text = {0};
 
     if (!slice_of(path).len)
         return true;
     if (!tool_config_may_trust(&scan->settings, path))
         return error_set(scan->error,
-                         VARIABLE " must be the absolute path of a file that no workload can "
-                                  "write, and %s is not",
+                         REGISTRIES_VARIABLE
+                         " must be the absolute path of a file that no workload can "
+                         "write, and %s is not",
                          path);
     if (!tool_config_read_text(&scan->settings, path, &text, scan->error))
         return false;
