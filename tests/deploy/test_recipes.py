@@ -143,7 +143,7 @@ def test_dev_containers_are_apart_and_cannot_change_their_policy(lab, engine, tr
     user, placeholder, login = seen.stdout.splitlines()
     assert user == "dev" and placeholder.startswith("sk-") and placeholder in login
     assert lab.origin.last.basic_auth[1] == repository.password
-    assert "403" in devcontainer(second, "exec", "sh", "-c", CLONE).stderr
+    assert "host_not_allowed" in devcontainer(second, "exec", "curl", "https://github.com/").stdout
     for change in "touch .devcontainer/policy/policy.yaml", "mv .devcontainer aside":
         assert devcontainer(second, "exec", "sh", "-c", change).returncode == 1
     assert devcontainer(second, "exec", "touch", "work").returncode == 0
