@@ -333,6 +333,7 @@ struct stream *stream_new_over(struct stream *transport)
     struct stream *stream = create(transport->loop, -1);
 
     stream->transport = transport;
+    stream->retire_us = transport->retire_us;
     stream_adopt(transport, on_transport, stream);
     return stream;
 }
@@ -353,7 +354,7 @@ void stream_wake(struct stream *stream)
 
 void stream_set_deadline(struct stream *stream, unsigned milliseconds)
 {
-    stream->timed_out = false;
+    stream->timed_out = stream->is_idle = false;
     stream->due_us = 0;
     if (milliseconds) {
         uint64_t now_us = clock_us();
@@ -361,6 +362,26 @@ void stream_set_deadline(struct stream *stream, unsigned milliseconds)
         stream->due_us = now_us + milliseconds * UINT64_C(1000);
         set_timer(stream, now_us);
     }
+}
+
+/* Closing just after an answer would be likely to cross the next request. */
+unsigned stream_idle_ms(const struct stream *stream)
+{
+    if (!stream->retire_us)
+        return CLIENT_IDLE_MS;
+
+    uint64_t now_us = clock_us();
+    uint64_t left_ms = stream->retire_us > now_us ? (stream->retire_us - now_us) / 1000 : 0;
+
+    return left_ms < RETIRE_QUIET_MS  ? RETIRE_QUIET_MS
+           : left_ms < CLIENT_IDLE_MS ? (unsigned)left_ms
+                                      : CLIENT_IDLE_MS;
+}
+
+void stream_set_idle(struct stream *stream)
+{
+    stream_set_deadline(stream, stream_idle_ms(stream));
+    stream->is_idle = true;
 }
 
 void stream_start_tls(struct stream *stream, SSL *tls)
@@ -438,6 +459,20 @@ bool streams_are_flushed(const struct loop *loop)
         if (!is_flushed(stream))
             return false;
     return true;
+}
+
+void streams_expire_idle(struct loop *loop, unsigned milliseconds)
+{
+    uint64_t latest_us = clock_us() + (CLIENT_IDLE_MS - milliseconds) * UINT64_C(1000);
+    struct stream *stream;
+
+    LIST_FOREACH (stream, &loop->streams, link) {
+        if (stream->is_idle && stream->due_us <= latest_us && !buf_len(&stream->in) &&
+            is_flushed(stream)) {
+            stream->timed_out = true;
+            stream_wake(stream);
+        }
+    }
 }
 
 void stream_fail_all(struct loop *loop)
