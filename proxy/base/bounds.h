@@ -68,24 +68,25 @@
 #define RESOLVER_TRIES     3
 
 /* The gateway and its supervisor */
-#define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
-#define CALLER_NAME_MAX      64
-#define CLIENT_NAME_MAX      255
-#define SESSION_KEYS_MAX     32
-#define SESSION_VALUES_MAX   384
-#define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
-#define ADMIN_CLIENTS_MAX    16
-#define ADMIN_REQUEST_MS     5000
-#define DNS_TCP_IDLE_MS      10000
-#define DNS_RECORDS_MAX      1000 /* `dns` records in one run's log */
-#define COUNTERS_ENTRIES_MAX 64
-#define COUNTERS_TEXT_MAX    1024
-#define COUNTERS_SHOWN_MAX   10
-#define WORKER_RESTARTS_MAX  5
-#define WORKER_ORDER_MS      30000 /* to acknowledge an order, or be replaced */
-#define LOAD_MS              60000 /* for one tenant to reload */
-#define LOAD_MS_TEXT         "60 s"
-#define WORKER_HEALTHY_MS    (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
+#define DENIALS_FILE_MAX        (64 * KIB) /* past this, the older half is dropped */
+#define CALLER_NAME_MAX         64
+#define CLIENT_NAME_MAX         255
+#define SESSION_CREDENTIALS_MAX 16
+#define SESSION_KEYS_MAX        32
+#define SESSION_VALUES_MAX      384
+#define DRAIN_MS                25000 /* under the 30 s that Kubernetes allows by default */
+#define ADMIN_CLIENTS_MAX       16
+#define ADMIN_REQUEST_MS        5000
+#define DNS_TCP_IDLE_MS         10000
+#define DNS_RECORDS_MAX         1000 /* `dns` records in one run's log */
+#define COUNTERS_ENTRIES_MAX    64
+#define COUNTERS_TEXT_MAX       1024
+#define COUNTERS_SHOWN_MAX      10
+#define WORKER_RESTARTS_MAX     5
+#define WORKER_ORDER_MS         30000 /* to acknowledge an order, or be replaced */
+#define LOAD_MS                 60000 /* for one tenant to reload */
+#define LOAD_MS_TEXT            "60 s"
+#define WORKER_HEALTHY_MS       (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
 
 /* The proxy port of a gateway, and its remote clients */
 #define PROXY_PORT_REQUEST_MS          10000 /* from accept to the end of the first request's head */
@@ -145,6 +146,14 @@
 #define POLICY_INCLUDES_MAX      16        /* levels of nesting */
 #define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
 #define PROJECT_POLICY_FILES_MAX 64
+#define TENANTS_MAX              10000       /* in --policy-dir */
+#define TENANT_BYTES_MAX         (256 * KIB) /* of each one's file, with aliases written out */
+#define TENANT_VALUES_MAX        10000       /* likewise */
+#define TENANT_SERVICES_MAX      256
+#define TENANT_CREDENTIALS_MAX   64
+#define TENANT_CONTENT_RULES_MAX 64
+#define TENANT_CONTENT_WIDTH_MAX 1024    /* of their patterns (config/tenant_cost.h) */
+#define TENANT_PATH_STEPS_MAX    8000000 /* to match one path */
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -365,6 +374,7 @@
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
+#define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */
 #define LOADS_MAX            4   /* children that reload changed tenants at once */

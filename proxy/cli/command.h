@@ -17,6 +17,7 @@ struct arguments {
     struct strings publish;
     const char *admin;
     const char *gate, *export;
+    const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
     struct store_options store;
@@ -33,6 +34,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self;
+    bool merge;
     bool undo;
     bool follow, denied;
     bool diff, no_snapshot;

@@ -105,6 +105,10 @@ static bool find_source(const struct keyring *keyring, struct binding *binding,
     bool is_editable = credential->place.line && !credential_is_from_preset(credential);
     AUTO_BUF struct buf absences = {0};
 
+    if (source_is_per_session(credential->sources.items) &&
+        credential->sources.items->name[0] != '/')
+        return error_set(error, "the gateway has no --secrets-dir in which to find %s",
+                         credential->sources.items->name);
     if (credential->type == CREDENTIAL_LOGIN || source_is_per_session(credential->sources.items)) {
         binding->source = credential->sources.items;
         binding->is_renewed = true;

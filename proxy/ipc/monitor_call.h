@@ -11,9 +11,8 @@
 /* A monitor call's first byte. The first two go on with a line that names a binding: its tenant's
  * generation, a slash, and its index in the keyring. */
 enum monitor_call_kind {
-    MONITOR_CALL_LEASE = 'l', /* followed by a line with any secret that a server has refused, and a
-                                 session's values */
-    MONITOR_CALL_LOGIN = 'i', /* followed by a request (mint/login.h) */
+    MONITOR_CALL_LEASE = 'l',    /* followed by a line with any refused secret, and a session */
+    MONITOR_CALL_LOGIN = 'i',    /* followed by a request (mint/login.h) */
     MONITOR_CALL_APPROVAL = 'a', /* followed by a line with a host, and a question in JSON */
     MONITOR_CALL_OFFER = 'o',    /* the same, of a request that has been denied already */
     MONITOR_CALL_RESOLVE = 'r',  /* an empty line and a name; answered with packed addresses */
