@@ -166,6 +166,21 @@ def test_claims_choose_one_entry_and_name_the_client(lab):
     assert "key of another" in objection(gateway, theirs.sign(**pod))
 
 
+def test_claims_set_the_session_of_a_tenant(lab):
+    lab.write(lab.folder("tenants") / "web.yaml", control_plane.WEB)
+    lab.write(lab.home / "keys.json", jwks(key := Key()))
+    gateway = Gateway(lab, [admit({"session": {"repo": "job/repository"}})],
+                      args=["--policy-dir", lab.root / "tenants"])
+    token = key.sign(job={"repository": "acme/web"})
+    assert gateway.curl("https://docs.example.test/acme/web/a", token=token).out == "ok\n"
+    assert "not_allowed" in gateway.curl("https://docs.example.test/acme/ops/a", token=token).out
+    for value in (None, "", ["acme/web"], "acme/web\nuser=root",
+                  "acme/" + "x" * bounds.SESSION_VALUES_MAX):
+        assert "for its session" in objection(gateway, key.sign(job={"repository": value}))
+    assert objection(gateway, key.sign(job={"repository": "other/web"}))
+    assert lab.origin.targets == ["/acme/web/a"]
+
+
 def test_second_signature_does_not_escape_a_revocation(lab):
     gateway = start(lab, [key := Key()])
     signed, _, signature = (token := key.sign()).rpartition(".")
