@@ -10,12 +10,13 @@
 struct arguments {
     struct policy_options policy;
     const char *audit, *state, *identity;
-    const char *key, *head;
+    const char *head;
+    struct strings public_keys, labels;
     const char *since, *format, *output;
     struct strings hosts;
     const char *limits[RESOURCE_COUNT];
     struct strings publish;
-    const char *admin;
+    const char *admin, *drain;
     const char *gate, *export;
     const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
@@ -24,7 +25,7 @@ struct arguments {
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
-    const char *ask_timeout;
+    const char *ask_timeout, *ask_url;
     struct strings compose;
     const char *run_id;
     const char *home;
@@ -33,7 +34,7 @@ struct arguments {
     bool clipboard, live, sealed, shell, pod, tokens;
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
-    bool no_self;
+    bool no_self, take_over;
     bool merge;
     bool undo;
     bool follow, denied;

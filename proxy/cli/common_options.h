@@ -9,6 +9,10 @@ MUST_USE char *state_folder(const struct arguments *arguments, struct error *err
 /* Say where each forge may be written to. */
 void print_repositories(const struct policy *policy);
 
+/* The value of `option`, which is `text`; or `usual_ms` if that is NULL. */
+MUST_USE bool read_time(const char *option, const char *text, unsigned usual_ms,
+                        unsigned *milliseconds, struct error *error);
+
 extern const struct option_spec session_option_specs[];
 
 /* Add each --set. */
@@ -22,6 +26,10 @@ MUST_USE bool read_session_for(const struct arguments *arguments, const struct p
 
 /* --ask-timeout, or its default. */
 MUST_USE bool ask_timeout(const struct arguments *arguments, unsigned *milliseconds,
+                          struct error *error);
+
+/* Append KEY=VALUE and a newline for each --label. */
+MUST_USE bool read_labels(const struct arguments *arguments, struct buf *labels,
                           struct error *error);
 
 /* Each option that is given replaces the policy's value in `limits`, even if that is lower. */

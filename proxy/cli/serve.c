@@ -10,6 +10,7 @@
 #include "frontend/gate_client.h"
 #include "net/listen.h"
 #include "netns/pod.h"
+#include "supervisor/ask_url.h"
 #include "supervisor/export_env.h"
 #include "supervisor/pod_server.h"
 #include "supervisor/serve.h"
@@ -20,7 +21,10 @@
 struct placement {
     struct listen_address admin_address, gate_address;
     struct listen_options listening;
-    int admin;
+    struct takeover takeover;
+    unsigned drain_ms;
+    struct buf labels;
+    struct ask_url ask_url;
     struct buf waivers;
     struct pod_server pod_server;
     struct remote remote; /* for gate.c, which is this command with no policy of its own */
@@ -29,7 +33,9 @@ struct placement {
 static void placement_free(struct placement *placement)
 {
     listen_options_free(&placement->listening);
-    fd_close(&placement->admin);
+    takeover_free(&placement->takeover);
+    ask_url_free(&placement->ask_url);
+    buf_free(&placement->labels);
     buf_free(&placement->waivers);
     pod_server_close(&placement->pod_server);
     remote_free(&placement->remote);
@@ -49,6 +55,10 @@ static bool placement_check(struct placement *placement, const struct arguments 
         return false;
     if (arguments->listen && (arguments->gate || arguments->pod))
         return error_set(error, "--listen goes with neither --gate nor --pod; run two servers");
+    if (arguments->ask_url && !ask_url_parse(&placement->ask_url, arguments->ask_url, error))
+        return false;
+    if (arguments->take_over && !arguments->listen)
+        return error_set(error, "--take-over needs --listen");
     if (!arguments->admin && !arguments->pod && !arguments->gate && !arguments->listen)
         return error_set(error, "nothing would be served; see 'keymoat serve --help'");
     return !arguments->admin ||
@@ -60,23 +70,26 @@ static bool placement_open(struct placement *placement, const struct arguments *
                            struct supervisor *supervisor, struct error *error)
 {
     struct worker_setup *setup = &supervisor->setup;
+    struct takeover *takeover = &placement->takeover;
 
     signals_defer_stop();
     setup->gate = placement->gate_address;
     if (arguments->pod &&
         !pod_server_open(&placement->pod_server, &placement->admin_address, setup, error))
         return false;
-    if (!listen_options_open(&placement->listening, supervisor, error))
+    *takeover = (struct takeover){.supervisor = supervisor, .is_forced = arguments->take_over};
+    if (!listen_options_open(&placement->listening, takeover, error))
         return false;
     if (arguments->admin)
-        setup->admin = placement->admin = listen_on(&placement->admin_address, error);
-    return !arguments->admin || placement->admin >= 0;
+        setup->admin = takeover_listen(takeover, ROLE_ADMIN, &placement->admin_address, error);
+    return !arguments->admin || setup->admin >= 0;
 }
 
 static int serve_with(struct supervisor *supervisor, struct placement *placement,
                       const struct arguments *arguments, const struct unit_source *source)
 {
-    const struct serve_options options = {source, arguments->export, arguments->sealed};
+    const struct serve_options options = {source, arguments->export, arguments->sealed,
+                                          placement->drain_ms, &placement->takeover};
     struct error error;
     int status = EXIT_SUCCESS;
 
@@ -89,6 +102,8 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
         print_line(PRINT_ERROR, "%s", error.text);
         status = EXIT_FAILURE;
     }
+    fd_close(&supervisor->setup.proxy_port.listener);
+    fd_close(&supervisor->setup.admin);
     counters_print(supervisor->counters);
     if (supervisor->counters->by_cut[CUT_BY_SHUTDOWN])
         print_line(PRINT_NOTICE, "%" PRIu64 " cut, as they were still under way",
@@ -102,7 +117,7 @@ static int serve_with(struct supervisor *supervisor, struct placement *placement
 
 static int serve(const struct arguments *arguments)
 {
-    CLEANUP(placement_free) struct placement placement = {.admin = -1};
+    CLEANUP(placement_free) struct placement placement = {0};
     AUTO_TENANT struct tenant *first = NULL;
     CLEANUP(supervisor_free) struct supervisor supervisor = {0};
     struct error error;
@@ -114,6 +129,8 @@ static int serve(const struct arguments *arguments)
     };
 
     if (!state || !ask_timeout(arguments, &ask_timeout_ms, &error) ||
+        !read_time("--drain", arguments->drain, DRAIN_MS, &placement.drain_ms, &error) ||
+        !read_labels(arguments, &placement.labels, &error) ||
         !placement_check(&placement, arguments, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return STATUS_USAGE;
@@ -142,16 +159,21 @@ static int serve(const struct arguments *arguments)
         .ask_timeout_ms = ask_timeout_ms,
         .program = "serve",
         .keeps_authority = true,
+        .names_run = arguments->listen || arguments->labels.count,
+        .labels = buf_slice(&placement.labels),
         .keeps_budgets = true,
         .remote = remote_if_any(&placement.remote),
     };
 
     if (!lockdown_check(arguments->best_effort, &placement.waivers, &error) ||
+        (arguments->ask_url && !ask_url_open(&placement.ask_url, source.identity_folder, &error)) ||
         !remote_fetch_config(&placement.remote, &arguments->remote, first, &error) ||
         !supervisor_open(&supervisor, STEAL(first), &options, &error)) {
         print_line(PRINT_ERROR, "%s", error.text);
         return EXIT_FAILURE;
     }
+    if (arguments->ask_url)
+        supervisor.questions.ask_url = &placement.ask_url;
     if (!arguments->sealed)
         units_watch_ca(&supervisor.units, &source);
     return serve_with(&supervisor, &placement, arguments, &source);
@@ -167,12 +189,20 @@ static const struct option_spec serve_option_specs[] = {
     {"export", 0, OPTION_VALUE, ARGUMENT(export), "DIR",
      "write the CA, trust stores and variables that a workload needs here"},
     {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "never reload the policy"},
+    {"drain", 0, OPTION_VALUE, ARGUMENT(drain), "TIME",
+     "how long what is under way may go on after SIGTERM (default: 10m)"},
+    {"take-over", 0, OPTION_FLAG, ARGUMENT(take_over), NULL,
+     "replace the gateway that has this address and state folder, whatever its arguments"},
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "do without Landlock where the host lacks it, and say so"},
     {"ask-timeout", 0, OPTION_VALUE, ARGUMENT(ask_timeout), "TIME",
-     "how long a request waits for 'keymoat approve' (default: 2m)"},
+     "how long a request waits for an answer (default: 2m)"},
+    {"ask-url", 0, OPTION_VALUE, ARGUMENT(ask_url), "URL",
+     "post each question there, signed with ask.key, and take the reply as the answer"},
     {"audit", 0, OPTION_VALUE, ARGUMENT(audit), "FILE",
      "write the audit log here; - is standard output"},
+    {"label", 0, OPTION_REPEATED, ARGUMENT(labels), "KEY=VALUE",
+     "put this in each record of the log"},
     {"identity", 0, OPTION_VALUE, ARGUMENT(identity), "DIR",
      "folder for the CA and keys that replicas share (default: the state folder)"},
     {0},

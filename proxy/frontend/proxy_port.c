@@ -19,6 +19,7 @@
 #include "http/h1_write.h"
 #include "net/happy_eyeballs.h"
 #include "net/peer_user.h"
+#include "request/tenant_metrics.h"
 #include "request/transaction.h"
 #include "request/withhold.h"
 
@@ -48,8 +49,10 @@ struct proxy_conn {
 
 static void proxy_port_release(struct proxy_port *proxy_port)
 {
-    if (--proxy_port->users == 0)
-        free(proxy_port);
+    if (--proxy_port->users)
+        return;
+    event_del(&proxy_port->expiry_check); /* only now, since tokens expire during a drain too */
+    free(proxy_port);
 }
 
 static void await_keys(struct proxy_conn *proxy_conn)
@@ -116,13 +119,17 @@ static void record_refusal(struct proxy_conn *proxy_conn, const struct client_in
     dialled.host = withhold_host(active_tenants_find(&proxy_conn->worker->tenants, caller->policy),
                                  &dialled.host);
     print_line(PRINT_DETAIL, "a connection from %s: %s", from.text, reason_info(reason)->name);
-    audit_record_connect(audit_batch->log,
-                         &(struct audit_decision){
-                             .id = audit_log_next_id(audit_batch->log),
-                             .endpoint = dialled.host.len ? &dialled : NULL,
-                             .reason = reason,
-                             .client = caller->client[0] ? caller->client : from.text,
-                         });
+    audit_record_connect(
+        audit_batch->log,
+        &(struct audit_decision){
+            .id = audit_log_next_id(audit_batch->log),
+            .endpoint = dialled.host.len ? &dialled : NULL,
+            .reason = reason,
+            .caller = &(struct audit_caller){caller->policy,
+                                             caller->client[0] ? caller->client : from.text,
+                                             caller->pass.id, from.text,
+                                             session_values_all(&caller->session)},
+        });
     audit_batch_write_soon(audit_batch);
 }
 
@@ -136,6 +143,8 @@ static void refuse_request(struct proxy_conn *proxy_conn, const struct client_in
     CLEANUP(error_response_free) struct error_response error_response;
 
     record_refusal(proxy_conn, caller, failure->reason);
+    tenant_metrics_add(proxy_conn->worker, caller,
+                       &(struct audit_result){.reason = failure->reason}, 0);
     counters_add(proxy_conn->worker->counters, failure->reason, S("at the proxy port"),
                  slice_of(info->meaning));
     error_response_compose(&error_response, request, failure->reason, slice_of(explanation));
@@ -211,7 +220,7 @@ static void on_return(void *owner)
 
     proxy_conn->reader = (struct h1_reader){.is_proxy = true};
     stream_adopt(proxy_conn->stream, pump, proxy_conn);
-    stream_set_deadline(proxy_conn->stream, CLIENT_IDLE_MS);
+    stream_set_idle(proxy_conn->stream);
 }
 
 /* False if the request is to be read again, once its JWT can be judged. */
@@ -219,7 +228,7 @@ static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
 {
     struct worker_context *worker = proxy_conn->worker;
     const struct http_head *request = &piece->head;
-    struct client_info caller = {0};
+    struct client_info caller = {.peer = address_format(&proxy_conn->from)};
     bool has_destination = proxy_port_find_target(request, &caller);
     const char *objection =
         client_auth_identify(&worker->client_auth, piece->proxy_credentials, &caller);
@@ -355,17 +364,14 @@ static void proxy_port_close(void *opened)
 {
     struct proxy_port *proxy_port = opened;
 
-    acceptor_close(&proxy_port->acceptor);
-
-    /* The supervisor has the socket open too, and clients would wait in its backlog. */
-    if (proxy_port->acceptor.worker->draining)
-        shutdown(proxy_port->setting->listener, SHUT_RD);
-    event_del(&proxy_port->expiry_check);
+    acceptor_finish(&proxy_port->acceptor);
     proxy_port_release(proxy_port);
 }
 
 struct frontend proxy_port_frontend(const struct proxy_port_options *setting)
 {
-    return (struct frontend){
-        .open = proxy_port_open, .close = proxy_port_close, .setting = setting};
+    return (struct frontend){.open = proxy_port_open,
+                             .close = proxy_port_close,
+                             .setting = setting,
+                             .last_stage = STAGE_DRAINING};
 }

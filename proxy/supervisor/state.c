@@ -57,6 +57,12 @@ static bool begin_log(struct supervisor *supervisor, const struct supervisor_opt
     *upkeep = (struct log_upkeep){.log = supervisor->log,
                                   .key = supervisor->key,
                                   .settings = &supervisor->config->server.audit};
+    if (!(upkeep->run_id = log_upkeep_make_run_id(error)))
+        return false;
+    if (options->names_run) {
+        audit_stamp_compose(&supervisor->setup.audit_stamp, upkeep->run_id, options->labels);
+        audit_log_set_stamp(supervisor->log, buf_slice(&supervisor->setup.audit_stamp));
+    }
     if (!log_upkeep_open(upkeep, options->state_folder, options->audit_path, hash, options->program,
                          error))
         return false;
@@ -84,7 +90,8 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
     if (options->remote)
         return use_authority(
             supervisor,
-            authority_adopt(mem_must(X509_dup(options->remote->client_config.root)), NULL));
+            authority_adopt(NULL, NULL,
+                            mem_must(X509_chain_up_ref(options->remote->client_config.roots))));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
@@ -226,6 +233,7 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    buf_free(&supervisor->setup.audit_stamp);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
     audit_log_free(supervisor->log);
