@@ -22,6 +22,7 @@ struct arguments {
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
     struct store_options store;
+    struct strings balancers;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
@@ -31,10 +32,11 @@ struct arguments {
     const char *home;
     VEC(char *) operands; /* followed by NULL */
 
-    bool clipboard, live, sealed, shell, pod, tokens;
+    bool clipboard, live, sealed, shell, null, pod, tokens;
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self, take_over;
+    bool any_user, behind_tls, plain_socks;
     bool merge;
     bool undo;
     bool follow, denied;
@@ -81,6 +83,7 @@ extern const struct command command_init;
 extern const struct command command_trust;
 extern const struct command command_serve;
 extern const struct command command_gate;
+extern const struct command command_connect;
 extern const struct command command_token;
 extern const struct command command_revoke;
 extern const struct command command_probe;

@@ -78,5 +78,6 @@ static inline const char *context_refusal(const struct worker_context *worker,
 static inline bool context_wants_reconnect(const struct worker_context *worker,
                                            const struct client_info *caller)
 {
-    return worker->draining || !context_find_tenant(worker, caller);
+    return worker->draining || (caller->retire_us && clock_us() >= caller->retire_us) ||
+           !context_find_tenant(worker, caller);
 }

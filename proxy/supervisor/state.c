@@ -145,6 +145,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
     }
     return file_make_folders(options->state_folder, error) &&
            open_budgets(&supervisor->setup, options, error) &&
+           remote_token_open_copy(&supervisor->setup.remote.token, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
            begin_log(supervisor, options, error);
@@ -233,6 +234,7 @@ void supervisor_free(struct supervisor *supervisor)
     free(supervisor->setup.transparent.items);
     buf_free(&supervisor->setup.proxy_port.root);
     buf_wipe(&supervisor->setup.authority);
+    remote_token_close_copy(&supervisor->setup.remote.token);
     buf_free(&supervisor->setup.audit_stamp);
     free(supervisor->store);
     log_upkeep_free(&supervisor->log_upkeep);
