@@ -3,6 +3,7 @@
 #include "auth/admit_claims.h"
 #include "redact/utf16.h"
 
+const char admit_needs_check[] = "its JWT waited too long to be checked";
 const char admit_awaits_keys[] = "the keys of its JWT's issuer are still being fetched";
 
 /* In the supervisor. */
@@ -316,8 +317,8 @@ static const char *judge(struct admit *admit, const struct jws *jws, struct toke
     return admit_claims_read(entry, jws, token);
 }
 
-const char *admit_verify(struct admit *admit, struct slice text, struct token *token,
-                         uint64_t *voucher)
+const char *admit_verify(struct admit *admit, struct slice text, bool may_check,
+                         struct token *token, uint64_t *voucher)
 {
     CLEANUP(jws_free) struct jws jws = {0};
     const char *objection;
@@ -326,7 +327,10 @@ const char *admit_verify(struct admit *admit, struct slice text, struct token *t
         return "it sent a JWT, and this gateway has no 'admit'";
     if (text.len <= TOKEN_MAX && jwt_cache_find(&admit->cache, text, token, voucher))
         return NULL;
-    if (!(objection = jws_parse(text, &jws)) && !(objection = judge(admit, &jws, token, voucher)))
+    if ((objection = jws_parse(text, &jws)))
+        return objection;
+    objection = may_check ? judge(admit, &jws, token, voucher) : admit_needs_check;
+    if (!objection)
         jwt_cache_put(&admit->cache, text, token, *voucher);
     return objection;
 }

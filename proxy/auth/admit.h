@@ -41,10 +41,13 @@ void admit_clear(struct admit *admit);
 
 /* Returns NULL if the JWT is admitted, and otherwise static text that says why not. Its expiry is
  * the caller's to judge. */
-MUST_USE const char *admit_verify(struct admit *admit, struct slice text, struct token *token,
-                                  uint64_t *voucher);
+MUST_USE const char *admit_verify(struct admit *admit, struct slice text, bool may_check,
+                                  struct token *token, uint64_t *voucher);
 
-/* What admit_verify() returns while a fetch may yet bring the JWT's key. */
+/* What admit_verify() returns, unless `may_check`, in place of a public-key operation. */
+extern const char admit_needs_check[];
+
+/* What it returns while a fetch may yet bring the JWT's key. */
 extern const char admit_awaits_keys[];
 
 bool admit_vouches(const struct admit *admit, uint64_t voucher);

@@ -103,11 +103,11 @@ static struct slice find_token(struct slice credentials, struct buf *decoded)
 }
 
 /* `voucher` is set to what must stay in force for the token to be good. */
-static const char *verify(struct client_auth *auth, struct slice text, struct token *token,
-                          uint64_t *voucher)
+static const char *verify(struct client_auth *auth, struct slice text, bool may_check,
+                          struct token *token, uint64_t *voucher)
 {
     if (jws_resembles(text))
-        return admit_verify(&auth->admit, text, token, voucher);
+        return admit_verify(&auth->admit, text, may_check, token, voucher);
     for (size_t i = 0; i < auth->keys.count; i++) {
         *voucher = auth->key_hashes[i];
         if (token_verify(text, &auth->keys.items[i], token))
@@ -125,7 +125,7 @@ static bool vouches(const struct client_auth *auth, uint64_t voucher)
     return admit_vouches(&auth->admit, voucher);
 }
 
-const char *client_auth_identify(struct client_auth *auth, struct slice credentials,
+const char *client_auth_identify(struct client_auth *auth, struct slice credentials, bool may_check,
                                  struct client_info *caller)
 {
     CLEANUP(buf_wipe) struct buf decoded = {0};
@@ -137,7 +137,7 @@ const char *client_auth_identify(struct client_auth *auth, struct slice credenti
         return "it sent none";
 
     const char *objection =
-        verify(auth, find_token(credentials, &decoded), &token, &caller->pass.voucher);
+        verify(auth, find_token(credentials, &decoded), may_check, &token, &caller->pass.voucher);
 
     if (objection)
         return objection;

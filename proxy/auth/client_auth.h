@@ -27,10 +27,10 @@ void client_auth_clear(struct client_auth *auth);
 
 /* These two return NULL for yes, and otherwise static text that says why not. */
 
-/* Identify the caller from the value of a Proxy-Authorization field. If the answer is
- * admit_awaits_keys, it is worth asking again when a fetch has ended. */
+/* Identify the caller from the value of a Proxy-Authorization field. `may_check`, and the two
+ * answers that are not final, are as for admit_verify(). */
 MUST_USE const char *client_auth_identify(struct client_auth *auth, struct slice credentials,
-                                          struct client_info *caller);
+                                          bool may_check, struct client_info *caller);
 
 /* Check again that a caller who has been identified may still be served. */
 MUST_USE const char *client_auth_refusal(const struct client_auth *auth,

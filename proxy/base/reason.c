@@ -29,7 +29,7 @@ static const struct reason_info reasons[REASON_COUNT] = {
                                  "While one waits, 'keymoat approve' outside answers it."},
     [REASON_BUDGET] = {"budget", 429, "it would exceed a budget", NULL},
     [REASON_UNAUTHORIZED] = {"unauthorized", 407, "the client has no valid token for this gateway",
-                             "Make one with 'keymoat token'."},
+                             "Make one with 'keymoat token', or get a JWT that 'admit' accepts."},
     [REASON_CLIENT_LIMIT] = {"client_limit", 429,
                              "the client or its policy has used up its share of the gateway",
                              "Try again when some have ended, or raise --client-limit."},

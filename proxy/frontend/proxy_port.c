@@ -17,6 +17,7 @@
 #include "frontend/detect_protocol.h"
 #include "frontend/h1_client.h"
 #include "frontend/socks_client.h"
+#include "frontend/token_wait.h"
 #include "http/error_response.h"
 #include "http/h1_write.h"
 #include "http/proxy_protocol.h"
@@ -55,8 +56,7 @@ struct proxy_conn {
     bool is_stranger; /* it is not known to come from the one user who is served */
     struct unauthenticated unauthenticated;
     struct share *share;
-    bool awaits_keys; /* its JWT's issuer is being asked for them */
-    LIST_ENTRY(proxy_conn) waiting;
+    struct token_wait wait;
 };
 
 static void proxy_port_release(struct proxy_port *proxy_port)
@@ -67,32 +67,11 @@ static void proxy_port_release(struct proxy_port *proxy_port)
     free(proxy_port);
 }
 
-static void await_keys(struct proxy_conn *proxy_conn)
-{
-    proxy_conn->awaits_keys = true;
-    LIST_INSERT_HEAD(&proxy_conn->worker->awaiting_keys, proxy_conn, waiting);
-}
-
-static void stop_waiting(struct proxy_conn *proxy_conn)
-{
-    if (proxy_conn->awaits_keys)
-        LIST_REMOVE(proxy_conn, waiting);
-    proxy_conn->awaits_keys = false;
-}
-
-void proxy_port_resume_waiting(struct worker_context *worker)
-{
-    for (struct proxy_conn *first; (first = LIST_FIRST(&worker->awaiting_keys));) {
-        stop_waiting(first);
-        stream_wake(first->stream);
-    }
-}
-
 static void on_closed(void *closed_arg)
 {
     struct proxy_conn *proxy_conn = closed_arg;
 
-    stop_waiting(proxy_conn);
+    token_wait_cancel(&proxy_conn->wait);
     client_limits_remove_unauthenticated(&proxy_conn->worker->client_limits,
                                          &proxy_conn->unauthenticated);
     client_limits_release(&proxy_conn->worker->client_limits, proxy_conn->share, SHARE_CONNECTIONS);
@@ -197,6 +176,7 @@ static bool take_connection_share(struct proxy_conn *proxy_conn, const struct cl
 {
     struct client_limits *client_limits = &proxy_conn->worker->client_limits;
 
+    token_wait_cancel(&proxy_conn->wait);
     client_limits_release(client_limits, proxy_conn->share, SHARE_CONNECTIONS);
     client_limits_remove_unauthenticated(client_limits, &proxy_conn->unauthenticated);
     if (client_limits_take(client_limits, caller, SHARE_CONNECTIONS, &proxy_conn->share))
@@ -246,9 +226,13 @@ static const char *identify(void *owner, struct slice credentials, struct client
 {
     struct proxy_conn *proxy_conn = owner;
     struct worker_context *worker = proxy_conn->worker;
-    const char *objection = client_auth_identify(&worker->client_auth, credentials, caller);
 
     caller->peer = address_format(&proxy_conn->from);
+
+    const char *objection = token_wait_identify(&proxy_conn->wait, worker, credentials, caller);
+
+    if (token_wait_is_on(&proxy_conn->wait))
+        return socks_must_wait;
     if (proxy_conn->is_stranger)
         objection = "without --tokens, it serves only the user who runs it";
     if (!objection && !context_find_tenant(worker, caller))
@@ -276,7 +260,7 @@ static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     bool has_destination = proxy_port_find_target(request, &caller);
     const char *objection = identify(proxy_conn, piece->proxy_credentials, &caller);
 
-    if (objection == admit_awaits_keys && !proxy_conn->stream->timed_out)
+    if (token_wait_is_on(&proxy_conn->wait))
         return false;
     if (objection) {
         refuse_request(proxy_conn, &caller, request, FAILURE(REASON_UNAUTHORIZED, objection));
@@ -308,9 +292,8 @@ static void pump(void *owner)
     const struct buf unread = stream->in;
     struct h1_piece piece;
 
-    if (proxy_conn->awaits_keys && !stream->timed_out)
+    if (token_wait_is_on(&proxy_conn->wait))
         return;
-    stop_waiting(proxy_conn);
 
     enum h1_event event = h1_read(&proxy_conn->reader, &stream->in, stream->ended, &piece);
 
@@ -319,7 +302,6 @@ static void pump(void *owner)
             return;
         stream->in = unread;
         proxy_conn->reader = (struct h1_reader){.is_proxy = true};
-        await_keys(proxy_conn);
     } else if (event == H1_FAULT) {
         refuse_request(proxy_conn, &(struct client_info){0}, &piece.head, &piece.fault);
     } else if (stream->ended || stream->timed_out) {
@@ -367,9 +349,11 @@ static void pump_socks(struct proxy_conn *proxy_conn)
 {
     struct socks_client *socks = proxy_conn->socks;
 
+    if (token_wait_is_on(&proxy_conn->wait))
+        return;
     switch (socks_client_advance(socks, proxy_conn->stream, identify, proxy_conn)) {
     case SOCKS_NEEDS_INPUT:
-    case SOCKS_AWAITS_KEYS:
+    case SOCKS_WAITS:
         break;
     case SOCKS_REFUSED:
         print_line(PRINT_DETAIL, "a SOCKS5 client was refused: %s", socks->failure.detail);
@@ -463,6 +447,7 @@ static void admit(struct acceptor *acceptor, struct stream *stream)
         !address_from_socket(&peer.any, &proxy_conn->from, NULL))
         proxy_conn->from = (struct address){.family = AF_INET};
     proxy_conn->from = address_unmapped(&proxy_conn->from);
+    proxy_conn->wait.stream = stream;
     proxy_conn->phase = address_in_ranges(&proxy_conn->from, &proxy_port->setting->balancers)
                             ? AT_PROXY_HEADER
                             : AT_FIRST_BYTE;

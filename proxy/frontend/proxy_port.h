@@ -34,6 +34,3 @@ struct proxy_port_options {
 
 /* Borrows `setting`. */
 struct frontend proxy_port_frontend(const struct proxy_port_options *setting);
-
-/* Judge again the clients that have been waiting for an issuer's keys. */
-void proxy_port_resume_waiting(struct worker_context *worker);

@@ -4,6 +4,8 @@
 
 #define MALFORMED "its SOCKS5 handshake is malformed"
 
+const char socks_must_wait[] = "its token cannot be judged yet";
+
 /* What one call works with. */
 struct turn {
     struct socks_client *client;
@@ -39,7 +41,7 @@ static const char *log_in(struct turn *turn, struct slice user, struct slice pas
     struct client_info *caller = &turn->client->caller;
     const char *objection = try_token(turn, S(""), password, caller);
 
-    if (!objection || caller->pass.id[0] || !user.len)
+    if (!objection || objection == socks_must_wait || caller->pass.id[0] || !user.len)
         return objection;
     return try_token(turn, user, password, caller);
 }
@@ -80,6 +82,8 @@ static enum socks_progress take_login(struct turn *turn)
 
     const char *objection = reading == SOCKS5_WHOLE ? log_in(turn, user, password) : MALFORMED;
 
+    if (objection == socks_must_wait)
+        return SOCKS_WAITS;
     turn->in = rest;
     socks5_write_login_result(&turn->out, !objection);
     turn->client->step = SOCKS_AT_REQUEST;

@@ -19,14 +19,16 @@ struct socks_client {
 
 enum socks_progress {
     SOCKS_NEEDS_INPUT,
-    SOCKS_AWAITS_KEYS, /* see admit_awaits_keys; call again when they may have come */
-    SOCKS_REFUSED,     /* the client has been told, as far as SOCKS5 can tell it */
-    SOCKS_HAS_TARGET,  /* it is in `caller`, and socks_client_answer() is to follow */
+    SOCKS_WAITS,      /* its token cannot be judged yet; call again when it may be */
+    SOCKS_REFUSED,    /* the client has been told, as far as SOCKS5 can tell it */
+    SOCKS_HAS_TARGET, /* it is in `caller`, and socks_client_answer() is to follow */
 };
 
-/* As client_auth_identify(), but with all that the proxy port asks of a caller. */
+/* As client_auth_identify(), but with all that the proxy port asks of a caller. It may also
+ * return socks_must_wait. */
 typedef const char *socks_identify(void *owner, struct slice credentials,
                                    struct client_info *caller);
+extern const char socks_must_wait[];
 
 /* Take the messages that have come, and answer them. */
 MUST_USE enum socks_progress socks_client_advance(struct socks_client *client,

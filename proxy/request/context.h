@@ -22,7 +22,7 @@ struct worker_context {
     struct audit_batch audit_batch;
     struct counters *counters;
     struct client_auth client_auth;
-    LIST_HEAD(, proxy_conn) awaiting_keys;
+    LIST_HEAD(, token_wait) awaiting_keys;
     SSL_CTX *gateway_tls;                  /* for the proxy port; or NULL */
     struct remote_forward *remote_forward; /* under --remote; or NULL */
     const struct policy *listed_hosts;     /* under --remote, the gateway's hosts */

@@ -16,6 +16,7 @@
 #include "frontend/localhost.h"
 #include "frontend/port_forward.h"
 #include "frontend/remote_forward.h"
+#include "frontend/token_wait.h"
 #include "frontend/transparent.h"
 #include "ipc/order.h"
 #include "request/offer.h"
@@ -237,7 +238,7 @@ static void on_keys_fetched(struct key_fetcher *fetcher, const struct key_set *s
         else
             print_line(PRINT_NOTICE, "fetched the keys at %s", set->source.url);
     }
-    proxy_port_resume_waiting(context);
+    token_wait_keys_changed(context);
 }
 
 /* No fetch begins before the start, as there is no log yet in which to record it. */
@@ -251,7 +252,7 @@ static bool put_admit(struct worker *worker, struct unpacker *in)
     if (is_reload) {
         admit_start(&context->client_auth.admit, &worker->key_fetcher);
         note_reload(context, &(struct audit_reload){.part = AUDIT_PART_ADMIT}, " 'admit'");
-        proxy_port_resume_waiting(context);
+        token_wait_keys_changed(context);
     }
     return true;
 }

@@ -2,6 +2,8 @@
 import base64
 import hmac
 import json
+import os
+import signal
 import threading
 import time
 
@@ -14,8 +16,9 @@ from lab import EXAMPLE, bounds, control_plane, dns
 from lab.certificates import Authority
 from lab.gateway import Gateway, basic, identity_of, mint
 from lab.origin import Origin
-from lab.process import eventually
+from lab.process import eventually, pause, worker_of
 from lab.server import WAIT_S
+from test_socks import ADMITTED, CDN, CONNECTED, login, request
 from test_tokens import PLAIN, UNAUTHORIZED, begin_slow, hold
 
 ISSUER, URL = "https://ci.example.test", "https://issuer.example.test/keys"
@@ -248,9 +251,11 @@ def test_keys_at_a_url_follow_the_issuer(lab):
 
     early = gateway.open()
     early.send(early.head("GET", "/env", basic(first.sign())))
+    socks, split = gateway.open(), first.sign()
+    socks.send(login(split[100:], split[:100]) + request(CDN))
     assert objection(gateway, mint(lab, "web")) == ""
     may_answer.set()
-    assert early.response().status == 200
+    assert early.response().status == 200 and socks.reader.read(14) == ADMITTED + CONNECTED
 
     lab.write(bearer, "made-up-2")
     served["body"] = jwks(first, second).encode()
@@ -313,6 +318,34 @@ def test_forged_flood_leaves_others_served_and_the_log_bounded(lab):
         assert connection.rest().count(b"HTTP/1.1 407") == 1
     assert client_of(gateway, key.sign(sub="later")) == "later"
     assert len(gateway.records("connect")) == bounds.PROXY_PORT_RECORDS_PER_MINUTE
+
+
+def test_known_token_does_not_queue_behind_forgeries(lab):
+    key, stranger = (Key("slow", "ES384", ec.generate_private_key(ec.SECP384R1())) for _ in "12")
+    gateway = start(lab, [key], address="127.0.0.1", args=["--tokens"])
+    known, forged = key.sign(), stranger.sign()
+    *flood, last = [gateway.open() for _ in range(40)]
+    assert objection(gateway, known) == ""
+    pause(worker := worker_of(gateway.process.pid))
+    for connection in flood:
+        connection.send(connection.head("GET", "/env", basic(forged)))
+    last.host = PLAIN
+    last.send(last.head("GET", f"http://{PLAIN}/", basic(known)))
+    os.kill(worker, signal.SIGCONT)
+    assert last.response().status == 200
+    assert all(connection.response().denied == UNAUTHORIZED for connection in flood)
+    kinds = [each["type"] for each in gateway.stop().records()]
+    assert kinds[:kinds.index("request")].count("connect") < len(flood) // 2
+
+
+def test_gateway_stops_while_a_jwt_waits_for_keys(lab):
+    lab.callback((done := threading.Event()).set)
+    lab.origin.on("/keys")(lambda request: done.wait(WAIT_S))
+    gateway = start(lab, [], {"keys": URL}, args=["--drain", "1s"])
+    waiting = gateway.open()
+    waiting.send(waiting.head("GET", "/env", basic(Key().sign())))
+    assert objection(gateway, mint(lab, "web")) == ""
+    assert gateway.stop().records("request") == [] and b"200 OK" not in waiting.rest()
 
 
 def test_only_a_few_keys_are_tried(lab):

@@ -62,7 +62,7 @@ static void try_jwt(struct slice text)
     struct token token;
     uint64_t voucher;
 
-    CHECK(admit_verify(&admit, text, &token, &voucher));
+    CHECK(admit_verify(&admit, text, true, &token, &voucher));
     if (jws_parse(text, &jws))
         return;
     CHECK(token_claims(text, &token) && token_is_id(slice_of(token.id)) && token.expiry > 0);

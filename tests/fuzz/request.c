@@ -252,8 +252,8 @@ FUZZ_LARGE(input, 2 * STREAM_READ_SIZE)
     if (event == H1_MORE)
         return;
     if (event == H1_HEAD) {
-        CHECK(
-            client_auth_identify(&client_auth, piece.proxy_credentials, &(struct client_info){0}));
+        CHECK(client_auth_identify(&client_auth, piece.proxy_credentials, true,
+                                   &(struct client_info){0}));
         decide_request(policy, keyring, NULL, NULL, &dialled, &piece.head, &decision);
     } else {
         decide_fault(&dialled, &piece.head, &piece.fault, &decision);
