@@ -1,6 +1,5 @@
-/* A proxy connection is a connection to the proxy port, from accept to close. It may open with a
- * balancer's PROXY header, and then with TLS. After those it speaks SOCKS5 (socks_client.h) or
- * HTTP. Each HTTP request is authenticated by itself, and is then one of:
+/* The proxy port's connections, and HTTP on them. Each request is authenticated by itself, and is
+ * then one of:
  *
  *     CONNECT host:port    the rest goes to the protocol detector, like a redirected connection
  *     GET http://host/     one exchange, after which the connection comes back here
@@ -8,56 +7,20 @@
  */
 #include "frontend/proxy_port.h"
 
-#include <openssl/ssl.h>
-
 #include "audit/record.h"
 #include "base/print.h"
 #include "frontend/acceptor.h"
 #include "frontend/client_config.h"
 #include "frontend/detect_protocol.h"
 #include "frontend/h1_client.h"
-#include "frontend/socks_client.h"
+#include "frontend/proxy_conn.h"
 #include "http/error_response.h"
 #include "http/h1_write.h"
-#include "http/proxy_protocol.h"
-#include "http/socks5.h"
 #include "net/happy_eyeballs.h"
 #include "net/peer_user.h"
 #include "request/tenant_metrics.h"
 #include "request/transaction.h"
 #include "request/withhold.h"
-
-struct proxy_port {
-    struct acceptor acceptor;
-    const struct proxy_port_options *setting;
-    struct event expiry_check;
-    size_t unauthenticated_limit;
-    size_t users; /* its proxy connections, and the frontend while that is open */
-
-    uint64_t minute; /* in which `refusals` were recorded */
-    unsigned refusals;
-    bool has_named_plain_socks;
-};
-
-struct proxy_conn {
-    struct proxy_port *proxy_port;
-    struct worker_context *worker;
-    struct stream *stream;
-    enum {
-        AT_PROXY_HEADER,
-        AT_FIRST_BYTE,
-        IN_SOCKS,
-        IN_HTTP
-    } phase;
-    struct socks_client *socks; /* during its handshake */
-    struct h1_reader reader;
-    struct address from;
-    bool is_stranger; /* it is not known to come from the one user who is served */
-    struct unauthenticated unauthenticated;
-    struct share *share;
-    bool awaits_keys; /* its JWT's issuer is being asked for them */
-    LIST_ENTRY(proxy_conn) waiting;
-};
 
 static void proxy_port_release(struct proxy_port *proxy_port)
 {
@@ -67,7 +30,7 @@ static void proxy_port_release(struct proxy_port *proxy_port)
     free(proxy_port);
 }
 
-static void await_keys(struct proxy_conn *proxy_conn)
+void proxy_conn_await_keys(struct proxy_conn *proxy_conn)
 {
     proxy_conn->awaits_keys = true;
     LIST_INSERT_HEAD(&proxy_conn->worker->awaiting_keys, proxy_conn, waiting);
@@ -80,7 +43,7 @@ static void stop_waiting(struct proxy_conn *proxy_conn)
     proxy_conn->awaits_keys = false;
 }
 
-static bool is_still_waiting(struct proxy_conn *proxy_conn)
+bool proxy_conn_awaits_keys(struct proxy_conn *proxy_conn)
 {
     if (proxy_conn->stream->timed_out)
         stop_waiting(proxy_conn);
@@ -153,8 +116,8 @@ static void record_refusal(struct proxy_conn *proxy_conn, const struct client_in
     audit_batch_write_soon(audit_batch);
 }
 
-static void note_refusal(struct proxy_conn *proxy_conn, const struct client_info *caller,
-                         enum reason reason)
+void proxy_conn_note_refusal(struct proxy_conn *proxy_conn, const struct client_info *caller,
+                             enum reason reason)
 {
     record_refusal(proxy_conn, caller, reason);
     tenant_metrics_add(proxy_conn->worker, caller, &(struct audit_result){.reason = reason}, 0);
@@ -171,7 +134,7 @@ static void refuse_request(struct proxy_conn *proxy_conn, const struct client_in
                    failure->detail, info->hint ? "\n" : "", info->hint ? info->hint : "");
     CLEANUP(error_response_free) struct error_response error_response;
 
-    note_refusal(proxy_conn, caller, failure->reason);
+    proxy_conn_note_refusal(proxy_conn, caller, failure->reason);
     error_response_compose(&error_response, request, failure->reason, slice_of(explanation));
     answer(proxy_conn, request, &error_response.head, buf_slice(&error_response.body));
 }
@@ -200,7 +163,7 @@ bool proxy_port_find_target(const struct http_head *request, struct client_info 
     return true;
 }
 
-static bool take_connection_share(struct proxy_conn *proxy_conn, const struct client_info *caller)
+bool proxy_conn_take_share(struct proxy_conn *proxy_conn, const struct client_info *caller)
 {
     struct client_limits *client_limits = &proxy_conn->worker->client_limits;
 
@@ -237,19 +200,16 @@ static void serve_page(struct proxy_conn *proxy_conn, const struct client_info *
            buf_slice(&page));
 }
 
-static void pump(void *owner);
-
 static void on_return(void *owner)
 {
     struct proxy_conn *proxy_conn = owner;
 
     proxy_conn->reader = (struct h1_reader){.is_proxy = true};
-    stream_adopt(proxy_conn->stream, pump, proxy_conn);
+    stream_adopt(proxy_conn->stream, proxy_conn_read_http, proxy_conn);
     stream_set_idle(proxy_conn->stream);
 }
 
-/* A socks_identify. */
-static const char *identify(void *owner, struct slice credentials, struct client_info *caller)
+const char *proxy_conn_identify(void *owner, struct slice credentials, struct client_info *caller)
 {
     struct proxy_conn *proxy_conn = owner;
     struct worker_context *worker = proxy_conn->worker;
@@ -281,14 +241,14 @@ static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     const struct http_head *request = &piece->head;
     struct client_info caller = {0};
     bool has_destination = proxy_port_find_target(request, &caller);
-    const char *objection = identify(proxy_conn, piece->proxy_credentials, &caller);
+    const char *objection = proxy_conn_identify(proxy_conn, piece->proxy_credentials, &caller);
 
     if (objection == admit_awaits_keys && !proxy_conn->stream->timed_out)
         return false;
 
     if (objection) {
         refuse_request(proxy_conn, &caller, request, FAILURE(REASON_UNAUTHORIZED, objection));
-    } else if (!take_connection_share(proxy_conn, &caller)) {
+    } else if (!proxy_conn_take_share(proxy_conn, &caller)) {
         refuse_request(proxy_conn, &caller, request,
                        FAILURE(REASON_CLIENT_LIMIT, "too many connections"));
     } else if (!has_destination) {
@@ -309,14 +269,14 @@ static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     return true;
 }
 
-static void pump(void *owner)
+void proxy_conn_read_http(void *owner)
 {
     struct proxy_conn *proxy_conn = owner;
     struct stream *stream = proxy_conn->stream;
     const struct buf unread = stream->in;
     struct h1_piece piece;
 
-    if (is_still_waiting(proxy_conn))
+    if (proxy_conn_awaits_keys(proxy_conn))
         return;
 
     enum h1_event event = h1_read(&proxy_conn->reader, &stream->in, stream->ended, &piece);
@@ -326,132 +286,12 @@ static void pump(void *owner)
             return;
         stream->in = unread;
         proxy_conn->reader = (struct h1_reader){.is_proxy = true};
-        await_keys(proxy_conn);
+        proxy_conn_await_keys(proxy_conn);
     } else if (event == H1_FAULT) {
         refuse_request(proxy_conn, &(struct client_info){0}, &piece.head, &piece.fault);
     } else if (stream->ended || stream->timed_out) {
         stream_close(stream);
     }
-}
-
-/* The client cannot be told why, so the operator is. */
-static const char *objection_to_socks(struct proxy_conn *proxy_conn)
-{
-    struct proxy_port *proxy_port = proxy_conn->proxy_port;
-
-    if (!proxy_conn->worker->gateway_tls || proxy_conn->stream->tls ||
-        proxy_port->setting->takes_plain_socks)
-        return NULL;
-    if (!proxy_port->has_named_plain_socks)
-        print_line(PRINT_NOTICE,
-                   "SOCKS5 from %s was refused before it sent a token, which anyone on the way "
-                   "could read; to take it outside TLS, add --plain-socks",
-                   address_format(&proxy_conn->from).text);
-    proxy_port->has_named_plain_socks = true;
-    return "it speaks SOCKS5 outside TLS";
-}
-
-static void turn_away(struct proxy_conn *proxy_conn, const struct client_info *caller,
-                      enum reason reason)
-{
-    note_refusal(proxy_conn, caller, reason);
-    stream_close(proxy_conn->stream);
-}
-
-static void connect_socks(struct proxy_conn *proxy_conn)
-{
-    AUTO_FREE struct socks_client *socks = STEAL(proxy_conn->socks);
-    bool has_share = take_connection_share(proxy_conn, &socks->caller);
-
-    socks_client_answer(proxy_conn->stream, has_share);
-    if (has_share)
-        detect_protocol_start(proxy_conn->worker, proxy_conn->stream, &socks->caller);
-    else
-        turn_away(proxy_conn, &socks->caller, REASON_CLIENT_LIMIT);
-}
-
-static void pump_socks(struct proxy_conn *proxy_conn)
-{
-    struct socks_client *socks = proxy_conn->socks;
-
-    if (is_still_waiting(proxy_conn))
-        return;
-    switch (socks_client_advance(socks, proxy_conn->stream, identify, proxy_conn)) {
-    case SOCKS_NEEDS_INPUT:
-        break;
-    case SOCKS_AWAITS_KEYS:
-        await_keys(proxy_conn);
-        break;
-    case SOCKS_REFUSED:
-        print_line(PRINT_DETAIL, "a SOCKS5 client was refused: %s", socks->failure.detail);
-        turn_away(proxy_conn, &socks->caller, socks->failure.reason);
-        break;
-    case SOCKS_HAS_TARGET:
-        connect_socks(proxy_conn);
-        break;
-    }
-}
-
-/* False if the connection has been closed. A balancer's health check may send nothing. */
-static bool take_proxy_header(struct proxy_conn *proxy_conn)
-{
-    struct client_limits *client_limits = &proxy_conn->worker->client_limits;
-    struct buf *in = &proxy_conn->stream->in;
-    struct slice rest = buf_slice(in);
-    enum proxy_protocol_reading reading = proxy_protocol_read(&rest, &proxy_conn->from);
-
-    if (reading == PROXY_PROTOCOL_MALFORMED) {
-        print_line(PRINT_DETAIL, "a balancer of --proxy-protocol sent no valid PROXY header");
-        turn_away(proxy_conn, &(struct client_info){0}, REASON_BAD_REQUEST);
-        return false;
-    }
-    if (reading == PROXY_PROTOCOL_WHOLE) {
-        buf_consume(in, buf_len(in) - rest.len);
-        proxy_conn->from = address_unmapped(&proxy_conn->from);
-        client_limits_remove_unauthenticated(client_limits, &proxy_conn->unauthenticated);
-        client_limits_add_unauthenticated(client_limits, &proxy_conn->unauthenticated,
-                                          &proxy_conn->from);
-        proxy_conn->phase = AT_FIRST_BYTE;
-    }
-    return true;
-}
-
-/* Under TLS, this comes round again for the first byte inside. */
-static void take_first_byte(struct proxy_conn *proxy_conn)
-{
-    struct stream *stream = proxy_conn->stream;
-
-    if (socks5_starts(buf_slice(&stream->in))) {
-        proxy_conn->socks = NEW(struct socks_client);
-        proxy_conn->socks->objection = objection_to_socks(proxy_conn);
-        proxy_conn->phase = IN_SOCKS;
-    } else if (proxy_conn->worker->gateway_tls && !stream->tls) {
-        SSL *tls = mem_must(SSL_new(proxy_conn->worker->gateway_tls));
-
-        SSL_set_accept_state(tls);
-        stream_start_tls(stream, tls);
-    } else {
-        proxy_conn->phase = IN_HTTP;
-    }
-}
-
-/* One handler serves all the phases, so that one deadline covers them. */
-static void on_opening(void *owner)
-{
-    struct proxy_conn *proxy_conn = owner;
-    struct stream *stream = proxy_conn->stream;
-
-    if (proxy_conn->phase == AT_PROXY_HEADER && !take_proxy_header(proxy_conn))
-        return;
-    if (proxy_conn->phase == AT_FIRST_BYTE && buf_len(&stream->in))
-        take_first_byte(proxy_conn);
-    if (proxy_conn->phase == IN_HTTP)
-        pump(proxy_conn);
-    else if (proxy_conn->phase == IN_SOCKS)
-        pump_socks(proxy_conn);
-    else if (stream->timed_out ||
-             (stream->ended && !(proxy_conn->phase == AT_FIRST_BYTE && buf_len(&stream->in))))
-        stream_close(stream);
 }
 
 static void evict_unauthenticated(struct client_limits *client_limits)
@@ -488,7 +328,7 @@ static void admit(struct acceptor *acceptor, struct stream *stream)
                                       &proxy_conn->from);
 
     socket_keep_alive(stream->fd); /* a sandbox that has vanished must not keep its share */
-    stream_adopt(stream, on_opening, proxy_conn);
+    stream_adopt(stream, proxy_conn_open, proxy_conn);
     stream_set_deadline(stream, PROXY_PORT_REQUEST_MS);
 }
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from lab import EXAMPLE, kernel
+from lab.certificates import Authority
 from lab.client import Connection
 from lab.gateway import NAME, PORT, Gateway, identity_of, mint
 from lab.process import eventually
@@ -53,6 +54,16 @@ def test_command_is_led_to_the_gateway(lab):
     assert token[-40:] not in result.out and "JAVA_TOOL_OPTIONS=-Xmx1g -D" in result.out
     assert "confines nothing" in result.err
     eventually(lambda: not Path(result.out.split()[-1]).parent.exists())
+
+
+def test_every_root_of_the_gateway_is_trusted(lab):
+    token, coming = mint(lab), Authority("Coming")
+    roots = identity_of(lab) / "ca.pem"
+    lab.write(roots, roots.read_bytes() + coming.pem)
+    result = Gateway(lab).connected(token, "cat $NODE_EXTRA_CA_CERTS; echo =; cat $SSL_CERT_FILE"
+                                    ).wait()
+    own, bundle = result.out.split("-\n=\n")
+    assert own + "-\n" == roots.read_text() and bundle.endswith(roots.read_text())
 
 
 def test_command_has_the_process_as_if_keymoat_were_not_there(lab):
