@@ -21,8 +21,8 @@ struct arguments {
     const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
-    struct store_options store;
     struct strings balancers;
+    struct store_options store;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;

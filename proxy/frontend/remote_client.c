@@ -176,7 +176,7 @@ const struct failure *remote_refusal(unsigned status)
 
 struct authority *remote_authority(const struct remote *remote)
 {
-    return authority_adopt(mem_must(X509_dup(remote->client_config.root)), NULL);
+    return authority_adopt(NULL, NULL, mem_must(X509_chain_up_ref(remote->client_config.roots)));
 }
 
 bool remote_is_loopback(const struct hostname *host)

@@ -88,10 +88,7 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
                            struct error *error)
 {
     if (options->remote)
-        return use_authority(
-            supervisor,
-            authority_adopt(NULL, NULL,
-                            mem_must(X509_chain_up_ref(options->remote->client_config.roots))));
+        return use_authority(supervisor, remote_authority(options->remote));
     return !options->keeps_authority ||
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
@@ -144,8 +141,8 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
         units_accept(units, units_add(units, UNIT_TENANT, NULL), version, false);
     }
     return file_make_folders(options->state_folder, error) &&
-           open_budgets(&supervisor->setup, options, error) &&
            remote_token_open_copy(&supervisor->setup.remote.token, error) &&
+           open_budgets(&supervisor->setup, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
            begin_log(supervisor, options, error);
