@@ -1,9 +1,10 @@
 #include "frontend/socks_client.h"
 
-#include "auth/admit.h"
 #include "http/socks5.h"
 
 #define MALFORMED "its SOCKS5 handshake is malformed"
+
+const char socks_must_wait[] = "its token cannot be judged yet";
 
 /* What one call works with. */
 struct turn {
@@ -12,7 +13,6 @@ struct turn {
     struct buf out;
     socks_identify *identify;
     void *owner;
-    bool is_late;
 };
 
 static enum socks_progress refuse(struct turn *turn, enum reason reason, const char *detail)
@@ -41,7 +41,7 @@ static const char *log_in(struct turn *turn, struct slice user, struct slice pas
     struct client_info *caller = &turn->client->caller;
     const char *objection = try_token(turn, S(""), password, caller);
 
-    if (!objection || objection == admit_awaits_keys || caller->pass.id[0] || !user.len)
+    if (!objection || objection == socks_must_wait || caller->pass.id[0] || !user.len)
         return objection;
     return try_token(turn, user, password, caller);
 }
@@ -82,8 +82,8 @@ static enum socks_progress take_login(struct turn *turn)
 
     const char *objection = reading == SOCKS5_WHOLE ? log_in(turn, user, password) : MALFORMED;
 
-    if (objection == admit_awaits_keys && !turn->is_late)
-        return SOCKS_AWAITS_KEYS;
+    if (objection == socks_must_wait)
+        return SOCKS_WAITS;
     turn->in = rest;
     socks5_write_login_result(&turn->out, !objection);
     turn->client->step = SOCKS_AT_REQUEST;
@@ -118,8 +118,7 @@ static enum socks_progress take_request(struct turn *turn)
 enum socks_progress socks_client_advance(struct socks_client *client, struct stream *stream,
                                          socks_identify *identify, void *owner)
 {
-    struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner,
-                        .is_late = stream->timed_out};
+    struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner};
     enum socks_progress progress = SOCKS_NEEDS_INPUT;
 
     if (client->step == SOCKS_AT_GREETING)
