@@ -183,6 +183,9 @@ static int run(const struct arguments *arguments)
     CLEANUP(replay_free) struct replay replay;
     enum reading reading = READ_FAILED;
 
+    /* With other values, even the run's own policy may decide otherwise. */
+    if (given.len)
+        config->policy->hash[0] = '\0';
     replay_start(&replay, config->policy, &given);
     if (logs_find(arguments, &files))
         reading = logs_read(&(struct reader){&files, take, &replay, NULL}, &error);

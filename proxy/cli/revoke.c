@@ -170,7 +170,7 @@ static void report(const struct place *place, const struct entry *entry,
 static bool put(const struct place *place, const struct entry *entry, struct error *error)
 {
     const char *name = entry->name.text;
-    struct revocation_change change;
+    struct revocation_change change = {0};
 
     if (entry->until && entry->until <= time(NULL)) {
         print_line(PRINT_NOTICE, "the token %s expired at %s, so nothing is stored", name,

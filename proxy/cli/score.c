@@ -46,7 +46,7 @@ static int examine(const struct arguments *arguments, struct findings *findings)
 
     AUTO_CONFIG struct config *config = project_policy_load(arguments, &options, &error);
 
-    if (!config) {
+    if (!config || !session_rules_need_no_token(&config->policy->session, &error)) {
         print_located(error.text);
         return STATUS_USAGE;
     }

@@ -21,14 +21,16 @@ static void sweep(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
     struct session_table *table = argument;
     uint64_t now_us = clock_us();
 
-    for (struct session_secrets *secrets = of_entry(table->entries.oldest), *next; secrets;
-         secrets = next) {
-        next = of_entry(secrets->entry.newer);
-        if (table->entries.count <= SESSION_SECRETS_MAX &&
-            now_us - secrets->used_us < SESSION_IDLE_MS * UINT64_C(1000))
+    for (size_t left = table->entries.count; left; left--) {
+        struct session_secrets *oldest = of_entry(table->entries.oldest);
+
+        if (oldest->users)
+            hash_table_touch(&table->entries, &oldest->entry);
+        else if (table->entries.count > SESSION_SECRETS_MAX ||
+                 now_us - oldest->used_us >= SESSION_IDLE_MS * UINT64_C(1000))
+            drop(table, oldest);
+        else
             break;
-        if (!secrets->users)
-            drop(table, secrets);
     }
     if (table->entries.count)
         timer_start(&table->sweep, SESSION_SWEEP_MS);

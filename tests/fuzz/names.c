@@ -13,6 +13,7 @@
 #include "net/parent_proxy.h"
 #include "policy/glob.h"
 #include "policy/path.h"
+#include "policy/session_reference.h"
 #include "policy/test_request.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -71,6 +72,27 @@ static void try_path(struct slice text)
     CHECK(glob_matches(&glob, path_reading_slice(&path.plain)));
 }
 
+/* A value counts as it would if it were written into the pattern, with escapes. */
+static void try_value(const struct glob *glob, struct slice pattern, struct slice path)
+{
+    struct session_values session = {0};
+    CLEANUP(glob_free) struct glob written = {0};
+    AUTO_BUF struct buf filled = {0};
+
+    CHECK(session_values_add(&session, S("a"), S("x*/y"), &error));
+    if (session_fill_in(&filled, pattern, &session, glob_add_literal) &&
+        glob_compile(buf_slice(&filled), &written, &error))
+        CHECK(glob_matches_for(glob, path, &session, false) == glob_matches(&written, path));
+}
+
+static void try_overlap(struct slice pattern, struct slice path)
+{
+    CLEANUP(glob_free) struct glob a = glob_of_text(pattern, false), b = glob_of_text(path, false);
+
+    if (pattern.len < 256 && path.len < 256 && !slice_contains(path, S("*")))
+        CHECK(globs_overlap(&a, &b) == glob_matches(&a, path));
+}
+
 /* `PATTERN PATH` */
 static void try_glob(struct slice text)
 {
@@ -78,8 +100,12 @@ static void try_glob(struct slice text)
     CLEANUP(glob_free) struct glob glob = {0};
     struct slice pattern;
 
-    if (slice_split(&text, ' ', &pattern) && glob_compile(pattern, &glob, &error) &&
-        !path_parse(text, &path) && glob_matches(&glob, path_reading_slice(&path.plain)))
+    if (!slice_split(&text, ' ', &pattern) || !glob_compile(pattern, &glob, &error) ||
+        path_parse(text, &path))
+        return;
+    try_value(&glob, pattern, path_reading_slice(&path.plain));
+    try_overlap(pattern, text);
+    if (glob_matches(&glob, path_reading_slice(&path.plain)))
         CHECK(slice_starts(path_reading_slice(&path.plain), glob_literal_prefix(&glob)));
 }
 
