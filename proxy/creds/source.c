@@ -93,14 +93,26 @@ static bool read_confined(const struct secret_source *source, struct buf *out, s
     return false;
 }
 
+/* Give up the room that reading did not use, which would otherwise all be wiped. */
+static bool shrink(struct secret_text *text)
+{
+    struct secret_text exact = {0};
+
+    secret_text_add(&exact, buf_slice(&text->buf));
+    explicit_bzero(text->buf.data, text->buf.end);
+    buf_free(&text->buf);
+    *text = exact;
+    return true;
+}
+
 static bool read_file(const struct secret_source *source, struct secret_text *text,
                       struct error *error)
 {
     secret_text_reserve(text, 2 * SOURCE_MAX); /* so much that reading never grows it */
-    if (source->is_confined)
-        return read_confined(source, &text->buf, error);
-    return source->refuses_links ? read_nofollow(source->name, SOURCE_MAX, &text->buf, error)
-                                 : file_read(source->name, SOURCE_MAX, &text->buf, error);
+    return (source->is_confined     ? read_confined(source, &text->buf, error)
+            : source->refuses_links ? read_nofollow(source->name, SOURCE_MAX, &text->buf, error)
+                                    : file_read(source->name, SOURCE_MAX, &text->buf, error)) &&
+           shrink(text);
 }
 
 static bool peek_dotenv(struct source_reading *reading, bool *is_present, struct error *error)
@@ -194,10 +206,10 @@ bool source_read_open_file(const struct secret_source *source, int fd, const cha
 
     reading->source = source;
     reading->origin = mem_format("the file %s", path);
-    secret_text_reserve(&reading->text, SECRET_MAX + 1); /* so that reading never grows it */
+    secret_text_reserve(&reading->text, 2 * SOURCE_MAX); /* so that reading never grows it */
     errno = cause;
-    return read_regular(fd, path, SECRET_MAX, &reading->text.buf, error) &&
-           tidy(reading, &is_present, error) && is_present;
+    return read_regular(fd, path, SOURCE_MAX, &reading->text.buf, error) &&
+           shrink(&reading->text) && tidy(reading, &is_present, error) && is_present;
 }
 
 void source_reading_wipe(struct source_reading *reading)

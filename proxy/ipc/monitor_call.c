@@ -14,16 +14,26 @@ static bool post(int socket, char first, struct slice body, int fd)
     return body.len < MONITOR_CALL_MAX && fdpass_send(socket, first, body, fd);
 }
 
+/* A message is far smaller than the room that it is given, and wiping all that room would cost more
+ * than the rest of the call. `message` gets one spare byte, so that a terminator moves nothing. */
+static bool receive(int socket, struct buf *message, int *fd)
+{
+    AUTO_BUF struct buf room = {0};
+
+    if (!fdpass_receive(socket, 0, MONITOR_CALL_MAX, &room, fd))
+        return false;
+    (void)!buf_reserve(message, buf_len(&room) + 1);
+    buf_add(message, buf_slice(&room));
+    explicit_bzero(room.data, room.end);
+    return true;
+}
+
 static void on_answer(evutil_socket_t fd, short what, void *argument)
 {
     struct monitor_call *call = argument;
     CLEANUP(buf_wipe) struct buf message = {0};
     AUTO_CLOSE int enclosed = -1;
-
-    (void)!buf_reserve(&message, MONITOR_CALL_MAX + 1); /* so that the terminator moves nothing */
-
-    bool has_answer =
-        what & EV_READ && fdpass_receive(fd, 0, MONITOR_CALL_MAX, &message, &enclosed);
+    bool has_answer = what & EV_READ && receive(fd, &message, &enclosed);
 
     monitor_call_cancel(call);
     call->timed_out = !(what & EV_READ) && fd >= 0;
@@ -71,7 +81,7 @@ int monitor_call_take(int monitor_fd, struct buf *message)
     int asker;
 
     errno = 0;
-    return fdpass_receive(monitor_fd, 0, MONITOR_CALL_MAX, message, &asker) ? asker : -1;
+    return receive(monitor_fd, message, &asker) ? asker : -1;
 }
 
 bool monitor_call_answer(int asker, bool granted, struct slice answer)

@@ -57,6 +57,7 @@ class Sessions(Proxy):
         self.pids = list(process_stats.family(self.gateway.process.pid))
         self.signer = Signer(lab)
         self.sockets = [self.enter_context(self.dial()) for _ in range(AT_ONCE)]
+        self.send(self.requests([0] * AT_ONCE))  # until then, a connection has only seconds
 
     def dial(self) -> socket.socket:
         return socket.create_connection((self.gateway.address, self.gateway.port))
