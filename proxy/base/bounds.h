@@ -74,7 +74,11 @@
 #define SESSION_CREDENTIALS_MAX 16
 #define SESSION_KEYS_MAX        32
 #define SESSION_VALUES_MAX      384
-#define DRAIN_MS                25000 /* under the 30 s that Kubernetes allows by default */
+#define DRAIN_MS                (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
+#define DRAIN_LISTEN_MS         5000 /* for balancers to learn that a gateway is stopping */
+#define DRAIN_QUIET_MS          1000 /* with no client heard, before no more are expected */
+#define LABELS_MAX              KIB
+#define METRICS_TENANTS_MAX     1024
 #define ADMIN_CLIENTS_MAX       16
 #define ADMIN_REQUEST_MS        5000
 #define DNS_TCP_IDLE_MS         10000
@@ -96,11 +100,28 @@
 #define TOKEN_TTL_MS                   (UINT64_C(3600) * 1000) /* by default */
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
+#define REMOTE_PATIENCE_MS             10000 /* for which a client goes on trying */
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
-#define TOKEN_MAX  (16 * KIB)
-#define TOKEN_TEXT "16 KiB"
+#define TOKEN_MAX          (16 * KIB)
+#define TOKEN_TEXT         "16 KiB"
+#define TOKEN_KEYS_MAX     4
+#define ADMIT_ENTRIES_MAX  1024
+#define JWT_SKEW_S         60 /* by which an issuer's clock may be ahead */
+#define JWT_KEYS_TRIED_MAX 4
+#define JWT_CACHE_MAX      16384
+#define JWK_RSA_BITS_MIN   2048
+#define JWK_RSA_BITS_MAX   8192
+#define JWKS_MAX           (96 * KIB)
+#define JWKS_KEYS_MAX      100
+#define JWKS_URLS_MAX      32
+#define JWKS_FETCH_MS      20000
+#define JWKS_WAIT_MS       3000  /* of a fetch, for which JWTs wait */
+#define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
+#define JWKS_REFRESH_MS    (5 * 60 * 1000)
+#define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
+#define JWKS_STALE_MS_TEXT "24 h"
 
 /* Sessions' secrets */
 #define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
@@ -135,6 +156,9 @@
 #define TENANT_VALUES_MAX        10000       /* likewise */
 #define TENANT_SERVICES_MAX      256
 #define TENANT_CREDENTIALS_MAX   64
+#define TENANT_CONTENT_RULES_MAX 64
+#define TENANT_CONTENT_WIDTH_MAX 1024    /* of their patterns (config/tenant_cost.h) */
+#define TENANT_PATH_STEPS_MAX    8000000 /* to match one path */
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -194,6 +218,11 @@
 /* Approvals */
 #define ASK_MS                   120000 /* unless --ask-timeout says otherwise */
 #define APPROVALS_PER_CLIENT_MAX 16
+#define APPROVED_MAX             4096 /* answers for the run that one tenant remembers */
+#define APPROVER_MAX             256
+#define ASK_CLIENT_PER_MINUTE    60 /* posts to --ask-url */
+#define ASK_TENANT_PER_MINUTE    300
+#define ASK_KEY_FILE_MAX         KIB
 #define QUESTIONS_MAX            128
 
 /* Servers that issue tokens */
@@ -224,8 +253,10 @@
 #define KEY_FILE_MAX      (4 * KIB)
 
 /* Reading logs */
-#define LOGS_HELD_MAX    65536 /* decisions that await their results */
-#define LOGS_CHANGES_MAX 10000 /* different ones that a replay lists */
+#define LOGS_HELD_MAX    65536      /* decisions that await their results */
+#define LOGS_RUNS_MAX    1024       /* whose records may be interleaved */
+#define LOGS_EARLY_MAX   (16 * MIB) /* of lines that await the line before them */
+#define LOGS_CHANGES_MAX 10000      /* different ones that a replay lists */
 
 /* Learning */
 #define LEARN_DEPTH_MAX   64   /* segments of a path that are told apart */
@@ -354,6 +385,7 @@
 #define DNS_RELAYED_RETRY_MS 5000  /* and a failure for this long */
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
+#define TAKEOVER_TRIES       40   /* each after DRAIN_CHECK_MS */
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
 #define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
@@ -370,7 +402,15 @@
 #define WORKER_STOP_MS       10000
 
 /* The proxy port of a gateway, and its remote clients */
+#define PROXY_PROTOCOL_MAX         (4 * KIB) /* a header, with what balancers add to it */
 #define PROXY_PORT_EXPIRY_CHECK_MS 1000
+#define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
+#define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
+#define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
+#define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
+#define RETIRE_QUIET_MS            500 /* of disuse, before a connection with an aging token is closed */
+#define FORWARDER_NOTICE_MS        5000 /* between two lines about connections that fail */
+#define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 
 /* Policies */
@@ -418,7 +458,8 @@
 
 /* The store */
 #define STORE_POLL_MS       250 /* for revocations, and between attempts to connect */
-#define STORE_CONNECT_MS    5000
+#define STORE_CONNECT_MS    3000
+#define STORE_FOLDER_MS     30000 /* the supervisor's disk may be slow */
 #define STORE_REPLY_MAX     MIB
 #define STORE_BATCH_SIZE    (64 * KIB)  /* of lines that are read or written back at a time */
 #define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */

@@ -1,6 +1,7 @@
 /* keymoat check: validate a policy, run its tests, and warn of what is risky. Reads no secret. */
 #include <stdio.h>
 
+#include "auth/admit.h"
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
@@ -198,11 +199,14 @@ static bool settle_sessions(const struct arguments *arguments, struct policy *po
 
 /* `tenant` is NULL unless the policy is one of a gateway's. */
 static int check_policy(const struct arguments *arguments, const char *tenant,
-                        struct policy *policy)
+                        const struct config *config)
 {
+    struct policy *policy = config->policy;
+    AUTO_BUF struct buf unused = {0};
     struct error error;
 
-    if (!settle_sessions(arguments, policy, &error))
+    if (!admit_read(&config->server.admit, NULL, &unused, &error) ||
+        !settle_sessions(arguments, policy, &error))
         return refuse(arguments, tenant, &error);
 
     CLEANUP(findings_free) struct findings findings = {.warnings = policy_warnings(policy)};
@@ -225,7 +229,7 @@ static int check_tenants(const struct arguments *arguments, const struct chosen_
     FOR_EACH (tenant, tenants->all) {
         struct error error;
         AUTO_CONFIG struct config *config = chosen_tenants_load(tenants, tenant, &error);
-        int status = config ? check_policy(arguments, tenant->name, config->policy)
+        int status = config ? check_policy(arguments, tenant->name, config)
                             : refuse(arguments, tenant->name, &error);
 
         worst = status > worst ? status : worst;
@@ -252,7 +256,7 @@ static int check(const struct arguments *arguments)
 
     if (!config || !has_subject(&arguments->policy, config, &error))
         return refuse(arguments, NULL, &error);
-    return check_policy(arguments, NULL, config->policy);
+    return check_policy(arguments, NULL, config);
 }
 
 const struct command command_check = {

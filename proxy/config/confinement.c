@@ -2,6 +2,7 @@
 
 #include "base/confined_file.h"
 #include "base/path.h"
+#include "config/tenant_cost.h"
 
 /* Resolving. */
 
@@ -14,11 +15,7 @@ bool confinement_check_file(struct loader *loader, const struct node *root)
         return schema_fail(loader, name,
                            "this file is the tenant '%s'; leave 'name' out, or rename the file",
                            wanted);
-    return (root->size.values <= TENANT_VALUES_MAX && root->size.bytes <= TENANT_BYTES_MAX) ||
-           schema_fail(loader, root,
-                       "a tenant's file can have up to %d values and %zu KiB, with its aliases "
-                       "written out",
-                       TENANT_VALUES_MAX, TENANT_BYTES_MAX / KIB);
+    return tenant_cost_check_file(loader, root);
 }
 
 bool confinement_include_tenant(struct loader *loader)
@@ -32,6 +29,7 @@ bool confinement_include_tenant(struct loader *loader)
     if (!confined_file_read(tenant->file, strlen(tenant->file), TENANT_BYTES_MAX, &bytes,
                             loader->error))
         return false;
+    inputs_note_content(loader->options->inputs, tenant->file, buf_slice(&bytes));
     if (buf_len(&bytes) == 0)
         return error_set(loader->error, "%s is empty; if that is meant, write 'version: 1' in it",
                          tenant->file);
@@ -160,20 +158,39 @@ static bool check_additions(struct loader *loader, const struct draft *draft)
                                  service->name);
 }
 
-/* The secret of a --secret goes with whatever is allowed on its host. And a credential of the
- * tenant's could add a header, such as a method's override, to a request that has been judged. */
+static bool has_rule(const struct service *service, enum content_kind kind)
+{
+    FOR_EACH (rule, service->content)
+        if (rule->kind == kind)
+            return true;
+    return false;
+}
+
+/* Services on one host mostly add to each other's restrictions. These are the exceptions. The
+ * secret of a --secret goes with whatever is allowed. A second credential could add a header, such
+ * as a method's override, to a request that has been judged. And a `git` rule replaces the limits
+ * that a `forge` rule has on refs. */
+static const char *find_widening(const struct service *service, const struct service *operators)
+{
+    if (operators->is_follower)
+        return "rule";
+    if (service->credentials.count && has_secret(operators))
+        return "credential";
+    return has_rule(service, CONTENT_GIT) && has_rule(operators, CONTENT_FORGE) ? "'git' rule"
+                                                                                : NULL;
+}
+
 static bool check_shared_host(struct loader *loader, const struct host *own,
                               const struct service *service, const struct service *operators)
 {
-    if (!operators->is_follower && !(service->credentials.count && has_secret(operators)))
-        return true;
+    const char *widening = find_widening(service, operators);
+
     FOR_EACH (host, operators->hosts)
-        if (host->endpoint.port == own->endpoint.port && host_names_overlap(host, own))
-            return source_location_error(
-                own->place, loader->error,
-                "the operator's service '%s' sends a secret to %s, so a tenant can %s there",
-                operators->name, host_format(host).text,
-                operators->is_follower ? "allow nothing" : "have no credential");
+        if (widening && host->endpoint.port == own->endpoint.port && host_names_overlap(host, own))
+            return source_location_error(own->place, loader->error,
+                                         "a tenant can have no %s on %s, since that would widen "
+                                         "the operator's service '%s'",
+                                         widening, host_format(host).text, operators->name);
     return true;
 }
 
@@ -238,27 +255,11 @@ static bool confine_service(struct loader *loader, struct service *service)
     return true;
 }
 
-static bool check_counts(struct loader *loader)
-{
-    size_t services = 0, credentials = 0;
-
-    FOR_EACH_DRAFT (draft, loader) {
-        if (draft->is_operators)
-            continue;
-        credentials += draft->service->credentials.count;
-        if (++services > TENANT_SERVICES_MAX || credentials > TENANT_CREDENTIALS_MAX)
-            return source_location_error(draft->service->place, loader->error,
-                                         "a tenant can have up to %d services and %d credentials",
-                                         TENANT_SERVICES_MAX, TENANT_CREDENTIALS_MAX);
-    }
-    return true;
-}
-
 bool confinement_finish(struct loader *loader)
 {
     if (!loader->bundle->has_tenant)
         return true;
-    if (!check_counts(loader))
+    if (!tenant_cost_check_services(loader))
         return false;
     FOR_EACH_DRAFT (draft, loader)
         if (!(draft->is_operators ? check_additions(loader, draft)

@@ -7,9 +7,10 @@
 #pragma once
 
 enum order_type {
-    /* These three start with a number: 1 if the order is a reload, which the worker records. */
+    /* These start with a number: 1 if the order is a reload, which the worker records. */
     ORDER_PUT = 'p',         /* the name that clients give, a generation, and a packed tenant */
     ORDER_TOKENS = 't',      /* see auth/client_auth.h */
+    ORDER_ADMIT = 'j',       /* see auth/admit.h */
     ORDER_CERTIFICATE = 'c', /* see auth/gateway_cert.h */
 
     /* 1 unless an earlier worker had it, 1 if it is for one request, and the text of an --allow. */
@@ -18,5 +19,16 @@ enum order_type {
     ORDER_DROP = 'x',  /* the name of a tenant that has been removed */
     ORDER_START = 's', /* open these frontends: see worker/setup.h */
     ORDER_PORT = 'f',  /* after that, serve this forwarded port too */
-    ORDER_DRAIN = 'd', /* take no new connection, and stop once nothing is under way */
+
+    /* Stop once nothing is under way. It has a later stage than the last such order, and the
+     * patience that worker/drain.h describes. */
+    ORDER_DRAIN = 'd',
+};
+
+/* How far a server has come in stopping. Each stage closes the frontends that last until it. */
+enum stage {
+    STAGE_SERVING,
+    STAGE_DRAINING, /* clients are asked to go elsewhere */
+    STAGE_CLOSED,   /* the proxy port takes no new connection */
+    STAGE_REPLACED, /* another server answers at the admin address too */
 };

@@ -13,17 +13,11 @@ void charge_cancel(struct transaction *transaction)
 static struct debit debit_for(const struct transaction *transaction, const struct service *service,
                               enum budget_kind kind)
 {
-    return debit_prepare(transaction->active->tenant->policy->name, service, kind,
-                         &transaction->caller);
-}
+    const struct client_info *caller = &transaction->caller;
 
-void charge_remember(struct transaction *transaction)
-{
-    charge_cancel(transaction);
-    FOR_EACH (service, transaction->decision.listing)
-        for (enum budget_kind kind = 0; kind < BUDGET_KIND_COUNT; kind++)
-            if ((*service)->budgets[kind].text)
-                VEC_PUSH(transaction->charges.accounts, debit_for(transaction, *service, kind).id);
+    return debit_prepare(caller->policy[0] ? caller->policy
+                                           : transaction->active->tenant->policy->name,
+                         service, kind, caller);
 }
 
 static bool has_paid(const struct charges *charges, struct account_id id)
@@ -32,6 +26,19 @@ static bool has_paid(const struct charges *charges, struct account_id id)
         if (account_id_equal(*account, id))
             return true;
     return false;
+}
+
+void charge_remember(struct transaction *transaction)
+{
+    charge_cancel(transaction);
+    FOR_EACH (service, transaction->decision.listing) {
+        for (enum budget_kind kind = 0; kind < BUDGET_KIND_COUNT; kind++) {
+            struct account_id id = debit_for(transaction, *service, kind).id;
+
+            if ((*service)->budgets[kind].text && !has_paid(&transaction->charges, id))
+                VEC_PUSH(transaction->charges.accounts, id);
+        }
+    }
 }
 
 /* Bills. */
@@ -165,14 +172,12 @@ static enum step_outcome pay_up_to(struct transaction *transaction, uint64_t tot
     struct debits debits = {0};
 
     charges->bytes += due;
-    if (charges->bill) {
-        uint64_t covered = MIN(due, charges->bill->credit);
-
-        charges->bill->credit -= covered;
-        due -= covered;
-    }
     if (due == 0)
         return STEP_DONE;
+    if (charges->bill && charges->bill->credit >= due) {
+        charges->bill->credit -= due;
+        return STEP_DONE;
+    }
     FOR_EACH (service, transaction->decision.listing) {
         if (!(*service)->budgets[BUDGET_UPLOAD].text)
             continue;

@@ -198,8 +198,11 @@ static struct payment pay(const struct budget_table *table, const struct debits 
         if (accounts[i].place.index == PLACES)
             return (struct payment){PAYMENT_NO_ROOM, .index = i};
 
+        uint64_t newest = accounts[i].spending.newest;
         uint64_t wait_ms = spending_wait(&accounts[i].spending, &debit->budget, debit->amount, now);
 
+        if (accounts[i].spending.newest < newest) /* the clock has been set back */
+            save_account(table, &accounts[i]);
         if (wait_ms)
             return (struct payment){PAYMENT_OVER, .index = i, .wait_ms = wait_ms};
         spending_add(&accounts[i].spending, debit->amount);
@@ -224,18 +227,17 @@ bool budget_table_charge(const struct budget_table *table, const struct debits *
 
 /* The copy of a store's accounts. */
 
-bool budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total)
+void budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total)
 {
     struct account account;
 
     if (!set_lock(table, F_WRLCK))
-        return false;
+        return;
     if (open_account(table, debit, now_ms(table), &account) && account.place.index != PLACES) {
         spending_set(&account.spending, debit->slot, total);
         save_account(table, &account);
     }
     set_lock(table, F_UNLCK);
-    return true;
 }
 
 static void export_account(const struct label *label, const struct spending *spending, uint64_t now,

@@ -1,4 +1,5 @@
 #include "supervisor/monitor.h"
+#include "supervisor/gate_ports.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 #include "mint/fetch.h"
 #include "mint/login.h"
 #include "store/revocation_file.h"
+#include "supervisor/admit_unit.h"
 #include "supervisor/host_resolver.h"
 #include "supervisor/state.h"
 
@@ -129,18 +131,34 @@ static void grant_resolve(struct disk_job *job)
         leave_to_child(call, resolve);
 }
 
+static void fetch_keys(struct pending_call *call)
+{
+    if (!monitor_call_exit_on_hang_up(call->asker))
+        return;
+    FOR_EACH (unit, call->monitor->supervisor->units)
+        if (unit->kind == UNIT_ADMIT)
+            admit_unit_fetch(unit->good, call->body, call->asker);
+}
+
+static void grant_keys(struct disk_job *job)
+{
+    leave_to_child(CONTAINER_OF(job, struct pending_call, job), fetch_keys);
+}
+
 /* The worker can make no Unix socket, or it could reach any on the machine. */
 static void grant_gate(struct disk_job *job)
 {
     struct pending_call *call = CONTAINER_OF(job, struct pending_call, job);
-    const struct listen_address *gate = &call->monitor->supervisor->setup.gate;
+    const struct worker_setup *setup = &call->monitor->supervisor->setup;
+    const struct listen_address *gate = &setup->gate;
 
     if (!gate->text)
         return;
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-    if (fd >= 0 && connect(fd, &gate->ip.any, gate->size) == 0)
+    if (fd >= 0 && connect(fd, &gate->ip.any, gate->size) == 0 &&
+        (setup->gate_supply < 0 || gate_ports_ask(fd, setup)))
         monitor_call_grant_descriptor(call->asker, S(""), fd);
     else
         monitor_call_answer(call->asker, false, (struct slice){&(char){(char)errno}, 1});
@@ -275,6 +293,7 @@ void monitor_receive(struct monitor *monitor, struct watcher *calls)
         {MONITOR_CALL_GATE, grant_gate},   {MONITOR_CALL_APPROVAL, NULL},
         {MONITOR_CALL_OFFER, NULL},        {MONITOR_CALL_RESOLVE, grant_resolve},
         {MONITOR_CALL_STORE, grant_store}, {MONITOR_CALL_REVOCATIONS, grant_revocations},
+        {MONITOR_CALL_KEYS, grant_keys},
     };
     CLEANUP(buf_wipe) struct buf message = {0};
     int asker = monitor_call_take(calls->fd, &message);

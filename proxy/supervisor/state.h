@@ -24,6 +24,8 @@ struct supervisor_options {
     bool keeps_authority;   /* in the identity folder; otherwise the CA lives and dies in memory */
     bool keeps_budgets;     /* in the state folder; otherwise they are this process's own */
     const struct remote *remote; /* the gateway whose CA is trusted instead; or NULL */
+    bool names_run;              /* in each record, since its log may be merged with others */
+    struct slice labels;         /* KEY=VALUE and a newline, for each */
     unsigned ask_timeout_ms;
     const char *home; /* the name of the private home; NULL for the usual one */
     bool is_login;    /* `keymoat login`: the working folder is empty and temporary */

@@ -8,6 +8,7 @@
 enum unit_kind {
     UNIT_TENANT,
     UNIT_TOKENS,
+    UNIT_ADMIT,
     UNIT_CERTIFICATE,
     UNIT_CA,       /* it is only watched: a change is refused */
     UNIT_SETTINGS, /* what all tenants share, where no -p file is one; no worker is sent it */

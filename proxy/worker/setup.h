@@ -17,6 +17,7 @@ struct worker_setup {
     struct search_list search;    /* that the clients of those have in their resolv.conf */
     bool is_for_sandbox;          /* their client is a sandbox on this machine */
     int inside_sockets;           /* see netns/inside_sockets.h */
+    int gate_supply;              /* the other end of that queue, for a gate; not sent */
     struct forwarded_ports ports; /* each goes in an ORDER_PORT of its own; none is ever removed */
     struct proxy_port_options proxy_port;
     int admin;
@@ -29,6 +30,7 @@ struct worker_setup {
     struct address_range dns_pool;
     struct buf authority; /* packed, with its key */
     const char *audit_path;
+    struct buf audit_stamp; /* see audit_log_set_stamp() */
     bool audit_is_file;
     int live_run; /* held open, so that the run counts as live while the worker may write */
     unsigned ask_timeout_ms;
@@ -38,7 +40,7 @@ struct worker_setup {
 #define WORKER_SETUP_EMPTY                                                            \
     {                                                                                 \
         .inside_sockets = -1, .proxy_port.listener = -1, .admin = -1, .live_run = -1, \
-        .budgets.fd = -1                                                              \
+        .budgets.fd = -1, .gate_supply = -1                                           \
     }
 
 void worker_setup_pack(struct message *out, const struct worker_setup *setup);

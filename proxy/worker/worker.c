@@ -19,6 +19,8 @@
 #include "frontend/transparent.h"
 #include "ipc/order.h"
 #include "request/offer.h"
+#include "request/tenant_metrics.h"
+#include "worker/drain.h"
 #include "worker/lockdown.h"
 #include "worker/setup.h"
 
@@ -31,11 +33,12 @@ struct worker {
     struct worker_context context;
     struct worker_setup setup;
     struct policy *listed_hosts;
+    struct key_fetcher key_fetcher;
     VEC(struct open_frontend) frontends;
     struct message order; /* the one that is arriving */
-    struct event orders, drain_check, idle_check;
+    struct event orders, idle_check;
+    struct drain drain;
     uint64_t served, served_at_trim; /* requests, as of the last idle check and the last trim */
-    bool was_quiet;                  /* at the last drain check */
     struct error failure;            /* empty unless an order has failed */
 };
 
@@ -45,10 +48,10 @@ static void open_frontend(struct worker *worker, struct frontend frontend)
              (struct open_frontend){frontend, frontend.open(&worker->context, frontend.setting)});
 }
 
-static void close_frontends(struct worker *worker, bool all)
+static void close_frontends(struct worker *worker, enum stage stage)
 {
     FOR_EACH (each, worker->frontends)
-        if (each->opened && (all || !each->frontend.outlasts_drain))
+        if (each->opened && (worker->context.loop.stopping || each->frontend.last_stage < stage))
             each->frontend.close(STEAL(each->opened));
 }
 
@@ -71,13 +74,19 @@ static void open_frontends(struct worker *worker)
         open_frontend(worker, admin_frontend(&setup->admin));
 }
 
-/* Until the revocations are known, connections wait in their listeners' backlogs. */
+static void acknowledge(struct worker *worker, enum order_type type)
+{
+    send(event_get_fd(&worker->orders), &(char){(char)type}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Until the revocations are known, connections wait in their listeners' backlogs, and a server that
+ * this one replaces goes on serving. */
 static void on_store_started(struct worker_store *store)
 {
     struct worker *worker = CONTAINER_OF(store, struct worker, context.store);
 
-    if (!worker->context.draining)
-        open_frontends(worker);
+    open_frontends(worker);
+    acknowledge(worker, ORDER_START);
 }
 
 static void on_revoked(struct worker_store *store)
@@ -110,13 +119,17 @@ static bool start(struct worker *worker, struct error *error)
         return false;
     print_use_crlf(setup->uses_crlf);
     audit_log_attach(context->audit_batch.log, setup->audit_path, setup->audit_is_file);
+    audit_log_set_stamp(context->audit_batch.log, buf_slice(&setup->audit_stamp));
     context->ask_timeout_ms = setup->ask_timeout_ms;
     context->listed_hosts = worker->listed_hosts;
     context->tls_server = tls_server_new(buf_slice(&setup->authority));
     context->inside_sockets = setup->inside_sockets;
     if (setup->is_for_sandbox)
         active_tenants_serve_sandbox(&context->tenants);
+    context->has_metrics = setup->admin >= 0 && setup->proxy_port.listener >= 0;
+    tenant_metrics_prune(context);
     dns_server_open(context, &setup->dns_pool);
+    admit_start(&context->client_auth.admit, &worker->key_fetcher);
     open_store(context, setup);
     return true;
 }
@@ -193,6 +206,7 @@ static void drop_tenant(struct worker_context *context, struct unpacker *in)
     AUTO_FREE char *name = unpack_string(in, false);
 
     active_tenants_drop(&context->tenants, name);
+    tenant_metrics_prune(context);
     context->client_limits.has_several_tenants = context->tenants.current.count > 1;
     transactions_recheck(context);
 }
@@ -207,6 +221,44 @@ static bool put_tokens(struct worker_context *context, struct unpacker *in)
     if (is_reload)
         note_reload(context, &(struct audit_reload){.part = AUDIT_PART_TOKENS},
                     " the token key and the revoked list");
+    return true;
+}
+
+static void on_keys_fetched(struct key_fetcher *fetcher, const struct key_set *set, bool is_news)
+{
+    struct worker_context *context = &CONTAINER_OF(fetcher, struct worker, key_fetcher)->context;
+
+    if (is_news) {
+        AUTO_FREE char *problem =
+            set->problem ? mem_format("the keys at %s: %s", set->source.url, set->problem) : NULL;
+
+        admit_update(&context->client_auth.admit);
+        audit_record_reload(context->audit_batch.log,
+                            &(struct audit_reload){.part = AUDIT_PART_ADMIT, .error = problem});
+        audit_batch_write(&context->audit_batch);
+        transactions_recheck(context);
+        context->counters->failed_reloads += problem != NULL;
+        if (problem)
+            print_line(PRINT_ERROR, "%s", problem);
+        else
+            print_line(PRINT_NOTICE, "fetched the keys at %s", set->source.url);
+    }
+    proxy_port_resume_waiting(context);
+}
+
+/* No fetch begins before the start, as there is no log yet in which to record it. */
+static bool put_admit(struct worker *worker, struct unpacker *in)
+{
+    struct worker_context *context = &worker->context;
+    bool is_reload = unpack_number(in);
+
+    if (!admit_unpack(&context->client_auth.admit, in->rest))
+        return false;
+    if (is_reload) {
+        admit_start(&context->client_auth.admit, &worker->key_fetcher);
+        note_reload(context, &(struct audit_reload){.part = AUDIT_PART_ADMIT}, " 'admit'");
+        proxy_port_resume_waiting(context);
+    }
     return true;
 }
 
@@ -225,6 +277,15 @@ static bool put_certificate(struct worker_context *context, struct unpacker *in)
     return true;
 }
 
+static void drain(struct worker *worker, struct unpacker *in)
+{
+    enum stage stage = (enum stage)unpack_number(in);
+
+    if (!worker->context.draining)
+        drain_start(&worker->drain, (unsigned)unpack_number(in));
+    close_frontends(worker, stage);
+}
+
 static bool carry_out(struct worker *worker, struct error *error)
 {
     struct unpacker in = {.rest = buf_slice(&worker->order.body)};
@@ -234,6 +295,8 @@ static bool carry_out(struct worker *worker, struct error *error)
         return put_tenant(&worker->context, &in, error);
     case ORDER_TOKENS:
         return put_tokens(&worker->context, &in);
+    case ORDER_ADMIT:
+        return put_admit(worker, &in);
     case ORDER_CERTIFICATE:
         return put_certificate(&worker->context, &in);
     case ORDER_ALLOW:
@@ -246,9 +309,7 @@ static bool carry_out(struct worker *worker, struct error *error)
     case ORDER_PORT:
         return add_port(worker);
     case ORDER_DRAIN:
-        worker->context.draining = true;
-        close_frontends(worker, false);
-        timer_start(&worker->drain_check, DRAIN_CHECK_MS);
+        drain(worker, &in);
         return true;
     }
     return false;
@@ -267,7 +328,8 @@ static void on_order(evutil_socket_t orders, UNUSED short what, void *argument)
     if (progress == MESSAGE_BROKEN) {
         worker->context.loop.stopping = true;
     } else if (carry_out(worker, &error)) {
-        send(orders, &worker->order.type, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (worker->order.type != ORDER_START)
+            acknowledge(worker, (enum order_type)worker->order.type);
     } else {
         error_set(&worker->failure, "the worker cannot carry out an order: %s", error.text);
         worker->context.loop.stopping = true;
@@ -298,33 +360,20 @@ static void tune_allocator(void)
     mallopt(M_TRIM_THRESHOLD, 2 * BUF_MAPPED_MIN);
 }
 
-/* It must be quiet twice running: an HTTP/2 stream may have had an empty socket only because its
- * window was closed. */
-static void check_drain(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
-{
-    struct worker *worker = argument;
-    struct worker_context *context = &worker->context;
-    bool is_quiet = LIST_EMPTY(&context->transactions) && streams_are_flushed(&context->loop);
-
-    context->loop.stopping |= is_quiet && worker->was_quiet;
-    worker->was_quiet = is_quiet;
-    timer_start(&worker->drain_check, DRAIN_CHECK_MS);
-}
-
 static void serve(struct worker *worker, int orders)
 {
     struct loop *loop = &worker->context.loop;
 
     evtimer_assign(&worker->idle_check, loop->events, check_idle, worker);
     timer_start(&worker->idle_check, WORKER_IDLE_MS);
-    evtimer_assign(&worker->drain_check, loop->events, check_drain, worker);
+    drain_open(&worker->drain, &worker->context);
     event_assign(&worker->orders, loop->events, orders, EV_READ | EV_PERSIST, on_order, worker);
     standby_open(&worker->context.audit_batch.standby, loop);
     if (event_add(&worker->orders, NULL) != 0 || !loop_run(loop))
         error_errno(&worker->failure, "the event loop failed");
     standby_close(&worker->context.audit_batch.standby);
     event_del(&worker->orders);
-    event_del(&worker->drain_check);
+    drain_close(&worker->drain);
     event_del(&worker->idle_check);
 }
 
@@ -332,7 +381,8 @@ static void worker_close(struct worker *worker)
 {
     struct worker_context *context = &worker->context;
 
-    close_frontends(worker, true);
+    context->loop.stopping = true;
+    close_frontends(worker, STAGE_REPLACED);
     stream_fail_all(&context->loop);
     loop_run_tasks(&context->loop);
     jobs_finish(&context->fairness);
@@ -345,8 +395,8 @@ static void worker_close(struct worker *worker)
         tls_server_free(context->tls_server);
     dns_server_close(context);
     worker_store_close(&context->store);
-    loop_close(&context->loop);
     client_auth_clear(&context->client_auth);
+    loop_close(&context->loop);
     SSL_CTX_free(context->gateway_tls);
     policy_free(worker->listed_hosts);
     worker_setup_free(&worker->setup);
@@ -375,6 +425,7 @@ void worker_main(const struct worker_shared *shared, struct worker_sockets socke
         context->fairness.loop = &context->loop;
         audit_batch_open(&context->audit_batch, &context->loop, shared->log);
         active_tenants_open(&context->tenants, &context->audit_batch, sockets.monitor);
+        worker.key_fetcher = (struct key_fetcher){&context->loop, sockets.monitor, on_keys_fetched};
         serve(&worker, sockets.orders);
         worker_close(&worker);
     }

@@ -12,7 +12,7 @@ from typing import Any
 from . import audit, namespaces
 from .fixture import EXAMPLE, Lab
 from .client import Connection, Response
-from .process import Result, eventually
+from .process import Process, Result, eventually
 from .sandbox import Sandbox
 from .server import WAIT_S
 
@@ -52,12 +52,18 @@ class Gateway:
         lab.dns.answers.setdefault(NAME, [address])
         if not identity_of(lab).exists():
             mint(lab)
-        self.process = lab.spawn(
+        self.command = [
             *wrapper, lab.machine.keymoat, "serve", "--listen", f"{address}:{port}",
             "--audit", self.log, "--state", self.state, "--identity", identity_of(lab),
-            *(["--tls-cert", self.certificate, "--tokens"] if self.tls else []), *args,
-            *(word for path in self.policies for word in ("-p", path)),
-            env={"EXAMPLE_TOKEN": lab.secret, **env})
+            *(["--tls-cert", self.certificate] if self.tls and "--behind-tls" not in args else []),
+            *(["--tokens"] if self.tls else []), *args,
+            *(word for path in self.policies for word in ("-p", path))]
+        self.env = {"EXAMPLE_TOKEN": lab.secret, **env}
+        self.start()
+
+    def start(self, *args: object) -> None:
+        """Start it again, whether or not the last process has ended."""
+        self.process = self.lab.spawn(*self.command, *args, env=self.env)
         eventually(self.has_started)
 
     def has_started(self) -> bool:
@@ -75,7 +81,11 @@ class Gateway:
         return eventually(lambda: self.records("reload")[before:])[0]
 
     def stop(self) -> Result:
-        self.process.popen.send_signal(signal.SIGTERM)
+        """By SIGINT, after which it does not wait for further clients."""
+        self.process.popen.send_signal(signal.SIGINT)
+        return self.conclude()
+
+    def conclude(self) -> Result:
         result = self.process.wait()
         result.log = self.log
         assert result.status == 0, result.err
@@ -115,6 +125,13 @@ class Gateway:
         """A `run --remote` that has the token, and neither a policy nor a secret."""
         return self.lab.start(**({"policy": None} | options), args=["--remote", self.url, *args],
                               env={"KEYMOAT_TOKEN": token} if token else {})
+
+    def connected(self, token: str, script: str, *args: object, env: Mapping[str, str] = {},
+                  **options: Any) -> Process:
+        """A bash script under `keymoat connect`."""
+        return self.lab.spawn(self.lab.machine.keymoat, "connect", "--remote", self.url, *args,
+                              "--", "bash", "-euo", "pipefail", "-c", script,
+                              env={**({"KEYMOAT_TOKEN": token} if token else {}), **env}, **options)
 
     def placeholder(self, token: str = "") -> str:
         page = self.open().get("/env", basic(token)).body.decode()

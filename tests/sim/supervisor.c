@@ -83,7 +83,7 @@ void token_add(struct buf *out, size_t tenant, const char *client)
 
     snprintf(token.policy, sizeof(token.policy), "%s", tenant_names[tenant]);
     snprintf(token.client, sizeof(token.client), "%s", client);
-    token_write(out, &token, &auth.key);
+    token_write(out, &token, auth.keys.items);
 }
 
 /* Loading, which is done once for all runs. */
@@ -185,7 +185,11 @@ void supervisor_put(size_t tenant, enum policy_version version)
 
 void supervisor_drain(void)
 {
-    send_order(&(struct message){.type = ORDER_DRAIN});
+    struct message order = {.type = ORDER_DRAIN};
+
+    pack_number(&order.body, STAGE_CLOSED);
+    pack_number(&order.body, 0);
+    send_order(&order);
 }
 
 bool supervisor_is_acknowledged(void)
