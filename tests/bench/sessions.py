@@ -19,7 +19,7 @@ from .works import Figures, cpu_in_turns
 
 TENANTS, LIVE, AT_ONCE = 100, 10_000, 32
 PASSING = 1_000_000
-USERS = 20_000  # more than a worker keeps, so that each passing session's secret is read anew
+USERS = 20_000  # more than a worker keeps, so that a passing user's secret is read anew
 assert USERS > bounds.SESSION_SECRETS_MAX
 
 # The server wants the lab's secret, which is each tenant's. The session's goes beside it.
@@ -62,11 +62,12 @@ class Sessions(Proxy):
     def dial(self) -> socket.socket:
         return socket.create_connection((self.gateway.address, self.gateway.port))
 
-    def requests(self, numbers: Iterable[int]) -> Iterator[bytes]:
+    def requests(self, numbers: Iterable[int], per_user: int = 1) -> Iterator[bytes]:
         """One for each of these sessions."""
         for number in numbers:
+            user = (number // (TENANTS * per_user) * TENANTS + number % TENANTS) % USERS
             token = self.signer.token(f"t{number % TENANTS}", f"run-{number}", area="v1",
-                                      repo=f"acme/r{number}", user=f"u{number % USERS}")
+                                      repo=f"acme/r{number}", user=f"u{user}")
             yield (f"GET https://{NAME}/v1/small HTTP/1.1\r\nHost: {NAME}\r\n"
                    f"Proxy-Authorization: Bearer {token}\r\n\r\n").encode()
 
@@ -119,9 +120,9 @@ def cpu_and_idle_memory(one: Sessions, many: Sessions, passes: int) -> Iterator[
 
 
 def memory_as_they_pass(gateway: Sessions) -> Figures:
-    gateway.send(gateway.requests(range(PASSING // 10)))
+    gateway.send(gateway.requests(range(PASSING // 10), per_user=5))
     early = gateway.settled_kib()
-    gateway.send(gateway.requests(range(PASSING // 10, PASSING)))
+    gateway.send(gateway.requests(range(PASSING // 10, PASSING), per_user=5))
     return {"sessions_early": early / KIB, "sessions_late": gateway.settled_kib() / KIB}
 
 
