@@ -123,14 +123,6 @@
 #define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
 #define JWKS_STALE_MS_TEXT "24 h"
 
-/* Sessions' secrets */
-#define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
-#define SESSION_IDLE_MS       (5 * 60 * 1000)
-#define SESSION_SWEEP_MS      10000
-#define SESSION_FILE_FRESH_MS 60000 /* while its folder is watched, and shows no change */
-#define SESSION_WATCHES_MAX   4096
-#define SESSION_READS_MAX     64 /* that the supervisor is asked for at once */
-
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)
 
@@ -368,6 +360,14 @@
 #define PACE_LONG_US        1000 /* of one turn, after which a tenant rests for as long again */
 #define PACE_REST_MAX_US    20000
 #define SCAN_WINDOW_SIZE    (256 * KIB) /* of a text whose escapes are decoded */
+
+/* Sessions' secrets */
+#define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
+#define SESSION_IDLE_MS       (5 * 60 * 1000)
+#define SESSION_SWEEP_MS      10000
+#define SESSION_FILE_FRESH_MS 60000 /* while its folder is watched, and shows no change */
+#define SESSION_WATCHES_MAX   4096
+#define SESSION_READS_MAX     64 /* that the supervisor is asked for at once */
 
 /* Lookups at a forge */
 #define LOOKUP_CACHE_MAX 512

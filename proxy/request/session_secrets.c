@@ -80,29 +80,22 @@ static struct session_secrets *add(struct session_table *table, struct tenant *t
 struct session_secrets *session_secrets_use(struct session_table *table, struct tenant *tenant,
                                             const struct session_values *session)
 {
-    char key[sizeof(tenant->generation) + SESSION_VALUES_MAX];
+    AUTO_BUF struct buf key = {0};
 
     if (!tenant->keyring->session_keys.count)
         return NULL;
-
-    char *end = mempcpy(key, &tenant->generation, sizeof(tenant->generation));
-
+    buf_add(&key, (struct slice){(const char *)&tenant->generation, sizeof(tenant->generation)});
     FOR_EACH (name, tenant->keyring->session_keys) {
-        struct slice value = session_values_get(session, slice_of(*name));
-
-        if (!value.len)
-            continue;
-        end = mempcpy(end, *name, strlen(*name));
-        *end++ = '=';
-        end = mempcpy(end, value.ptr, value.len);
-        *end++ = '\n';
+        buf_add(&key, slice_of(*name));
+        buf_add_byte(&key, '=');
+        buf_add(&key, session_values_get(session, slice_of(*name)));
+        buf_add_byte(&key, '\n');
     }
 
-    struct slice text = {key, (size_t)(end - key)};
-    struct session_secrets *secrets = of_entry(hash_table_find(&table->entries, text));
+    struct session_secrets *secrets = of_entry(hash_table_find(&table->entries, buf_slice(&key)));
 
     if (!secrets)
-        secrets = add(table, tenant, text);
+        secrets = add(table, tenant, buf_slice(&key));
     secrets->users++;
     return secrets;
 }

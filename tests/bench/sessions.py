@@ -52,12 +52,16 @@ class Sessions(Proxy):
             lab, [], "127.0.0.1", wrapper=["taskset", "-c", str(PROXY_CORE)], port=port,
             args=["--tokens", "--policy-dir", folder / "policies", "--secrets-dir",
                   folder / "secrets", *args])
-        self.callback(lambda: [log.unlink() for log in self.gateway.log.parent.glob("audit*")])
+        self.callback(self.remove_logs)
         self.callback(self.gateway.process.kill)
         self.pids = list(process_stats.family(self.gateway.process.pid))
         self.signer = Signer(lab)
         self.sockets = [self.enter_context(self.dial()) for _ in range(AT_ONCE)]
         self.send(self.requests([0] * AT_ONCE))  # until then, a connection has only seconds
+
+    def remove_logs(self) -> None:
+        for log in self.gateway.log.parent.glob("audit*"):
+            log.unlink()
 
     def dial(self) -> socket.socket:
         return socket.create_connection((self.gateway.address, self.gateway.port))
