@@ -21,14 +21,16 @@ static void sweep(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
     struct session_table *table = argument;
     uint64_t now_us = clock_us();
 
-    for (struct session_secrets *secrets = of_entry(table->entries.oldest), *next; secrets;
-         secrets = next) {
-        next = of_entry(secrets->entry.newer);
-        if (table->entries.count <= SESSION_SECRETS_MAX &&
-            now_us - secrets->used_us < SESSION_IDLE_MS * UINT64_C(1000))
+    for (size_t left = table->entries.count; left; left--) {
+        struct session_secrets *oldest = of_entry(table->entries.oldest);
+
+        if (oldest->users)
+            hash_table_touch(&table->entries, &oldest->entry);
+        else if (table->entries.count > SESSION_SECRETS_MAX ||
+                 now_us - oldest->used_us >= SESSION_IDLE_MS * UINT64_C(1000))
+            drop(table, oldest);
+        else
             break;
-        if (!secrets->users)
-            drop(table, secrets);
     }
     if (table->entries.count)
         timer_start(&table->sweep, SESSION_SWEEP_MS);
@@ -78,29 +80,22 @@ static struct session_secrets *add(struct session_table *table, struct tenant *t
 struct session_secrets *session_secrets_use(struct session_table *table, struct tenant *tenant,
                                             const struct session_values *session)
 {
-    char key[sizeof(tenant->generation) + SESSION_VALUES_MAX];
+    AUTO_BUF struct buf key = {0};
 
     if (!tenant->keyring->session_keys.count)
         return NULL;
-
-    char *end = mempcpy(key, &tenant->generation, sizeof(tenant->generation));
-
+    buf_add(&key, (struct slice){(const char *)&tenant->generation, sizeof(tenant->generation)});
     FOR_EACH (name, tenant->keyring->session_keys) {
-        struct slice value = session_values_get(session, slice_of(*name));
-
-        if (!value.len)
-            continue;
-        end = mempcpy(end, *name, strlen(*name));
-        *end++ = '=';
-        end = mempcpy(end, value.ptr, value.len);
-        *end++ = '\n';
+        buf_add(&key, slice_of(*name));
+        buf_add_byte(&key, '=');
+        buf_add(&key, session_values_get(session, slice_of(*name)));
+        buf_add_byte(&key, '\n');
     }
 
-    struct slice text = {key, (size_t)(end - key)};
-    struct session_secrets *secrets = of_entry(hash_table_find(&table->entries, text));
+    struct session_secrets *secrets = of_entry(hash_table_find(&table->entries, buf_slice(&key)));
 
     if (!secrets)
-        secrets = add(table, tenant, text);
+        secrets = add(table, tenant, buf_slice(&key));
     secrets->users++;
     return secrets;
 }

@@ -19,7 +19,7 @@ from .works import Figures, cpu_in_turns
 
 TENANTS, LIVE, AT_ONCE = 100, 10_000, 32
 PASSING = 1_000_000
-USERS = 20_000  # more than a worker keeps, so that each passing session's secret is read anew
+USERS = 20_000  # more than a worker keeps, so that a passing user's secret is read anew
 assert USERS > bounds.SESSION_SECRETS_MAX
 
 # The server wants the lab's secret, which is each tenant's. The session's goes beside it.
@@ -52,20 +52,26 @@ class Sessions(Proxy):
             lab, [], "127.0.0.1", wrapper=["taskset", "-c", str(PROXY_CORE)], port=port,
             args=["--tokens", "--policy-dir", folder / "policies", "--secrets-dir",
                   folder / "secrets", *args])
-        self.callback(lambda: [log.unlink() for log in self.gateway.log.parent.glob("audit*")])
+        self.callback(self.remove_logs)
         self.callback(self.gateway.process.kill)
         self.pids = list(process_stats.family(self.gateway.process.pid))
         self.signer = Signer(lab)
         self.sockets = [self.enter_context(self.dial()) for _ in range(AT_ONCE)]
+        self.send(self.requests([0] * AT_ONCE))  # until then, a connection has only seconds
+
+    def remove_logs(self) -> None:
+        for log in self.gateway.log.parent.glob("audit*"):
+            log.unlink()
 
     def dial(self) -> socket.socket:
         return socket.create_connection((self.gateway.address, self.gateway.port))
 
-    def requests(self, numbers: Iterable[int]) -> Iterator[bytes]:
+    def requests(self, numbers: Iterable[int], per_user: int = 1) -> Iterator[bytes]:
         """One for each of these sessions."""
         for number in numbers:
+            user = (number // (TENANTS * per_user) * TENANTS + number % TENANTS) % USERS
             token = self.signer.token(f"t{number % TENANTS}", f"run-{number}", area="v1",
-                                      repo=f"acme/r{number}", user=f"u{number % USERS}")
+                                      repo=f"acme/r{number}", user=f"u{user}")
             yield (f"GET https://{NAME}/v1/small HTTP/1.1\r\nHost: {NAME}\r\n"
                    f"Proxy-Authorization: Bearer {token}\r\n\r\n").encode()
 
@@ -118,9 +124,9 @@ def cpu_and_idle_memory(one: Sessions, many: Sessions, passes: int) -> Iterator[
 
 
 def memory_as_they_pass(gateway: Sessions) -> Figures:
-    gateway.send(gateway.requests(range(PASSING // 10)))
+    gateway.send(gateway.requests(range(PASSING // 10), per_user=5))
     early = gateway.settled_kib()
-    gateway.send(gateway.requests(range(PASSING // 10, PASSING)))
+    gateway.send(gateway.requests(range(PASSING // 10, PASSING), per_user=5))
     return {"sessions_early": early / KIB, "sessions_late": gateway.settled_kib() / KIB}
 
 
