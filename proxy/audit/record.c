@@ -30,21 +30,23 @@ static void finish(struct json_writer *json)
     json_end_line(json);
 }
 
-/* `pairs` has KEY=VALUE and a newline for each. */
-static void add_pairs(struct json_writer *json, const char *name, struct slice pairs)
+/* `pairs` has KEY=VALUE and a newline for each. A record is flat, so each is a member of its own.
+ */
+static void add_pairs(struct json_writer *json, const char *prefix, struct slice pairs)
 {
-    if (!pairs.len)
-        return;
-    json_begin_object(json, name);
+    AUTO_BUF struct buf name = {0};
+
     for (struct slice value, key; slice_split(&pairs, '\n', &value);) {
         slice_split(&value, '=', &key);
-        json_write_name(json, key);
+        buf_clear(&name);
+        buf_add(&name, slice_of(prefix));
+        buf_add(&name, key);
+        json_write_name(json, buf_slice(&name));
         json_write_text(json, NULL, value);
     }
-    json_end_object(json);
 }
 
-void audit_caller_write(struct json_writer *json, const struct audit_caller *caller)
+static void add_caller(struct json_writer *json, const struct audit_caller *caller)
 {
     if (!caller)
         return;
@@ -52,7 +54,7 @@ void audit_caller_write(struct json_writer *json, const struct audit_caller *cal
     add_string(json, "client", caller->client);
     add_string(json, "token", caller->token);
     add_string(json, "peer", caller->peer);
-    add_pairs(json, "session", caller->session);
+    add_pairs(json, AUDIT_SESSION_PREFIX, caller->session);
 }
 
 void audit_stamp_compose(struct buf *out, const char *run_id, struct slice labels)
@@ -60,7 +62,7 @@ void audit_stamp_compose(struct buf *out, const char *run_id, struct slice label
     struct json_writer json = json_writer_resume(out);
 
     add_string(&json, "run", run_id);
-    add_pairs(&json, "labels", labels);
+    add_pairs(&json, AUDIT_LABEL_PREFIX, labels);
 }
 
 /* Each file says what its run agreed to, since another run may be the one to remove it. */
@@ -106,7 +108,7 @@ static void add_decision(struct json_writer json, const struct audit_decision *d
     add_string(&json, "service", decision->service);
     add_string(&json, "rule", decision->rule);
     add_string(&json, "credential", decision->credential);
-    audit_caller_write(&json, decision->caller);
+    add_caller(&json, decision->caller);
     add_text(&json, "content", decision->content);
     finish(&json);
 }
@@ -166,7 +168,7 @@ void audit_record_approval(struct audit_log *log, const struct audit_approval *a
     add_string(&json, "by", approval->by);
     add_string(&json, "service", approval->service);
     add_string(&json, "rule", approval->rule);
-    audit_caller_write(&json, approval->caller);
+    add_caller(&json, approval->caller);
     finish(&json);
 }
 

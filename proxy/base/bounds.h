@@ -72,12 +72,13 @@
 #define CALLER_NAME_MAX         64
 #define CLIENT_NAME_MAX         255
 #define SESSION_CREDENTIALS_MAX 16
-#define SESSION_KEYS_MAX        32
+#define SESSION_KEYS_MAX        16 /* with LABELS_COUNT_MAX, half of AUDIT_MEMBERS_MAX */
 #define SESSION_VALUES_MAX      384
 #define DRAIN_MS                (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
 #define DRAIN_LISTEN_MS         5000 /* for balancers to learn that a gateway is stopping */
 #define DRAIN_QUIET_MS          1000 /* with no client heard, before no more are expected */
 #define LABELS_MAX              KIB
+#define LABELS_COUNT_MAX        16
 #define METRICS_TENANTS_MAX     1024
 #define ADMIN_CLIENTS_MAX       16
 #define ADMIN_REQUEST_MS        5000

@@ -114,13 +114,13 @@ bool read_labels(const struct arguments *arguments, struct buf *labels, struct e
             return error_set(error, "--label takes KEY=VALUE on one line, such as region=eu-1; a "
                                     "key has letters, digits and any of _-./");
         for (char **earlier = arguments->labels.items; earlier < label; earlier++)
-            if (strncmp(*earlier, *label, key.len + 1) == 0)
+            if (strncasecmp(*earlier, *label, key.len + 1) == 0)
                 return error_set(error, "--label %.*s is given twice", SLICE_ARG(key));
         buf_format(labels, "%s\n", *label);
     }
-    return buf_len(labels) <= LABELS_MAX ||
-           error_set(error, "the labels go in every record, so keep them to %d bytes in all",
-                     (int)LABELS_MAX);
+    return (buf_len(labels) <= LABELS_MAX && arguments->labels.count <= LABELS_COUNT_MAX) ||
+           error_set(error, "the labels go in every record, so keep to %d, of %d bytes in all",
+                     LABELS_COUNT_MAX, (int)LABELS_MAX);
 }
 
 bool read_limits(const struct arguments *arguments, struct resource_limits *limits,

@@ -75,14 +75,7 @@ static void print_json(const struct token *token, struct slice text, const char 
     json_write_string(&json, "policy", token->policy);
     json_write_string(&json, "client", token->client);
     json_write_string(&json, "expires", expiry);
-    json_begin_object(&json, "session");
-    for (struct slice rest = session_values_all(&token->session), key, value;
-         session_values_next(&rest, &key, &value);) {
-        AUTO_FREE char *name = slice_dup(key);
-
-        json_write_text(&json, name, value);
-    }
-    json_end_object(&json);
+    session_values_write(&json, &token->session);
     json_end_object(&json);
     puts(buf_string(&out));
 }

@@ -413,20 +413,6 @@ static bool take_string(struct slice *rest, struct slice *content)
     return true;
 }
 
-static bool skip_object_of_strings(struct slice *rest)
-{
-    struct slice name;
-
-    if (!skip_byte(rest, '{'))
-        return false;
-    do {
-        if (!take_string(rest, &name) || has_escape(name) || !skip_byte(rest, ':') ||
-            !json_skip_string(rest))
-            return false;
-    } while (skip_byte(rest, ','));
-    return skip_byte(rest, '}');
-}
-
 static bool take_flat_member(struct slice *rest, struct json_flat_member *member)
 {
     if (!take_string(rest, &member->name) || has_escape(member->name) || !skip_byte(rest, ':'))
@@ -435,8 +421,7 @@ static bool take_flat_member(struct slice *rest, struct json_flat_member *member
     if (member->is_string)
         return take_string(rest, &member->value);
     member->value = *rest;
-    if (json_is(*rest, '{') ? !skip_object_of_strings(rest)
-                            : !skip_literal(rest) && !skip_integer(rest))
+    if (!skip_literal(rest) && !skip_integer(rest))
         return false;
     member->value.len -= rest->len;
     return true;
@@ -531,11 +516,6 @@ struct slice json_take(struct slice *rest)
             depth--;
     }
     return slice_take(rest, len);
-}
-
-struct slice json_take_string(struct slice *rest)
-{
-    return without_quotes(json_take(rest));
 }
 
 /* Take one character, in lower case, skipping underscores and dashes. Returns 0 at the end. */

@@ -46,9 +46,6 @@ char json_peek(struct slice *rest);
 /* The next key or value; empty at such an end. */
 struct slice json_take(struct slice *rest);
 
-/* The same, of a string. It comes without its quotes, and with its escapes. */
-struct slice json_take_string(struct slice *rest);
-
 static inline bool json_is(struct slice value, char opener)
 {
     return value.len && value.ptr[0] == opener;
@@ -87,10 +84,9 @@ struct json_flat {
     size_t count;
 };
 
-/* Check and index an object of strings, integers, booleans, nulls and objects of strings. Only a
- * spelling that every parser reads alike passes: no white space, no name twice in any letter case,
- * no escape in a name, no NUL byte and nothing after. Returns NULL, or static text that says what
- * is wrong. */
+/* Check and index an object of strings, integers, booleans and nulls. Only a spelling that every
+ * parser reads alike passes: no white space, no name twice in any letter case, no escape in a name,
+ * no NUL byte and nothing after. Returns NULL, or static text that says what is wrong. */
 MUST_USE const char *json_flat_read(struct slice line, struct json_flat *members);
 
 /* Empty if there is no such string. Escapes are left as they are. */

@@ -1,5 +1,6 @@
 #include "logs/entry.h"
 
+#include "audit/caller.h"
 #include "audit/record.h"
 #include "base/ascii.h"
 #include "base/date.h"
@@ -148,23 +149,6 @@ bool entry_has(const struct entry *entry, const char *name)
     return has_member(entry, slice_of(name));
 }
 
-void entry_flatten(const struct json_flat_member *member,
-                   void (*take)(void *owner, const struct json_flat_member *member), void *owner)
-{
-    if (member->is_string || !json_is(member->value, '{')) {
-        take(owner, member);
-        return;
-    }
-    for (struct slice rest = json_inside(member->value); json_peek(&rest);) {
-        struct slice key = json_take_string(&rest);
-        AUTO_FREE char *name = mem_format("%.*s.%.*s", SLICE_ARG(member->name), SLICE_ARG(key));
-        AUTO_BUF struct buf value = {0};
-
-        json_unescape(&value, json_take_string(&rest));
-        take(owner, &(struct json_flat_member){slice_of(name), buf_slice(&value), true});
-    }
-}
-
 bool entry_is(const struct entry *entry, const char *type)
 {
     return slice_equal(entry->type, slice_of(type));
@@ -232,10 +216,8 @@ static bool is_among(struct slice name, struct slice names)
     return false;
 }
 
-static void add_remark(void *remarks, const struct json_flat_member *member)
+static void add_remark(struct buf *out, const struct json_flat_member *member)
 {
-    struct buf *out = remarks;
-
     if (buf_len(out))
         buf_add_byte(out, ' ');
     buf_add(out, member->name);
@@ -256,7 +238,7 @@ static bool is_remarkable(const struct entry *entry, struct slice name)
 
     if (slice_equal(name, S("run")))
         return entry->is_merged && !entry_is(entry, "start");
-    if (slice_equal(name, S("labels")))
+    if (slice_starts(name, S(AUDIT_LABEL_PREFIX)))
         return entry_is(entry, "start") || entry_is(entry, "continue");
     return !is_among(name, of_any) &&
            (entry->outcome == OUTCOME_NONE || !is_among(name, of_decisions));
@@ -268,6 +250,6 @@ void entry_add_remarks(struct buf *out, const struct entry *entry)
 
     FOR_EACH (member, entry->members)
         if (is_remarkable(entry, member->name))
-            entry_flatten(member, add_remark, &remarks);
+            add_remark(&remarks, member);
     buf_add(out, buf_slice(&remarks));
 }

@@ -52,10 +52,6 @@ struct slice entry_text(const struct entry *entry, const char *name);
 uint64_t entry_number(const struct entry *entry, const char *name);
 bool entry_has(const struct entry *entry, const char *name);
 
-/* Call `take` with the member; or if it is an object, with each of that one's, as NAME.KEY. */
-void entry_flatten(const struct json_flat_member *member,
-                   void (*take)(void *owner, const struct json_flat_member *member), void *owner);
-
 bool entry_is(const struct entry *entry, const char *type);
 
 /* Whether the verdict was to allow it, whatever happened afterwards. */

@@ -5,20 +5,6 @@
 #include "http/message.h"
 #include "json/writer.h"
 
-/* It is written anew, since the log's spelling may hide characters that a terminal obeys. */
-static void add_object(struct json_writer *json, struct slice object)
-{
-    json_begin_object(json, NULL);
-    for (struct slice rest = json_inside(object); json_peek(&rest);) {
-        AUTO_BUF struct buf value = {0};
-
-        json_write_name(json, json_take_string(&rest));
-        json_unescape(&value, json_take_string(&rest));
-        json_write_text(json, NULL, buf_slice(&value));
-    }
-    json_end_object(json);
-}
-
 void export_add_json(struct buf *out, const struct entry *entry)
 {
     struct json_writer json = {.out = out};
@@ -28,12 +14,7 @@ void export_add_json(struct buf *out, const struct entry *entry)
         if (slice_equal(member->name, S("prev")))
             continue;
         json_write_name(&json, member->name);
-        if (member->is_string)
-            json_write_text(&json, NULL, member->value);
-        else if (json_is(member->value, '{'))
-            add_object(&json, member->value);
-        else
-            json_write_raw(&json, NULL, member->value);
+        (member->is_string ? json_write_text : json_write_raw)(&json, NULL, member->value);
     }
     json_end_object(&json);
     json_end_line(&json);
@@ -123,22 +104,18 @@ static const struct convention *find_convention(const struct entry *entry, struc
     return NULL;
 }
 
-static void add_own(void *json, const struct json_flat_member *member)
-{
-    AUTO_FREE char *key = mem_format("keymoat.%.*s", SLICE_ARG(member->name));
-
-    add_value(json, slice_of(key), member);
-}
-
 static void add_member(struct json_writer *json, const struct entry *entry,
                        const struct json_flat_member *member)
 {
     const struct convention *convention = find_convention(entry, member->name);
 
-    if (!convention)
-        entry_flatten(member, add_own, json);
-    else if (convention->attribute)
+    if (!convention) {
+        AUTO_FREE char *key = mem_format("keymoat.%.*s", SLICE_ARG(member->name));
+
+        add_value(json, slice_of(key), member);
+    } else if (convention->attribute) {
         add_value(json, slice_of(convention->attribute), member);
+    }
 }
 
 static void add_method(struct json_writer *json, struct slice method)

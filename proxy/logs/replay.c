@@ -1,5 +1,6 @@
 #include "logs/replay.h"
 
+#include "audit/caller.h"
 #include "audit/record.h"
 #include "net/public_address.h"
 
@@ -314,12 +315,12 @@ static void judge_again(struct replay *replay, const struct entry *entry,
 }
 
 /* One that is set already is kept. */
-static void add_session_value(void *session, const struct json_flat_member *member)
+static void add_session_value(struct session_values *session, const struct json_flat_member *member)
 {
     struct slice key = member->name;
     struct error ignored;
 
-    if (slice_skip(&key, S("session.")))
+    if (slice_skip(&key, S(AUDIT_SESSION_PREFIX)))
         (void)!session_values_add(session, key, member->value, &ignored);
 }
 
@@ -340,8 +341,7 @@ void replay_take(struct replay *replay, const struct entry *entry)
 
     replay->session = *replay->given;
     FOR_EACH (member, entry->members)
-        if (slice_equal(member->name, S("session")))
-            entry_flatten(member, add_session_value, &replay->session);
+        add_session_value(&replay->session, member);
     if (request.method) {
         judge_again(replay, entry, &request, &run);
     } else {

@@ -19,6 +19,15 @@ static bool is_value(struct slice text)
     return text.len > 0;
 }
 
+static size_t count_keys(const struct session_values *values)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < values->len; i++)
+        count += values->text[i] == '\n';
+    return count;
+}
+
 static void append(struct session_values *values, struct slice text, char terminator)
 {
     memcpy(values->text + values->len, text.ptr, text.len);
@@ -39,6 +48,8 @@ bool session_values_add(struct session_values *values, struct slice key, struct 
     if (key.len + value.len + 2 > sizeof(values->text) - values->len)
         return error_set(error, "a session's keys and values may take %d bytes in all",
                          SESSION_VALUES_MAX);
+    if (count_keys(values) == SESSION_KEYS_MAX)
+        return error_set(error, "a session may have up to %d keys", SESSION_KEYS_MAX);
     append(values, key, '=');
     append(values, value, '\n');
     return true;
@@ -61,6 +72,17 @@ struct slice session_values_get(const struct session_values *values, struct slic
         if (slice_equal(found, key))
             return value;
     return S("");
+}
+
+void session_values_write(struct json_writer *json, const struct session_values *values)
+{
+    json_begin_object(json, "session");
+    for (struct slice rest = session_values_all(values), key, value;
+         session_values_next(&rest, &key, &value);) {
+        json_write_name(json, key);
+        json_write_text(json, NULL, value);
+    }
+    json_end_object(json);
 }
 
 bool session_values_next(struct slice *rest, struct slice *key, struct slice *value)

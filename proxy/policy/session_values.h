@@ -5,7 +5,7 @@
 
 #include "base/bounds.h"
 #include "base/error.h"
-#include "base/slice.h"
+#include "json/writer.h"
 
 /* Zeroed, it is empty. */
 struct session_values {
@@ -31,6 +31,9 @@ static inline struct slice session_values_all(const struct session_values *value
 {
     return (struct slice){values->text, values->len};
 }
+
+/* Write the member "session", an object. */
+void session_values_write(struct json_writer *json, const struct session_values *values);
 
 /* Take the next pair from what session_values_all() gave. False at the end. */
 bool session_values_next(struct slice *rest, struct slice *key, struct slice *value);

@@ -205,9 +205,10 @@ static void add_question(struct buf *out, struct transaction *transaction)
     json_write_string(&json, "rule", rule);
     json_write_string(&json, "client", transaction->caller.client);
     json_write_string(&json, "policy", transaction->active->name);
-    audit_caller_write(
-        &json, &(struct audit_caller){.token = transaction->caller.pass.id,
-                                      .session = session_values_all(&transaction->caller.session)});
+    if (transaction->caller.pass.id[0])
+        json_write_string(&json, "token", transaction->caller.pass.id);
+    if (transaction->caller.session.len)
+        session_values_write(&json, &transaction->caller.session);
     if (decision_lacks_rule(&transaction->decision))
         offer_write_rules(&json, transaction);
     json_end_object(&json);

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from lab import audit, bounds
 from lab.audit import decision, result
-from lab.gateway import Gateway, basic, mint
+from lab.gateway import Gateway, basic, identity_of, mint
 from lab.process import eventually, worker_of
 
 HOST = "cdn.example.test"
@@ -56,8 +56,8 @@ def test_records_say_whose_they_are_and_replicas_logs_merge(lab):
 
     request = runs[1].records("request")[0]
     assert request.items() >= {
-        "policy": "blue", "client": "s1", "session": {"repo": "app", "verdict": ODD},
-        "labels": {"replica": "1", "k8s.io/zone": "eu \x1b"}}.items()
+        "policy": "blue", "client": "s1", "session.repo": "app", "session.verdict": ODD,
+        "label.replica": "1", "label.k8s.io/zone": "eu \x1b"}.items()
     assert re.fullmatch("[0-9a-f]{16}", request["token"]) and request["peer"].startswith("192.0.2.")
     for run in runs:
         assert {record["run"] for record in run.records() if "sig" not in record} == {
@@ -69,8 +69,8 @@ def test_records_say_whose_they_are_and_replicas_logs_merge(lab):
         [("red", "/web/x", 200), ("blue", "/web/x", None), ("blue", "/app/x", 404)])
     assert len(shown(lab, merged, "--client", "s1")) == 3
     assert not shown(lab, merged, "--client", "s")
-    assert [e["session"] for e in shown(lab, merged, "--policy", "red", "--client", "s1")] == [
-        {"repo": "web", "verdict": "allow"}]
+    assert [(e["session.repo"], e["session.verdict"]) for e in shown(
+        lab, merged, "--policy", "red", "--client", "s1")] == [("web", "allow")]
     table = lab.keymoat("audit", "show", merged).out
     assert "policy=red client=s1" in table and "session.repo=web" in table and "\x1b" not in table
     assert '"key":"keymoat.session.repo"' in lab.keymoat(
@@ -88,9 +88,25 @@ def test_records_say_whose_they_are_and_replicas_logs_merge(lab):
     assert lab.keymoat("audit", "report", *keys, merged, "-o", "page.html").status == 0
 
 
+def test_fullest_record_is_flat_and_within_format_1(lab):
+    keys = [f"k{n}" for n in range(bounds.SESSION_KEYS_MAX)]
+    policy = {"name": "full", "session": dict.fromkeys(keys, "*"),
+              "services": {"api": {"hosts": [HOST], "allow": "all"}}}
+    gateway = Gateway(lab, [json.dumps(policy)],
+                      args=[f"--label=l{n}=x" for n in range(bounds.LABELS_COUNT_MAX)])
+    mint = ["token", "--policy", "full", "--identity", identity_of(lab),
+            *(f"--set={key}=v" for key in keys)]
+    assert "up to 16 keys" in lab.keymoat(*mint, "--set=more=v").err
+    assert get(gateway, lab.keymoat(*mint).out.strip(), "/").status == 200
+    record, = gateway.stop().records("request")
+    assert record["session.k15"] == "v" and record["label.l15"] == "x"
+    assert len(record) <= bounds.AUDIT_MEMBERS_MAX
+    assert not any(isinstance(value, (dict, list)) for value in record.values())
+
+
 def test_run_with_no_gateway_has_none_of_it(lab):
     members = {name for record in lab.run(f"curl http://{HOST}/").records() for name in record}
-    assert not members & {"run", "labels", "policy", "client", "token", "peer", "session"}
+    assert not members & {"run", "policy", "client", "token", "peer"}
 
 
 def test_logs_that_name_no_run_are_told_apart_by_their_chains(lab):
@@ -130,7 +146,9 @@ def test_logs_that_name_no_run_are_told_apart_by_their_chains(lab):
 
 @pytest.mark.parametrize("labels, message", [
     (["region"], "KEY=VALUE"), (["a b=1"], "KEY=VALUE"), (["a=1\nb=2"], "KEY=VALUE"),
-    (["a=1", "a=2"], "given twice"), (["a=" + "x" * bounds.LABELS_MAX], "in every record")])
+    (["a=1", "A=2"], "given twice"),
+    ([f"a{n}=1" for n in range(bounds.LABELS_COUNT_MAX + 1)], "in every record"),
+    (["a=" + "x" * bounds.LABELS_MAX], "in every record")])
 def test_bad_labels(lab, labels, message):
     run = lab.keymoat("serve", "--listen", "127.0.0.1:1", *(f"--label={each}" for each in labels))
     assert run.status == 2 and message in run.err
