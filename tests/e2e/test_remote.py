@@ -3,7 +3,6 @@ import os
 import signal
 import socket
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -230,7 +229,8 @@ def test_gate_brings_a_whole_namespace_to_the_gateway(lab):
         with pytest.raises(OSError):
             pod.box.dial(origin.ADDRESS, 80)
     assert len(lab.origin.requests) == 2
-    assert not any(b"PRIVATE" in Path(file).read_bytes() for file in pod.identity.iterdir())
+    assert not any(b"PRIVATE" in file.read_bytes()
+                   for file in pod.identity.rglob("*") if file.is_file())
 
 
 @pytest.mark.parametrize("arguments, advice", [
