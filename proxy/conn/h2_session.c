@@ -267,11 +267,21 @@ static bool read_and_write(struct h2_session *session)
             nghttp2_session_want_write(session->nghttp2));
 }
 
+/* Unlike an HTTP/1 connection, it can end just after an answer: its GOAWAY tells the client that a
+ * request which crossed it is safe to send again. */
+static bool has_retired(const struct h2_session *session)
+{
+    uint64_t retire_us = session->socket->retire_us;
+
+    return retire_us && session->stream_count == 0 && clock_us() >= retire_us &&
+           nghttp2_session_get_last_proc_stream_id(session->nghttp2) > 0;
+}
+
 static void pump(void *owner)
 {
     struct h2_session *session = owner;
 
-    if (!read_and_write(session) ||
+    if (!read_and_write(session) || has_retired(session) ||
         (session->role->after_io && !session->role->after_io(session))) {
         finish(session);
         return;

@@ -89,5 +89,12 @@ void h2_client_start(struct worker_context *worker, struct stream *socket,
 
     client->worker = worker;
     client->caller = *caller;
+
+    /* Python's h2 fails a request if a GOAWAY comes before its answer. So the session has half as
+     * long again to retire between two requests. */
+    uint64_t now_us = clock_us();
+
+    if (caller->retire_us > now_us)
+        client->caller.retire_us += (caller->retire_us - now_us) / 2;
     h2_session_start(&client->session, &role, socket, slice_hash(slice_of(caller->policy)));
 }

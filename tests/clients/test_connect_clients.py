@@ -1,5 +1,6 @@
 """Unmodified clients find a gateway where nothing redirects them: by `connect`, or by SOCKS5."""
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -65,6 +66,30 @@ def test_pysocks_reaches_a_gateway_by_name_and_by_address(lab):
             print(client.getresponse().status)""").wait()
     assert result.out == "200\n200\n", result.err
     assert [each.headers["x-api-key"] for each in lab.origin.requests] == [lab.secret] * 2
+
+
+@pytest.mark.parametrize("http2", [False, True])
+def test_httpx_outlives_a_token_on_a_connection_that_it_keeps(lab, user, http2):
+    gateway = Gateway(lab, wrapper=lab.clock.wrapper)
+    lab.write("token", mint(lab, "default", "--ttl", "20m", "--client", "old"))
+    lab.write("client.py", f"""import httpx, sys
+client = httpx.Client(http2={http2}, limits=httpx.Limits(keepalive_expiry=3600))
+for line in sys.stdin:
+    print(client.post("https://api.example.test/", content=line).status_code, flush=True)""")
+    process = gateway.connected("", "python client.py", "--token-file", "token", text=True,
+                                env={"PATH": user.path}, stdin=PIPE, stdout=PIPE)
+
+    def post(seconds):
+        """Let the time pass while the request is under way."""
+        lab.origin.on("/")(lambda request: lab.clock.advance(seconds) or request.reply())
+        print("hello", file=process.popen.stdin, flush=True)
+        return process.popen.stdout.readline()
+
+    with process.popen.stdin, process.popen.stdout:
+        assert post(0) == "200\n"
+        lab.write("token", mint(lab, "default", "--client", "new"))
+        assert [post(660), post(660), post(0)] == ["200\n"] * 3
+    assert [each["client"] for each in gateway.records("request")] == ["old", "old", "new", "new"]
 
 
 def test_git_and_npm_read(lab, connected):
