@@ -4,6 +4,7 @@
 #include "frontend/acceptor.h"
 #include "frontend/proxy_port.h"
 #include "frontend/socks_client.h"
+#include "frontend/token_wait.h"
 #include "http/h1_read.h"
 
 struct proxy_port {
@@ -34,8 +35,7 @@ struct proxy_conn {
     bool is_stranger; /* it is not known to come from the one user who is served */
     struct unauthenticated unauthenticated;
     struct share *share;
-    bool awaits_keys; /* its JWT's issuer is being asked for them */
-    LIST_ENTRY(proxy_conn) waiting;
+    struct token_wait wait;
 };
 
 /* The stream's first handler. It serves all the phases, so that one deadline covers them. */
@@ -46,11 +46,6 @@ stream_handler proxy_conn_read_http;
 
 /* It sets `caller->peer` too. */
 socks_identify proxy_conn_identify;
-
-/* Have the stream woken when an issuer's keys may have come; and whether that, or its deadline, is
- * still to be waited for. */
-void proxy_conn_await_keys(struct proxy_conn *proxy_conn);
-MUST_USE bool proxy_conn_awaits_keys(struct proxy_conn *proxy_conn);
 
 /* False if the caller has used up its share of connections. */
 MUST_USE bool proxy_conn_take_share(struct proxy_conn *proxy_conn,

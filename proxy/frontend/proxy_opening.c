@@ -48,13 +48,11 @@ static void pump_socks(struct proxy_conn *proxy_conn)
 {
     struct socks_client *socks = proxy_conn->socks;
 
-    if (proxy_conn_awaits_keys(proxy_conn))
+    if (token_wait_is_on(&proxy_conn->wait))
         return;
     switch (socks_client_advance(socks, proxy_conn->stream, proxy_conn_identify, proxy_conn)) {
     case SOCKS_NEEDS_INPUT:
-        break;
-    case SOCKS_AWAITS_KEYS:
-        proxy_conn_await_keys(proxy_conn);
+    case SOCKS_WAITS:
         break;
     case SOCKS_REFUSED:
         print_line(PRINT_DETAIL, "a SOCKS5 client was refused: %s", socks->failure.detail);

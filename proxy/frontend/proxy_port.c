@@ -30,39 +30,11 @@ static void proxy_port_release(struct proxy_port *proxy_port)
     free(proxy_port);
 }
 
-void proxy_conn_await_keys(struct proxy_conn *proxy_conn)
-{
-    proxy_conn->awaits_keys = true;
-    LIST_INSERT_HEAD(&proxy_conn->worker->awaiting_keys, proxy_conn, waiting);
-}
-
-static void stop_waiting(struct proxy_conn *proxy_conn)
-{
-    if (proxy_conn->awaits_keys)
-        LIST_REMOVE(proxy_conn, waiting);
-    proxy_conn->awaits_keys = false;
-}
-
-bool proxy_conn_awaits_keys(struct proxy_conn *proxy_conn)
-{
-    if (proxy_conn->stream->timed_out)
-        stop_waiting(proxy_conn);
-    return proxy_conn->awaits_keys;
-}
-
-void proxy_port_resume_waiting(struct worker_context *worker)
-{
-    for (struct proxy_conn *first; (first = LIST_FIRST(&worker->awaiting_keys));) {
-        stop_waiting(first);
-        stream_wake(first->stream);
-    }
-}
-
 static void on_closed(void *closed_arg)
 {
     struct proxy_conn *proxy_conn = closed_arg;
 
-    stop_waiting(proxy_conn);
+    token_wait_cancel(&proxy_conn->wait);
     client_limits_remove_unauthenticated(&proxy_conn->worker->client_limits,
                                          &proxy_conn->unauthenticated);
     client_limits_release(&proxy_conn->worker->client_limits, proxy_conn->share, SHARE_CONNECTIONS);
@@ -218,9 +190,13 @@ const char *proxy_conn_identify(void *owner, struct slice credentials, struct cl
 {
     struct proxy_conn *proxy_conn = owner;
     struct worker_context *worker = proxy_conn->worker;
-    const char *objection = client_auth_identify(&worker->client_auth, credentials, caller);
 
     caller->peer = address_format(&proxy_conn->from);
+
+    const char *objection = token_wait_identify(&proxy_conn->wait, worker, credentials, caller);
+
+    if (token_wait_is_on(&proxy_conn->wait))
+        return socks_must_wait;
     if (proxy_conn->is_stranger)
         objection = "without --tokens, it serves only the user who runs it";
     if (!objection && !context_find_tenant(worker, caller))
@@ -248,9 +224,8 @@ static bool receive(struct proxy_conn *proxy_conn, struct h1_piece *piece)
     bool has_destination = proxy_port_find_target(request, &caller);
     const char *objection = proxy_conn_identify(proxy_conn, piece->proxy_credentials, &caller);
 
-    if (objection == admit_awaits_keys && !proxy_conn->stream->timed_out)
+    if (token_wait_is_on(&proxy_conn->wait))
         return false;
-
     if (objection) {
         refuse_request(proxy_conn, &caller, request, FAILURE(REASON_UNAUTHORIZED, objection));
     } else if (!proxy_conn_take_share(proxy_conn, &caller)) {
@@ -281,7 +256,7 @@ void proxy_conn_read_http(void *owner)
     const struct buf unread = stream->in;
     struct h1_piece piece;
 
-    if (proxy_conn_awaits_keys(proxy_conn))
+    if (token_wait_is_on(&proxy_conn->wait))
         return;
 
     enum h1_event event = h1_read(&proxy_conn->reader, &stream->in, stream->ended, &piece);
@@ -291,7 +266,6 @@ void proxy_conn_read_http(void *owner)
             return;
         stream->in = unread;
         proxy_conn->reader = (struct h1_reader){.is_proxy = true};
-        proxy_conn_await_keys(proxy_conn);
     } else if (event == H1_FAULT) {
         refuse_request(proxy_conn, &(struct client_info){0}, &piece.head, &piece.fault);
     } else if (stream->ended || stream->timed_out) {
@@ -314,7 +288,8 @@ static void admit(struct acceptor *acceptor, struct stream *stream)
     struct proxy_conn *proxy_conn = NEW(struct proxy_conn);
     union socket_address peer = {0};
 
-    *proxy_conn = (struct proxy_conn){proxy_port, worker, stream, .reader.is_proxy = true};
+    *proxy_conn = (struct proxy_conn){proxy_port, worker, stream, .reader.is_proxy = true,
+                                      .wait.stream = stream};
     if (getpeername(stream->fd, &peer.any, &(socklen_t){sizeof(peer)}) != 0 ||
         !address_from_socket(&peer.any, &proxy_conn->from, NULL))
         proxy_conn->from = (struct address){.family = AF_INET};
