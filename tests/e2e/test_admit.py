@@ -405,3 +405,18 @@ def test_gateway_does_not_start_with_an_admit_that_cannot_work(lab, text, option
 
 def test_python_control_plane_mints_sessions(lab):
     control_plane.try_example(lab, "/usr/bin/python3", "control_plane.py")
+
+
+def test_socks_waits_for_an_issuers_keys_and_connect_takes_a_jwt(lab):
+    key, may_answer = Key(), threading.Event()
+    lab.origin.on("/keys")(lambda request: may_answer.wait(WAIT_S)
+                           and request.reply(jwks(key).encode()))
+    gateway, token = start(lab, [], {"keys": URL}), key.sign(pad="x" * 100)
+    (early := gateway.open()).send(login(token[200:], token[:200]) + request(CDN))
+    assert early.reader.read(2) == ADMITTED[:2] and len(token) > 255
+    may_answer.set()
+    assert early.reader.read(12) == ADMITTED[2:] + CONNECTED
+    assert early.get("/", {"Host": CDN}).status == 200
+    assert gateway.connected(token, "curl -sS https://api.example.test/").wait().out == "ok\n"
+    assert [(each["policy"], each["client"]) for each in gateway.records("request")] == [
+        ("web", "job")] * 2

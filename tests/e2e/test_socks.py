@@ -2,16 +2,13 @@
 import socket
 import struct
 import subprocess
-import threading
 
 import pytest
 
-import test_admit
 from lab import EXAMPLE, bounds, origin
 from lab.client import Connection
 from lab.gateway import ADDRESS, NAME, PORT, Gateway, basic, mint
 from lab.process import eventually
-from lab.server import WAIT_S
 
 API, CDN = "api.example.test", "cdn.example.test"
 GREETING, ADMITTED, CONNECTED = b"\5\1\2", b"\5\2\1\0", b"\5\0\0\1" + bytes(6)
@@ -71,21 +68,6 @@ def test_name_binds_and_address_is_never_dialled(lab):
         opening = login(token[cut:], token[:cut])
         assert connect(gateway.open(), opening, CDN).get("/split").status == 200
     assert lab.origin.targets == ["/", "/split", "/split", "/split"]
-
-
-def test_jwt_waits_for_its_issuers_keys(lab):
-    key, may_answer = test_admit.Key(), threading.Event()
-    lab.origin.on("/keys")(lambda request: may_answer.wait(WAIT_S)
-                           and request.reply(test_admit.jwks(key).encode()))
-    gateway, token = test_admit.start(lab, [], {"keys": test_admit.URL}), key.sign(pad="x" * 100)
-    (early := gateway.open()).send(login(token[200:], token[:200]) + request(CDN))
-    assert early.reader.read(2) == ADMITTED[:2] and len(token) > 255
-    may_answer.set()
-    assert early.reader.read(12) == ADMITTED[2:] + CONNECTED
-    assert early.get("/", {"Host": CDN}).status == 200
-    assert gateway.connected(token, f"curl -sS https://{API}/").wait().out == "ok\n"
-    assert [(each["policy"], each["client"]) for each in gateway.records("request")] == [
-        ("web", "job")] * 2
 
 
 def test_bad_handshakes_are_refused_and_recorded(lab):
