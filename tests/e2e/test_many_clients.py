@@ -91,7 +91,7 @@ def test_records_say_whose_they_are_and_replicas_logs_merge(lab):
 def test_fullest_record_is_flat_and_within_format_1(lab):
     keys = [f"k{n}" for n in range(bounds.SESSION_KEYS_MAX)]
     policy = {"name": "full", "session": dict.fromkeys(keys, "*"),
-              "services": {"api": {"hosts": [HOST], "allow": "all"}}}
+              "services": {"api": {"hosts": [f"http://{HOST}"], "allow": "all"}}}
     gateway = Gateway(lab, [json.dumps(policy)],
                       args=[f"--label=l{n}=x" for n in range(bounds.LABELS_COUNT_MAX)])
     mint = ["token", "--policy", "full", "--identity", identity_of(lab),
