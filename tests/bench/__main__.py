@@ -112,7 +112,8 @@ def by_itself(lab: Lab, site: Site, chosen: list[str]) -> Iterator[works.Figures
     if "project" in chosen:
         yield from project.starts(lab, PASSES)
     if "tenants" in chosen:
-        yield from tenants.gateway_of_many(lab, PASSES)
+        yield from tenants.gateway_of_files(lab, PASSES)
+        yield from tenants.gateway_of_folder(lab, PASSES)
     if "sessions" in chosen:
         yield from sessions.gateway_of_many(lab, site, PASSES)
     if "neighbour" in chosen:

@@ -111,6 +111,11 @@ WAITS: dict[str, list[tuple[str, str, float | None]]] = {
         ("Until a revocation takes effect (ms)", "revocation", 1000),
         ("Another tenant's slowest request during the revocation (ms)", "revocation_stall", 20),
     ],
+    "With 2,000 tenants in a ConfigMap": [
+        ("From the command to the last tenant's first answer (ms)", "folder_start", 3000),
+        ("From the swap until the one change takes effect (ms)", "folder_change", 1000),
+        ("Another tenant's slowest request during the swap (ms)", "folder_stall", 20),
+    ],
     "For each of 10,000 sessions": [
         ("Memory while idle, with its secret (KiB)", "session_idle", 2),
         ("More with a connection open to the proxy port (KiB)", "session_connection", None),

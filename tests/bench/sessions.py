@@ -105,15 +105,16 @@ def cpu_and_idle_memory(one: Sessions, many: Sessions, passes: int) -> Iterator[
     many.send(live)
     yield {"session_idle": (many.settled_kib() - before) / LIVE}
 
-    turns: dict[Proxy, Iterator[bytes]] = {one: cycle(one.requests([0])), many: cycle(live)}
+    typical = list(one.requests([LIVE // 2 + TENANTS // 2]))  # its names are as long as most
+    turns: dict[Proxy, Iterator[bytes]] = {one: cycle(typical), many: cycle(live)}
 
     def work(gateway: Proxy) -> float:
         assert isinstance(gateway, Sessions)
-        return gateway.send(islice(turns[gateway], 2000))
+        return gateway.send(islice(turns[gateway], 1000))
 
-    work(one)
+    one.send(islice(turns[one], 2 * LIVE))  # as many as the other has had
     for _ in range(passes):
-        costs = cpu_in_turns([one, many], 10, work)
+        costs = cpu_in_turns([one, many], 20, work)
         yield {"sessions_one": costs[one] * 1e6, "sessions_many": costs[many] * 1e6}
 
     with ExitStack() as held:
