@@ -58,18 +58,73 @@ static struct node *unpack_node(struct unpacker *in, struct bundle_document *doc
 
 /* NOLINTEND(misc-no-recursion) */
 
+void bundle_document_borrow(struct bundle_document *document, const struct preset *preset)
+{
+    const struct parsed_preset *parsed = preset_parse(preset);
+
+    document->preset = preset;
+    document->label = parsed->label;
+    document->tree = (struct document){.root = parsed->tree.root};
+}
+
+static void pack_document(struct buf *out, const struct bundle_document *document)
+{
+    pack_number(out, document->is_included);
+    pack_number(out, document->is_implicit);
+    pack_number(out, document->is_confined);
+    pack_string(out, document->preset ? document->preset->name : NULL);
+    if (document->preset)
+        return;
+    pack_string(out, document->label);
+    pack_string(out, document->path);
+    pack_string(out, document->folder);
+    pack_node(out, document->tree.root, true);
+}
+
+/* The tree gets a root of its own, and goes on borrowing the rest. */
+static void keep_keys_for_worker(struct document *tree)
+{
+    struct node *root = NEW(struct node);
+
+    *root = (struct node){.kind = NODE_MAP, .place = tree->root->place};
+    FOR_EACH (key, tree->root->children)
+        if (is_for_worker(*key))
+            VEC_PUSH(root->children, *key);
+    VEC_PUSH(tree->nodes, root);
+    tree->root = root;
+}
+
+static struct bundle_document unpack_document(struct unpacker *in, struct strings *labels)
+{
+    struct bundle_document document = {0};
+
+    document.is_included = unpack_number(in);
+    document.is_implicit = unpack_number(in);
+    document.is_confined = unpack_number(in);
+
+    AUTO_FREE char *name = unpack_string(in, true);
+
+    if (name && unpack_expect(in, preset_find(name) != NULL)) {
+        bundle_document_borrow(&document, preset_find(name));
+        keep_keys_for_worker(&document.tree);
+        return document;
+    }
+
+    char *label = unpack_string(in, false);
+
+    VEC_PUSH(*labels, label);
+    document.label = label;
+    document.path = unpack_string(in, true);
+    document.folder = unpack_string(in, true);
+    document.tree.root = unpack_node(in, &document, 0);
+    return document;
+}
+
 void bundle_pack(struct buf *out, const struct bundle *bundle)
 {
     pack_number(out, bundle->documents.count);
-    FOR_EACH (document, bundle->documents) {
-        pack_string(out, document->label);
-        pack_string(out, document->path);
-        pack_string(out, document->folder);
-        pack_number(out, document->is_included);
-        pack_number(out, document->is_implicit);
-        pack_number(out, document->is_confined);
-        pack_node(out, document->tree.root, true);
-    }
+    FOR_EACH (document, bundle->documents)
+        pack_document(out, document);
     pack_number(out, bundle->registries.count);
     FOR_EACH (registry, bundle->registries) {
         pack_string(out, registry->service);
@@ -96,20 +151,8 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
 
 void bundle_unpack(struct unpacker *in, struct bundle *bundle)
 {
-    for (size_t left = unpack_count(in); left; left--) {
-        struct bundle_document document = {0};
-        char *label = unpack_string(in, false);
-
-        VEC_PUSH(bundle->labels, label);
-        document.label = label;
-        document.path = unpack_string(in, true);
-        document.folder = unpack_string(in, true);
-        document.is_included = unpack_number(in);
-        document.is_implicit = unpack_number(in);
-        document.is_confined = unpack_number(in);
-        document.tree.root = unpack_node(in, &document, 0);
-        VEC_PUSH(bundle->documents, document);
-    }
+    for (size_t left = unpack_count(in); left; left--)
+        VEC_PUSH(bundle->documents, unpack_document(in, &bundle->labels));
     for (size_t left = unpack_count(in); left; left--) {
         struct bundle_registry registry = {.service = unpack_string(in, false)};
 

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "base/pack.h"
-#include "config/document.h"
+#include "config/preset.h"
 #include "policy/policy.h"
 
 struct bundle_document {
-    const char *label; /* one of the bundle's */
+    const char *label; /* one of the bundle's, or that of `preset` */
     char *path;        /* NULL for a preset */
     char *folder;      /* in which its relative paths start; NULL for a preset */
     bool is_included;  /* by another, and not named on the command line */
@@ -17,7 +17,11 @@ struct bundle_document {
     bool is_implicit;  /* see implicit.h */
     bool is_confined;  /* see confinement.h */
     struct document tree;
+    const struct preset *preset; /* if `tree` is that one's own, which it borrows; or NULL */
 };
+
+/* Give the document the preset's label and tree. */
+void bundle_document_borrow(struct bundle_document *document, const struct preset *preset);
 
 /* What a package preset's service has beyond its document. */
 struct bundle_registry {
@@ -47,7 +51,7 @@ struct bundle {
     char *secrets_folder, *real_secrets_folder;
 };
 
-/* Only the keys that a worker needs are packed. */
+/* Only the keys that a worker needs are packed, and of a preset only its name. */
 void bundle_pack(struct buf *out, const struct bundle *bundle);
 void bundle_unpack(struct unpacker *in, struct bundle *bundle);
 void bundle_free(struct bundle *bundle);

@@ -100,19 +100,25 @@ static bool next_event(struct parser *parser)
     return yaml_parser_parse(&parser->yaml, &parser->event) || explain_syntax(parser);
 }
 
-static bool charge(struct parser *parser, const struct node *node, struct document_size size)
+bool document_charge(struct document_size *spent, const struct node *node,
+                     struct document_size size, struct error *error)
 {
-    parser->spent->values += size.values;
-    parser->spent->bytes += size.bytes;
-    if (parser->spent->values > POLICY_VALUES_MAX)
-        return source_location_error(node->place, parser->error,
+    spent->values += size.values;
+    spent->bytes += size.bytes;
+    if (spent->values > POLICY_VALUES_MAX)
+        return source_location_error(node->place, error,
                                      "the policy has more than the limit of %d values",
                                      POLICY_VALUES_MAX);
-    if (parser->spent->bytes > POLICY_BYTES_MAX)
-        return source_location_error(node->place, parser->error,
+    if (spent->bytes > POLICY_BYTES_MAX)
+        return source_location_error(node->place, error,
                                      "the policy is larger than the limit of %zu MiB",
                                      POLICY_BYTES_MAX / MIB);
     return true;
+}
+
+static bool charge(struct parser *parser, const struct node *node, struct document_size size)
+{
+    return document_charge(parser->spent, node, size, parser->error);
 }
 
 static bool read_text(struct parser *parser, struct node *node)

@@ -20,11 +20,11 @@ struct node {
     VEC(struct node *) children;       /* a list's items, or a map's keys; keys are distinct text */
     struct node *value;                /* for a key, its value */
     struct source_location place, end; /* of its first character, and of what follows its last */
+    struct document_size size;         /* with all that is below it */
 
     /* Only the parser uses these. */
     bool is_alias; /* it borrows `text` and `children` */
     char *anchor;
-    struct document_size size;
     struct hash_table_entry as_key, as_anchor;
 };
 
@@ -38,3 +38,7 @@ struct document {
 MUST_USE bool document_parse(struct document *document, struct slice bytes, const char *file,
                              struct document_size *spent, struct error *error);
 void document_free(struct document *document);
+
+/* Add `size` to `spent`. If that passes a limit, the error has the place of `node`. */
+MUST_USE bool document_charge(struct document_size *spent, const struct node *node,
+                              struct document_size size, struct error *error);

@@ -73,17 +73,31 @@ bool loader_has_one_option(const struct loader *loader)
            options->policies.count + options->allows.count + options->secrets.count + implicit == 1;
 }
 
+static bool parse(struct loader *loader, const struct source *source, struct slice bytes,
+                  struct bundle_document *document)
+{
+    struct strings *labels = &loader->bundle->labels;
+
+    /* A package preset is a template, and `bytes` is then what was made of it. */
+    if (source->preset && bytes.ptr == source->preset->text.ptr) {
+        bundle_document_borrow(document, source->preset);
+        return document_charge(&loader->spent, document->tree.root, document->tree.root->size,
+                               loader->error);
+    }
+    strings_add(labels, source->label);
+    document->label = labels->items[labels->count - 1];
+    return document_parse(&document->tree, bytes, document->label, &loader->spent, loader->error);
+}
+
 bool loader_read_source(struct loader *loader, const struct source *source, struct slice bytes)
 {
     struct bundle *bundle = loader->bundle;
     const struct bundle_document *outer_document = loader->document;
     const struct source *outer_source = loader->source;
 
-    strings_add(&bundle->labels, source->label);
     digest_add(loader, "policy", bytes);
 
     struct bundle_document document = {
-        .label = bundle->labels.items[bundle->labels.count - 1],
         .is_included = source->includer != NULL,
         .is_alone = !source->includer && loader_has_one_option(loader),
         .is_implicit = loader->is_implicit,
@@ -97,12 +111,11 @@ bool loader_read_source(struct loader *loader, const struct source *source, stru
     loader->source = source;
     loader->document = &document;
 
-    bool done =
-        document_parse(&document.tree, bytes, document.label, &loader->spent, loader->error);
+    bool done = parse(loader, source, bytes, &document);
 
     if (!document.tree.root)
         document.tree.root = &empty_document;
-    else if (done && loader->options->admit == ADMIT_ALONE)
+    else if (done && !document.preset && loader->options->admit == ADMIT_ALONE)
         keys_keep_admit((struct node *)document.tree.root);
     done =
         done &&

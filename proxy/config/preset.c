@@ -22,6 +22,35 @@ const char *preset_nearest(const char *name)
     return nearest.best;
 }
 
+static size_t count_presets(void)
+{
+    size_t count = 0;
+
+    while (presets[count].name)
+        count++;
+    return count;
+}
+
+const struct parsed_preset *preset_parse(const struct preset *preset)
+{
+    static struct parsed_preset *all;
+    struct error error;
+
+    if (!all)
+        all = mem_alloc(count_presets() * sizeof(*all));
+
+    struct parsed_preset *parsed = &all[preset - presets];
+
+    if (parsed->label)
+        return parsed;
+    parsed->label = mem_format("preset %s", preset->name);
+    if (!document_parse(&parsed->tree, preset->text, parsed->label, &(struct document_size){0},
+                        &error) ||
+        !parsed->tree.root)
+        abort(); /* the text is the program's own */
+    return parsed;
+}
+
 bool preset_is_agent(const struct preset *preset)
 {
     return slice_contains(preset->text, S("\nagent:"));

@@ -33,9 +33,13 @@ static char *format_rule(const struct strings *methods, struct slice pattern)
 {
     AUTO_BUF struct buf text = {0};
 
-    FOR_EACH (method, *methods)
-        buf_format(&text, "%s%s", buf_len(&text) ? "," : "", *method);
-    return mem_format("%s %.*s", methods->count ? buf_string(&text) : "*", SLICE_ARG(pattern));
+    FOR_EACH (method, *methods) {
+        buf_add(&text, buf_len(&text) ? S(",") : S(""));
+        buf_add(&text, slice_of(*method));
+    }
+    buf_add(&text, methods->count ? S(" ") : S("* "));
+    buf_add(&text, pattern);
+    return slice_dup(buf_slice(&text));
 }
 
 static bool parse(struct slice text, struct rule *rule, struct error *error)

@@ -1,7 +1,7 @@
 /* Policies as people save them, and files that are no policies. */
 #include <uchar.h>
 
-#include "config/preset.h"
+#include "config/bundle.h"
 #include "tests/unit/config/fixture.h"
 
 static void assert_means_the_same(struct slice bytes)
@@ -169,6 +169,38 @@ TEST(a_damaged_file_loads_or_is_refused_with_a_place)
     assert_in_range(refused, 200, 1900);
 }
 
+TEST(every_preset_parses_and_only_once)
+{
+    for (const struct preset *preset = presets; preset->name; preset++) {
+        const struct node *root = preset_parse(preset)->tree.root;
+
+        assert_int_equal(root->kind, NODE_MAP);
+        assert_ptr_equal(preset_parse(preset)->tree.root, root);
+    }
+}
+
+TEST(a_preset_reaches_a_worker_by_its_name_and_without_its_tests)
+{
+    for (int round = 0; round < 2; round++) { /* the first must leave the preset as it was */
+        AUTO_CONFIG struct config *config = LOAD_CONFIG(.policies = {"github-read"});
+        CLEANUP(bundle_free) struct bundle bundle = {0};
+        struct unpacker in = {.rest = buf_slice(&config->bundle)};
+        struct error error;
+
+        assert_false(slice_contains(in.rest, S("api.github.com")));
+        bundle_unpack(&in, &bundle);
+        assert_true(unpack_is_whole(&in));
+
+        AUTO_POLICY struct policy *policy = policy_compile(&bundle, &error);
+
+        assert_outcome(policy, "GET api.github.com/user", "allow");
+        assert_outcome(policy, "PUT api.github.com/user", "request_not_allowed");
+        assert_string_equal(judge(policy, "api.github.com/user").rule->place.file,
+                            "preset github-read");
+        assert_true(config->policy->tests.count && !policy->tests.count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +212,8 @@ int main(void)
         cmocka_unit_test(the_traps_of_yaml_are_named),
         cmocka_unit_test(limits_are_enforced),
         cmocka_unit_test(a_damaged_file_loads_or_is_refused_with_a_place),
+        cmocka_unit_test(every_preset_parses_and_only_once),
+        cmocka_unit_test(a_preset_reaches_a_worker_by_its_name_and_without_its_tests),
     };
 
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
