@@ -21,6 +21,9 @@ void encode_hex(struct buf *out, struct slice bytes)
 
 static void encode_unpadded(struct buf *out, struct slice bytes, struct slice digits)
 {
+    size_t count = (4 * bytes.len + 2) / 3;
+    char *at = buf_reserve(out, count);
+
     while (bytes.len) {
         struct slice group = slice_take(&bytes, 3);
         uint32_t bits = 0;
@@ -28,8 +31,9 @@ static void encode_unpadded(struct buf *out, struct slice bytes, struct slice di
         for (size_t i = 0; i < group.len; i++)
             bits |= (uint32_t)(unsigned char)group.ptr[i] << (16 - 8 * i);
         for (size_t i = 0; i <= group.len; i++)
-            buf_add_byte(out, digits.ptr[bits >> (18 - 6 * i) & 0x3f]);
+            *at++ = digits.ptr[bits >> (18 - 6 * i) & 0x3f];
     }
+    buf_commit(out, count);
 }
 
 void encode_base64(struct buf *out, struct slice bytes)

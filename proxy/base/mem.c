@@ -3,10 +3,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/bounds.h"
 #include "base/exit_status.h"
+
+enum {
+    SMALL_ITEM_MAX = 48
+};
 
 _Noreturn void mem_fail(void)
 {
@@ -55,11 +60,13 @@ char *mem_format(const char *format, ...)
     return mem_must(length < 0 ? NULL : text);
 }
 
+/* Small items start with room for a few, since a realloc() that changes nothing is quick. */
 void *mem_grow(void *items, size_t count, size_t size)
 {
     bool full = (count & (count - 1)) == 0;
+    size_t least = size <= SMALL_ITEM_MAX ? 4 : 1;
 
-    return full ? mem_resize(items, count ? 2 * count : 1, size) : items;
+    return full ? mem_resize(items, MAX(2 * count, least), size) : items;
 }
 
 void strings_add(struct strings *strings, const char *text)

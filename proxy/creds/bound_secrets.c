@@ -47,9 +47,12 @@ static struct bound_secrets *build(const struct keyring *keyring)
     secrets->users = 1;
     secrets->binding_count = keyring->bindings.count;
     secrets->of_service = mem_alloc((secrets->binding_count + 1) * sizeof(void *));
-    FOR_EACH (binding, keyring->bindings)
-        if (binding == &keyring->bindings.items[binding->leader] && owns(keyring, binding))
-            add_lease(secrets, NULL, binding_lease(keyring, binding), binding->credential->name);
+    FOR_EACH (binding, keyring->bindings) {
+        if (binding != &keyring->bindings.items[binding->leader] || !owns(keyring, binding))
+            continue;
+        add_lease(secrets, NULL, binding_lease(keyring, binding), binding->credential->name);
+        secrets->lease_count++;
+    }
     secrets->guarded.is_brief = secrets->shorter.is_brief = keyring->of_tenant != NULL;
     search_terms_index(&secrets->guarded);
     search_terms_index(&secrets->shorter);
@@ -127,9 +130,8 @@ static const struct search_terms *terms_of_service(struct keyring *keyring,
     struct bound_secrets *secrets = bound_secrets_of(keyring);
     struct search_terms **terms = &secrets->of_service[span.items - keyring->bindings.items];
 
-    /* Most sessions have one long secret, whose terms are ready. */
-    if (keyring->of_tenant && keyring->slot_count == 1 && !secrets->shorter.count &&
-        !secrets->words.count)
+    /* Most keyrings have one long secret of their own, whose terms are ready. */
+    if (secrets->lease_count == 1 && !secrets->shorter.count && !secrets->words.count)
         FOR_EACH (binding, span)
             if (owns(keyring, binding) && !binding->credential->unscrubbed)
                 return &secrets->guarded;

@@ -15,7 +15,7 @@ struct bound_secrets {
     struct search_terms words; /* so short that they count only as whole words */
 
     struct search_terms **of_service; /* by the index of its first binding; NULL until needed */
-    size_t binding_count, users;
+    size_t binding_count, lease_count, users;
 
     /* A session's have only its own secrets for `items`, and include those of its tenant's. */
     struct bound_secrets *of_tenant; /* NULL if these are a tenant's */

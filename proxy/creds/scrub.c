@@ -37,6 +37,11 @@ void search_terms_add_secret(struct search_terms *search_terms, const struct sec
 
 void search_terms_take(struct search_terms *search_terms, struct search_terms *more)
 {
+    if (!search_terms->items) {
+        search_terms->items = STEAL(more->items);
+        search_terms->count = more->count;
+        more->count = 0;
+    }
     FOR_EACH (search_term, *more)
         VEC_PUSH(*search_terms, *search_term);
     search_terms->longest = MAX(search_terms->longest, more->longest);

@@ -1,12 +1,15 @@
 #include "creds/secret.h"
 
+#include <sys/param.h>
+
 #include "base/ascii.h"
 #include "base/bounds.h"
 #include "base/encode.h"
 #include "base/mem.h"
 
 enum {
-    UNMISTAKABLE_LEN = 8
+    UNMISTAKABLE_LEN = 8,
+    FIRST_CAPACITY = 120,
 };
 
 struct secret {
@@ -33,12 +36,12 @@ struct secret *secret_unpack(struct unpacker *in)
 
 void secret_text_reserve(struct secret_text *text, size_t count)
 {
-    struct buf larger = {0};
-
     if (text->buf.capacity - text->buf.end >= count)
         return;
 
-    UNUSED char *room = buf_reserve(&larger, 2 * buf_len(&text->buf) + count);
+    /* All of it is wiped later, so it starts smaller than another buffer would. */
+    size_t capacity = MAX(2 * buf_len(&text->buf) + count, FIRST_CAPACITY);
+    struct buf larger = {.data = mem_resize(NULL, capacity, 1), .capacity = capacity};
 
     buf_add(&larger, buf_slice(&text->buf));
     buf_wipe(&text->buf);

@@ -67,31 +67,33 @@ struct term_index *term_index_new(const struct slice *terms, size_t count, bool 
     if (count == 0 || window < GRAM_SIZE)
         return NULL;
 
-    struct term_index *index = mem_alloc(sizeof(*index) + count * sizeof(*terms));
     size_t stride = window - GRAM_SIZE + 1, hashes = HASHES_PER_BUCKET;
 
     while (hashes / HASHES_PER_BUCKET < count * stride / 2 &&
            hashes < 1U << (is_brief ? BRIEF_HASH_BITS : HASH_BITS))
         hashes *= 2;
+
+    /* Its arrays follow it in one block, since a session's is made anew for each request. */
+    size_t buckets = hashes / HASHES_PER_BUCKET;
+    struct term_index *index =
+        mem_alloc(sizeof(*index) + count * (sizeof(*terms) + stride * sizeof(struct gram)) +
+                  buckets * sizeof(uint32_t) + hashes);
+
     index->key = slice_hash(S("term index")) | 1;
     index->shift = 64 - (unsigned)__builtin_ctzl(hashes);
     index->stride = stride;
-    index->filter = mem_alloc(hashes);
-    index->buckets = mem_alloc(hashes / HASHES_PER_BUCKET * sizeof(*index->buckets));
-    index->grams = mem_resize(NULL, count * stride, sizeof(*index->grams));
+    index->grams = (struct gram *)(index->terms + count);
+    index->buckets = (uint32_t *)(index->grams + count * stride);
+    index->filter = (bool *)(index->buckets + buckets);
     memcpy(index->terms, terms, count * sizeof(*terms));
-    for (size_t i = 0; i < count * stride; i++)
-        add_gram(index, i, i / stride, terms[i / stride].len - window + i % stride);
+    for (size_t term = 0; term < count; term++)
+        for (size_t i = 0; i < stride; i++)
+            add_gram(index, term * stride + i, term, terms[term].len - window + i);
     return index;
 }
 
 void term_index_free(struct term_index *index)
 {
-    if (!index)
-        return;
-    free(index->filter);
-    free(index->buckets);
-    free(index->grams);
     free(index);
 }
 
