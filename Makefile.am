@@ -54,6 +54,7 @@ include $(srcdir)/proxy/home/module.am
 include $(srcdir)/proxy/http/module.am
 include $(srcdir)/proxy/ipc/module.am
 include $(srcdir)/proxy/json/module.am
+include $(srcdir)/proxy/kubernetes/module.am
 include $(srcdir)/proxy/learn/module.am
 include $(srcdir)/proxy/logs/module.am
 include $(srcdir)/proxy/mint/module.am

@@ -62,6 +62,7 @@ static const struct group {
           &command_connect,
           &command_token,
           &command_env,
+          &command_inject,
           &command_probe),
 };
 /* clang-format on */

@@ -126,6 +126,12 @@
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
 
+/* Kubernetes manifests, of one `keymoat inject` together */
+#define MANIFEST_BYTES_MAX      (16 * MIB) /* as they are, and with aliases written out */
+#define MANIFEST_VALUES_MAX     1000000    /* likewise */
+#define MANIFEST_NESTING_MAX    100
+#define MANIFEST_CONTAINERS_MAX 4096
+
 /* Other tools' settings, which package presets read */
 #define SETTINGS_BYTES_MAX  MIB
 #define SETTINGS_CHAIN_MAX  16 /* sources that replace one another */

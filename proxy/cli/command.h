@@ -25,6 +25,8 @@ struct arguments {
     struct strings compose;
     const char *run_id;
     const char *home;
+    const char *image;
+    struct strings credentials;
     VEC(char *) operands; /* followed by NULL */
 
     bool clipboard, live, sealed, shell, null, pod, tokens;
@@ -36,6 +38,7 @@ struct arguments {
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
     bool here, prune;
+    bool keep_secrets;
     bool is_agent; /* the command is an agent's, and not `run` itself */
     bool project, no_project, yes, show, revoke;
     bool json, quiet, verbose;
@@ -80,6 +83,7 @@ extern const struct command command_connect;
 extern const struct command command_token;
 extern const struct command command_probe;
 extern const struct command command_env;
+extern const struct command command_inject;
 extern const struct command command_changes;
 extern const struct command command_accept;
 extern const struct command command_undo;

@@ -162,6 +162,8 @@ static const struct option_spec serve_option_specs[] = {
      "serve /healthz, /readyz and /metrics on ADDRESS:PORT or a socket's path"},
     {"export", 0, OPTION_VALUE, ARGUMENT(export), "DIR",
      "write the CA, trust stores and variables that a workload needs here"},
+    {"fixed-placeholders", 0, OPTION_FLAG, ARGUMENT(policy.fixes_placeholders), NULL,
+     "use the placeholders that 'keymoat inject' writes, which depend on no key"},
     {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "never reload the policy"},
     {"best-effort", 0, OPTION_FLAG, ARGUMENT(best_effort), NULL,
      "do without Landlock where the host lacks it, and say so"},

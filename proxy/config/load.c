@@ -234,6 +234,11 @@ bool loader_names_file(const char *name)
            (strchr(name, '/') || (dot && http_list_contains(S(".yaml,.yml,.json"), slice_of(dot))));
 }
 
+bool config_names_file(const char *name)
+{
+    return !loader_names_packages(name) && !loader_forge_preset(name) && loader_names_file(name);
+}
+
 bool loader_include(struct loader *loader, const char *name, struct source_location place)
 {
     if (loader_names_packages(name)) {
@@ -363,7 +368,7 @@ static bool check_compiled(struct loader *loader)
     if (loader->options->is_review)
         return conflicts_check(loader->policy, loader->error);
     FOR_EACH (file, loader->ca_files)
-        if (!check_ca_file(loader, file))
+        if (!loader->options->is_elsewhere && !check_ca_file(loader, file))
             return false;
     FOR_EACH (path, loader->files_with_passwords) {
         char *real = path_real(*path);
@@ -410,6 +415,7 @@ struct config *config_load(const struct policy_options *options, struct error *e
 
     if (!resolve(&loader) || !loader_compile(&loader) || !check_compiled(&loader))
         return NULL;
+    config->policy->has_fixed_placeholders = options->fixes_placeholders;
     list_named_files(&bundle, &config->named_files);
     bundle_pack(&config->bundle, &bundle);
     return STEAL(config);

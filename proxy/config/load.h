@@ -28,6 +28,8 @@ struct policy_options {
     bool is_live;             /* the policy is a live run's own, and not a gateway's */
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
+    bool is_elsewhere;        /* another machine will enforce it, and has its CA files */
+    bool fixes_placeholders;  /* --fixed-placeholders */
 
     /* The implicit policies (implicit.h). Either may be NULL. */
     const char *defaults;
@@ -55,6 +57,9 @@ struct config {
     bool lacks_project; /* the project has one that is not trusted; set by the caller */
     struct buf bundle;  /* what `policy` was compiled from, packed (bundle.h) */
 };
+
+/* Whether a -p names a file, and not a preset. */
+bool config_names_file(const char *name);
 
 /* Where the user's defaults are, or would be, for free(); or NULL if there is no home. */
 MUST_USE char *config_defaults_path(void);

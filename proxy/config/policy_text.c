@@ -42,7 +42,7 @@ static bool copy_text(struct slice text, struct source_location *place, struct b
                                          "this is not valid UTF-8; save the file as UTF-8");
         if (!is_text(character))
             return source_location_error(
-                *place, error, "a policy is text, and cannot hold the control character U+%04X",
+                *place, error, "this is YAML, and cannot hold the control character U+%04X",
                 (unsigned)character);
         utf8_add(out, character);
         place->line += character == '\n';

@@ -279,7 +279,9 @@ static bool give_placeholder(const struct keyring *keyring, struct binding *bind
 
     AUTO_FREE char *form = placeholder_form(keyring, binding);
 
-    binding->placeholder = placeholder_derive(key, credential->env, form);
+    binding->placeholder = keyring->policy->has_fixed_placeholders
+                               ? placeholder_fixed(credential)
+                               : placeholder_derive(key, credential->env, form);
     return true;
 }
 

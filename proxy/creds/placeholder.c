@@ -75,3 +75,11 @@ char *placeholder_derive(const struct keyfile *key, const char *variable, const 
     }
     return slice_dup(buf_slice(&text));
 }
+
+char *placeholder_fixed(const struct credential *credential)
+{
+    struct keyfile key;
+
+    memset(key.hex, '0', sizeof(key.hex));
+    return placeholder_derive(&key, credential->env, credential->placeholder);
+}

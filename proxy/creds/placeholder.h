@@ -9,6 +9,7 @@ MUST_USE bool placeholder_key_open(const char *folder, struct inputs *inputs, st
                                    struct error *error);
 
 struct binding;
+struct credential;
 struct keyring;
 
 /* The credential's form, or NULL, for free(). If a preset has that credential, the form starts as
@@ -18,3 +19,6 @@ MUST_USE char *placeholder_form(const struct keyring *keyring, const struct bind
 /* `form` with 32 hex digits for each {random}; NULL is the default form. For free(). */
 MUST_USE char *placeholder_derive(const struct keyfile *key, const char *variable,
                                   const char *form);
+
+/* One that follows from the credential alone, so that a manifest can hold it. For free(). */
+MUST_USE char *placeholder_fixed(const struct credential *credential);

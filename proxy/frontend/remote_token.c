@@ -61,7 +61,7 @@ static bool read_source(const char *file, struct secret_text *out, struct error 
     struct slice text = buf_slice(&reading.text.buf);
 
     if (text.len > REMOTE_TOKEN_MAX ||
-        (!token_claims(text, &(struct token){0}) && !looks_like_jwt(text)))
+        (!token_parse(text, &(struct token){0}) && !looks_like_jwt(text)))
         return error_set(error, "%s does not hold a whole token from 'keymoat token', or a JWT",
                          source.name);
     secret_text_wipe(out);

@@ -67,8 +67,9 @@ struct policy {
     VEC(struct route *) routes; /* each distinct route, once; the first is `upstream` alone */
     struct name_servers dns;    /* empty for the system's */
     struct proxy_settings proxy;
-    struct strings labels; /* the names of documents, which source locations point to */
-    char hash[65];         /* hex SHA-256 of all that it was loaded from */
+    bool has_fixed_placeholders; /* see placeholder_fixed(); a worker is not told */
+    struct strings labels;       /* the names of documents, which source locations point to */
+    char hash[65];               /* hex SHA-256 of all that it was loaded from */
 };
 
 void policy_free(struct policy *policy);

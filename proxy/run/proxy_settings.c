@@ -69,10 +69,18 @@ static bool find_proxy(int listener, struct endpoint *proxy, struct error *error
     return true;
 }
 
+void proxy_settings_add(struct tenant *tenant, const char *folder, const struct endpoint *proxy)
+{
+    struct strings *settings = &tenant->config->sandbox.variables.set;
+    AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, folder);
+
+    add_proxy(settings, proxy);
+    set(settings, "SYSTEM_WGETRC", wget);
+}
+
 bool proxy_settings_export(const char *folder, int listener, const struct remote *remote,
                            struct tenant *tenant, struct strings *variables, struct error *error)
 {
-    struct strings *settings = &tenant->config->sandbox.variables.set;
     struct endpoint proxy = {.scheme = SCHEME_TCP};
     AUTO_FREE char *seen = export_make_folder(folder, error);
 
@@ -82,8 +90,7 @@ bool proxy_settings_export(const char *folder, int listener, const struct remote
     AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, seen);
     struct authority *authority = remote_authority(remote);
 
-    add_proxy(settings, &proxy);
-    set(settings, "SYSTEM_WGETRC", wget);
+    proxy_settings_add(tenant, seen, &proxy);
 
     bool is_written = write_wget_settings(wget, seen, error) &&
                       export_write(seen, authority, tenant, error) &&

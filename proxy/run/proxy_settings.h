@@ -3,6 +3,9 @@
 
 #include "frontend/remote_client.h"
 
+/* Give `tenant` the variables that name `proxy`, and the files that are exported to `folder`. */
+void proxy_settings_add(struct tenant *tenant, const char *folder, const struct endpoint *proxy);
+
 /* Write the files of export_env.h to `folder`, with variables that also name the proxy on
  * `listener`, and list those in `variables`. `tenant` has the gateway's settings, and gains these.
  */

@@ -14,7 +14,7 @@ spec:
       securityContext:
         seccompProfile: {type: RuntimeDefault}
 
-      # First in the list: no other container starts until the startup probe passes.
+      # As from `keymoat inject --pod`. No other container starts until its startup probe passes.
       initContainers:
         - name: keymoat
           image: keymoat
@@ -23,10 +23,13 @@ spec:
           args:
             - serve
             - --pod
-            - --policy=/etc/keymoat/policy/policy.yaml
+            - --fixed-placeholders
             - --export=/run/keymoat
             - --admin=/var/lib/keymoat/admin.sock
             - --audit=-
+            - --policy=/etc/keymoat/policy/policy.yaml
+          envFrom: # for presets, which read variables
+            - secretRef: {name: keymoat-secrets, optional: true}
           startupProbe:
             exec:
               command: [keymoat, probe, /var/lib/keymoat/admin.sock, /readyz]
@@ -39,6 +42,7 @@ spec:
             timeoutSeconds: 6
           securityContext:
             runAsUser: 0 # Kubernetes gives capabilities to no other user
+            runAsNonRoot: false
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
@@ -48,8 +52,8 @@ spec:
             requests: {cpu: 50m, memory: 32Mi}
             limits: {memory: 256Mi}
           volumeMounts:
-            - {name: keymoat-policy, mountPath: /etc/keymoat/policy, readOnly: true}
             - {name: keymoat-secrets, mountPath: /etc/keymoat/secrets, readOnly: true}
+            - {name: keymoat-policy, mountPath: /etc/keymoat/policy, readOnly: true}
             - {name: keymoat-state, mountPath: /var/lib/keymoat}
             - {name: keymoat-export, mountPath: /run/keymoat}
 
@@ -70,7 +74,7 @@ spec:
         - name: keymoat-policy
           configMap: {name: keymoat-policy}
         - name: keymoat-secrets
-          secret: {secretName: keymoat-secrets, defaultMode: 0400}
+          secret: {secretName: keymoat-secrets, optional: true, defaultMode: 0400}
         - name: keymoat-state # the CA, which so outlives a restart of the container
           emptyDir: {medium: Memory}
         - name: keymoat-export

@@ -63,9 +63,9 @@ TEST(other_encodings_and_hidden_characters_are_refused_at_their_place)
         {S_INIT("\0\0\xfe\xff\0\0\0#"), "p.yaml:1:1: this looks like UTF-32"},
         {S_INIT("#\0\n\0"), "UTF-16 with no byte order mark; save the file as UTF-8"},
         {S_INIT("\xff\xfe#\0\r\0\n\0#\0\x00\xd8#\0"), "p.yaml:2:2: this is not valid UTF-16"},
-        {S_INIT("\xfe\xff\0#\0\n\0#\0\xe9\x20\x28"), "p.yaml:2:3: a policy is text"},
+        {S_INIT("\xfe\xff\0#\0\n\0#\0\xe9\x20\x28"), "p.yaml:2:3: this is YAML"},
         {S_INIT("\xff\xfe%\0T\0A\0G\0"), "p.yaml:1:1: YAML tags"},
-        {S_INIT("#\r#\xc3\xa9\xc2\x85name: hidden"), "p.yaml:2:3: a policy is text"},
+        {S_INIT("#\r#\xc3\xa9\xc2\x85name: hidden"), "p.yaml:2:3: this is YAML"},
         {S_INIT("#\r%TAG ! x"), "p.yaml:2:1: YAML tags"},
     };
 
@@ -110,7 +110,7 @@ TEST(the_traps_of_yaml_are_named)
         {"services: {s: {<<: {}}}", "merge keys"},
         {"name: \"a\\0b\"", "control character"},
         {"name: a\n# caf\xe9\n", "p.yaml:2:6: this is not valid UTF-8"},
-        {"name: a\x1b", "p.yaml:1:8: a policy is text"},
+        {"name: a\x1b", "p.yaml:1:8: this is YAML"},
         {"# comment\xe2\x80\xa8name: hidden", "U+2028"},
         {"services:\n\xc2\xa0\xc2\xa0s: {}", "no-break"},
         {"name: 'open\n", "bad YAML"},
