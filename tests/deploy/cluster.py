@@ -1,4 +1,5 @@
-"""A one-node Kubernetes cluster in the lab: etcd, the control plane, a kubelet and containerd."""
+"""A one-node Kubernetes cluster in the lab: etcd, the control plane, kube-proxy, a kubelet and
+containerd."""
 import json
 import shutil
 import subprocess
@@ -11,8 +12,10 @@ from lab import dns, namespaces
 from lab.process import Process
 
 NODE, PODS, BRIDGE = "203.0.113.1", "203.0.113.0/24", "pods"
+SERVICES, API = "10.96.0.0/24", "10.96.0.1"
+ISSUER = "https://kubernetes.default.svc.cluster.local"
 TOKEN = "made-up-admin-token"
-WAIT_S = 180
+WAIT_S = 300
 
 # The kubelet would set these for the whole machine. It is shown copies, and told to change none.
 SETTINGS = {"vm/overcommit_memory": 1, "vm/panic_on_oom": 0, "kernel/panic": 10,
@@ -72,7 +75,7 @@ class Cluster(ExitStack):
         self.write("tokens", f"{TOKEN},admin,admin,system:masters\n")
         self.write("kubeconfig", {
             "apiVersion": "v1", "kind": "Config", "current-context": "lab",
-            "clusters": [{"name": "lab", "cluster": {"server": "https://127.0.0.1:6443",
+            "clusters": [{"name": "lab", "cluster": {"server": f"https://{NODE}:6443",
                                                      "insecure-skip-tls-verify": True}}],
             "users": [{"name": "lab", "user": {"token": TOKEN}}],
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}]})
@@ -80,16 +83,26 @@ class Cluster(ExitStack):
                         self.root / "accounts.key"], env=self.env, check=True)
         self.spawn("etcd", "--data-dir=etcd")
         self.spawn("kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=api",
-                   "--bind-address=127.0.0.1", f"--advertise-address={NODE}",
+                   f"--bind-address={NODE}", f"--advertise-address={NODE}",
                    "--token-auth-file=tokens", "--authorization-mode=RBAC", "--allow-privileged",
-                   "--service-cluster-ip-range=10.96.0.0/24", "--service-account-issuer=lab",
+                   f"--service-cluster-ip-range={SERVICES}", f"--service-account-issuer={ISSUER}",
                    "--service-account-key-file=accounts.key",
                    "--service-account-signing-key-file=accounts.key",
                    "--kubelet-preferred-address-types=InternalIP")
         self.until(lambda: self.attempt("get", "--raw=/readyz").returncode == 0)
-        for program in "kube-controller-manager", "kube-scheduler":
-            self.spawn(program, "--kubeconfig=kubeconfig", "--leader-elect=false",
-                       "--secure-port=0")
+        options = ["--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"]
+        self.spawn("kube-controller-manager", *options, "--root-ca-file=api/apiserver.crt")
+        self.spawn("kube-scheduler", *options)
+
+    def start_services(self):
+        """Every setting that is touched here belongs to the lab's network namespace."""
+        for name in "ipv4/ip_forward", "bridge/bridge-nf-call-iptables":
+            Path("/proc/sys/net", name).write_text("1")
+        self.callback(subprocess.run, ["nft", "flush", "ruleset"], env=self.env)
+        self.spawn("kube-proxy", "--kubeconfig=kubeconfig", "--hostname-override=node",
+                   "--proxy-mode=nftables", "--conntrack-max-per-core=0", "--oom-score-adj=0",
+                   "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
+                   "--healthz-bind-address=127.0.0.1:10256")
 
     def start_node(self):
         for name, value in SETTINGS.items():
@@ -133,8 +146,8 @@ class Cluster(ExitStack):
             time.sleep(0.25)
         return value
 
-    def attempt(self, *arguments, input=""):
-        return subprocess.run([self.programs / "kubectl", *map(str, arguments)], env=self.env,
+    def attempt(self, *arguments, input="", program="kubectl"):
+        return subprocess.run([self.programs / program, *map(str, arguments)], env=self.env,
                               input=input, capture_output=True, text=True, timeout=WAIT_S)
 
     def kubectl(self, *arguments, **options):
@@ -142,6 +155,9 @@ class Cluster(ExitStack):
         done = self.attempt(*arguments, **options)
         assert done.returncode == 0, f"{arguments}\n{done.stdout}\n{done.stderr}"
         return done.stdout
+
+    def helm(self, *arguments):
+        return self.kubectl(*arguments, program="helm")
 
     def get(self, *arguments):
         return json.loads(self.kubectl("get", "--output=json", *arguments))

@@ -36,6 +36,7 @@ def cluster(machine, store, engine):
     engine.docker("save", "--output", archive, "pause", AGENT, IMAGE)
     with Cluster(machine, store / "conda/bin", [archive]) as made:
         made.start_control_plane()
+        made.start_services()
         made.start_node()
         yield made
         # And so their cgroups.

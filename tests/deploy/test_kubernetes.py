@@ -135,6 +135,21 @@ def test_sidecar_restarts_with_its_ca_and_leaves_a_sealed_log(agent, cluster, la
         "keymoat", "audit", "verify", "/dev/stdin", input=agent.log("--previous"))
 
 
+def test_unedited_job_is_admitted_and_completes_with_a_preset(agent, cluster, lab):
+    cluster.kubectl("patch", "secret/keymoat-secrets", IN_AGENTS, "--patch",
+                    json.dumps({"stringData": {"ANTHROPIC_API_KEY": "sk-ant-api03-made-up"}}))
+    job = cluster.kubectl(
+        "create", "job", "once", f"--image={AGENT}", "--dry-run=client", "--output=yaml", "--",
+        "curl", "-fsS", "-Hx-api-key: $(ANTHROPIC_API_KEY)", "https://api.anthropic.com/v1/models")
+    with lab.write("job.yaml", job).open() as stdin:
+        injected = lab.keymoat("inject", "--pod", "-p", lab.write("policy.yaml", agent.policy),
+                               "-p", "anthropic", stdin=stdin)
+    cluster.kubectl("apply", IN_AGENTS, "--filename=-", input=injected.out)
+    cluster.until(lambda: cluster.get("job/once", IN_AGENTS)["status"].get("succeeded"))
+    assert lab.origin.last.headers["x-api-key"] == "sk-ant-api03-made-up"
+    cluster.kubectl("delete", "job/once", IN_AGENTS, "--cascade=foreground")
+
+
 # Admission
 
 SIDECAR, WORKLOAD = "initContainers/0", "containers/0"

@@ -1,5 +1,5 @@
-"""deploy/kubernetes/gateway, as docs/gateway.md has it applied, with a `run --remote` as its
-client. The lab has no kube-proxy, so the gateway's name leads to the Service's endpoints."""
+"""deploy/kubernetes/gateway, as docs/kubernetes.md has it applied, with a `run --remote` as its
+client. The gateway's name leads to the Service's endpoints, as that of a headless one would."""
 import json
 import os
 import shutil

@@ -1,16 +1,38 @@
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: keymoat
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
 ---
+# Source: keymoat/templates/gateway.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: gateway
+  namespace: "keymoat"
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: keymoat-gateway}
+
+---
+# Source: keymoat/templates/gateway.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: gateway
+  namespace: "keymoat"
+spec:
+  type: ClusterIP
+  selector: {app: keymoat-gateway}
+  ports:
+    - {name: proxy, port: 3128, targetPort: proxy}
+---
+# Source: keymoat/templates/gateway.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: gateway
+  namespace: "keymoat"
 spec:
   replicas: 3
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {app: keymoat-gateway}
   template:
@@ -19,7 +41,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 35 # the sleep below, and then a drain of up to 25 s
+      terminationGracePeriodSeconds: 615 # the sleep below, the drain and the log's seal
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -32,7 +54,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: keymoat
-          image: keymoat
+          image: "keymoat"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -42,14 +64,20 @@ spec:
             - --tls-key=/etc/keymoat/tls/tls.key
             - --identity=/etc/keymoat/identity
             - --policy=/etc/keymoat/policy/policy.yaml
+            - --drain=600s
+            - --label=pod=$(POD)
             - --admin=:9464
             - --audit=-
+          env:
+            - name: POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: proxy, containerPort: 3128}
             - {name: admin, containerPort: 9464}
           readinessProbe:
             httpGet: {port: admin, path: /readyz}
             periodSeconds: 2
+            timeoutSeconds: 6
           livenessProbe:
             httpGet: {port: admin, path: /healthz}
             timeoutSeconds: 6
@@ -62,8 +90,11 @@ spec:
             capabilities:
               drop: [ALL]
           resources:
-            requests: {cpu: 250m, memory: 128Mi}
-            limits: {memory: 2Gi}
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: 250m
+              memory: 128Mi
           volumeMounts:
             - {name: policy, mountPath: /etc/keymoat/policy, readOnly: true}
             - {name: secrets, mountPath: /etc/keymoat/secrets, readOnly: true}
@@ -72,31 +103,12 @@ spec:
             - {name: state, mountPath: /var/lib/keymoat}
       volumes:
         - name: policy
-          configMap: {name: keymoat-policy}
+          configMap: {name: "keymoat-policy"}
         - name: secrets
-          secret: {secretName: keymoat-secrets, defaultMode: 0440}
+          secret: {secretName: keymoat-secrets, defaultMode: 0440, optional: true}
         - name: identity
-          secret: {secretName: keymoat-identity, defaultMode: 0440}
+          secret: {secretName: "keymoat-identity", defaultMode: 0440}
         - name: tls
-          secret: {secretName: keymoat-tls, defaultMode: 0440}
+          secret: {secretName: "keymoat-tls", defaultMode: 0440}
         - name: state # this replica's key for its log
           emptyDir: {medium: Memory}
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: gateway
-spec:
-  type: ClusterIP # for sandboxes outside the cluster: a LoadBalancer that passes TCP through
-  selector: {app: keymoat-gateway}
-  ports:
-    - {name: proxy, port: 3128, targetPort: proxy}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: gateway
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app: keymoat-gateway}

@@ -1,10 +1,11 @@
-# A gateway for sandboxes on other machines. See docs/gateway.md.
+# A gateway for sandboxes on other machines. See docs/kubernetes.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: keymoat
 
 resources:
-  - gateway.yaml
+  - namespace.yaml
+  - gateway.yaml # made from ../chart, as values.yaml says
 
 images:
   - name: keymoat
