@@ -72,7 +72,9 @@
 #define CALLER_NAME_MAX      64
 #define CLIENT_NAME_MAX      255
 #define SESSION_VALUES_MAX   384
-#define DRAIN_MS             25000 /* under the 30 s that Kubernetes allows by default */
+#define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
+#define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
+#define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
 #define ADMIN_CLIENTS_MAX    16
 #define ADMIN_REQUEST_MS     5000
 #define DNS_TCP_IDLE_MS      10000
@@ -122,6 +124,11 @@
 #define POLICY_INCLUDES_MAX      16        /* levels of nesting */
 #define PROJECT_POLICY_BYTES_MAX (1 * MIB) /* keymoat.yaml and its includes together */
 #define PROJECT_POLICY_FILES_MAX 64
+#define TENANTS_MAX              10000       /* in --policy-dir */
+#define TENANT_BYTES_MAX         (256 * KIB) /* of each one's file, with aliases written out */
+#define TENANT_VALUES_MAX        10000       /* likewise */
+#define TENANT_SERVICES_MAX      256
+#define TENANT_CREDENTIALS_MAX   64
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -340,7 +347,9 @@
 #define DNS_RELAYED_RETRY_MS 5000  /* and a failure for this long */
 #define DNS_READ_SIZE        (4 * KIB)
 #define DRAIN_CHECK_MS       50
+#define TAKEOVER_TRIES       40   /* each after DRAIN_CHECK_MS */
 #define WORKER_IDLE_MS       1000 /* with no request ended, after which free memory is handed back */
+#define TENANT_LISTING_MAX   (2 * MIB) /* twice what TENANTS_MAX of the longest names take */
 #define RELOAD_CHECK_MS      250
 #define LOAD_SLOW_MS         250 /* after which the tenants that wait go to another child */
 #define LOADS_MAX            4   /* children that reload changed tenants at once */
@@ -355,6 +364,7 @@
 #define WORKER_STOP_MS       10000
 
 /* The proxy port of a gateway, and its remote clients */
+#define PROXY_PROTOCOL_MAX         (4 * KIB) /* a header, with what balancers add to it */
 #define PROXY_PORT_EXPIRY_CHECK_MS 1000
 #define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
 #define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */

@@ -14,8 +14,9 @@ struct arguments {
     struct strings hosts;
     const char *limits[RESOURCE_COUNT];
     struct strings publish;
-    const char *admin;
+    const char *admin, *drain;
     const char *gate, *export;
+    const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
     const char *token_policy, *client, *ttl;
@@ -32,8 +33,9 @@ struct arguments {
     bool clipboard, live, sealed, shell, null, pod, tokens;
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
-    bool no_self;
+    bool no_self, take_over;
     bool any_user;
+    bool merge;
     bool follow, denied;
     bool diff, no_snapshot;
     bool best_effort, fail_closed;
@@ -65,7 +67,7 @@ extern const struct option_spec policy_option_specs[], state_option_specs[], jso
 struct command {
     const char *name; /* one word, or two */
     const char *operands, *summary, *example;
-    const struct option_spec *options[6];
+    const struct option_spec *options[8];
     bool wraps_command; /* the first operand ends keymoat's options */
     bool is_agent;      /* its name is that operand, so its options come before its name */
     int usage_status;
