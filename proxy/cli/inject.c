@@ -52,23 +52,38 @@ static bool is_expected(const struct credential *credential, const struct string
            (credential->sources.count && source_is_file(credential->sources.items));
 }
 
+/* Nobody can log in from a pod, so a service that would fall back on that needs a key. */
+static bool needs_credential(const struct service *service)
+{
+    FOR_EACH (credential, service->credentials)
+        if (credential->type == CREDENTIAL_LOGIN)
+            return true;
+    return service->requires_credential || service->expects_credential;
+}
+
 static void add_bindings(struct keyring *keyring, const struct service *service,
                          const struct strings *chosen, struct injection *injection)
 {
+    struct choice choice = {.is_needed = needs_credential(service)};
+
     FOR_EACH (credential, service->credentials) {
         if (!credential->env || credential->type == CREDENTIAL_LOGIN)
             continue;
 
         AUTO_FREE char *placeholder = placeholder_fixed(credential);
-        AUTO_FREE char *variable = mem_format("%s=%s", credential->env, placeholder);
 
-        if (is_expected(credential, chosen))
+        if (is_expected(credential, chosen) ||
+            (choice.is_needed && service->credentials.count == 1)) {
+            choice.is_needed = false;
             keyring_add(keyring, (struct binding){.service = service,
                                                   .credential = credential,
                                                   .placeholder = STEAL(placeholder)});
-        else if (!strings_contain(&injection->optional, variable))
-            strings_add(&injection->optional, variable);
+        } else {
+            VEC_PUSH(choice.variables, mem_format("%s=%s", credential->env, placeholder));
+        }
     }
+    if (choice.variables.count)
+        VEC_PUSH(injection->choices, choice);
 }
 
 /* What the sidecar will export, from a tenant that has placeholders and no secrets. */
@@ -141,6 +156,28 @@ static bool read_input(struct buf *input, struct error *error)
                      MANIFEST_BYTES_MAX / MIB);
 }
 
+static void print_left_out(const struct injection *injection)
+{
+    CLEANUP(strings_free) struct strings names = {0};
+    AUTO_BUF struct buf list = {0};
+
+    FOR_EACH (choice, injection->choices) {
+        FOR_EACH (variable, choice->variables) {
+            struct slice name = variable_name(*variable);
+
+            if (variables_find(&injection->variables, name) ||
+                variables_find(&injection->chosen, name) || variables_find(&names, name))
+                continue;
+            strings_add(&names, *variable);
+            buf_format(&list, " --credential %.*s", SLICE_ARG(name));
+        }
+    }
+    if (names.count)
+        print_line(PRINT_NOTICE,
+                   "optional credentials are left out; if keymoat has their secrets, add%s",
+                   buf_string(&list));
+}
+
 static void print_notes(const struct arguments *arguments, const struct injection *injection)
 {
     const struct policy_options *policy = &arguments->policy;
@@ -154,15 +191,7 @@ static void print_notes(const struct arguments *arguments, const struct injectio
     if (!policy->policies.count && !policy->secrets.count && !policy->allows.count)
         print_line(PRINT_NOTICE,
                    "the pods get no placeholders; for those, name their policy with -p");
-    FOR_EACH (variable, injection->optional) {
-        struct slice name = variable_name(*variable);
-
-        if (!variables_find(&injection->variables, name))
-            print_line(PRINT_NOTICE,
-                       "%.*s is optional, and set only where a container names it; if keymoat has "
-                       "that secret, add --credential %.*s",
-                       SLICE_ARG(name), SLICE_ARG(name));
-    }
+    print_left_out(injection);
 }
 
 /* Nothing is printed until all is done, so that a pipe to kubectl applies all or nothing. */

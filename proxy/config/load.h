@@ -34,7 +34,7 @@ struct policy_options {
     bool is_live;             /* the policy is a live run's own, and not a gateway's */
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
-    bool is_elsewhere;        /* another machine will enforce it, and has its CA files */
+    bool is_elsewhere;        /* another machine will enforce it, with its own CAs and tools */
     bool fixes_placeholders;  /* --fixed-placeholders */
 
     const struct confined_tenant *tenant; /* to whom all of the above applies; or NULL */

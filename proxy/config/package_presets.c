@@ -167,7 +167,8 @@ static bool scan_for_tenant(struct registry_scan *scan, const struct tool *tool)
 static bool run_scan(const struct loader *loader, struct registry_scan *scan,
                      const struct tool *tool)
 {
-    if (loader->options->makes_up_registries || loader->options->is_review)
+    if (loader->options->makes_up_registries || loader->options->is_review ||
+        (loader->options->is_elsewhere && !scan->overrides.count))
         return registry_scan_nothing(scan);
     return loader->is_confined ? scan_for_tenant(scan, tool) : tool->scan(scan);
 }

@@ -26,7 +26,10 @@ void injection_free(struct injection *injection)
 {
     sidecar_free(&injection->sidecar);
     strings_free(&injection->variables);
-    strings_free(&injection->optional);
+    FOR_EACH (choice, injection->choices)
+        strings_free(&choice->variables);
+    free(injection->choices.items);
+    strings_free(&injection->chosen);
     strings_free(&injection->notes);
 }
 
@@ -58,16 +61,35 @@ static void set_variable(struct tree *env, const char *variable, struct injectio
     tree_put_named(env, item);
 }
 
+static void choose(struct tree *env, const char *variable, struct injection *injection)
+{
+    set_variable(env, variable, injection);
+    if (!strings_contain(&injection->chosen, variable))
+        strings_add(&injection->chosen, variable);
+}
+
+static void set_chosen(struct tree *env, const struct choice *choice, struct injection *injection)
+{
+    bool lacks_one = choice->is_needed;
+
+    FOR_EACH (variable, choice->variables) {
+        AUTO_FREE char *name = slice_dup(variable_name(*variable));
+
+        if (tree_find_named(env, name)) {
+            choose(env, *variable, injection);
+            lacks_one = false;
+        }
+    }
+    if (lacks_one)
+        choose(env, choice->variables.items[0], injection);
+}
+
 static void set_variables(struct tree *env, struct injection *injection)
 {
     FOR_EACH (variable, injection->variables)
         set_variable(env, *variable, injection);
-    FOR_EACH (variable, injection->optional) {
-        AUTO_FREE char *name = slice_dup(variable_name(*variable));
-
-        if (tree_find_named(env, name))
-            set_variable(env, *variable, injection);
-    }
+    FOR_EACH (choice, injection->choices)
+        set_chosen(env, choice, injection);
 }
 
 static void drop_capabilities(struct tree *container)

@@ -3,15 +3,22 @@
 
 #include "kubernetes/sidecar.h"
 
+/* A service's optional credentials, as NAME=placeholder. A container gets those that it names. */
+struct choice {
+    struct strings variables;
+    bool is_needed; /* one that names none gets the first */
+};
+
 struct injection {
     struct sidecar sidecar;
     bool keeps_secrets;
     struct strings variables; /* NAME=value, for each container */
-    struct strings optional;  /* the same, for a container that has that name already */
+    VEC(struct choice) choices;
 
     /* These grow. */
     size_t pods, containers;
-    struct strings notes; /* for the user, each with its place */
+    struct strings chosen; /* the variables of `choices` that some container has got */
+    struct strings notes;  /* for the user, each with its place */
 };
 
 void injection_note(struct injection *injection, const struct tree *about, const char *format, ...)

@@ -147,6 +147,11 @@ def test_placeholders_are_the_servers_and_need_no_secret(lab):
     served = gateway.open().get("/env").body.decode()
     assert all(f"{name}={found[name]}\n" in served for name in secrets)
 
+    found, _ = of_first("-p", "claude-code", "-p", "github-write=a/b")
+    assert {"ANTHROPIC_API_KEY", "GH_TOKEN"} <= set(found) and "CLAUDE_CODE_OAUTH_TOKEN" not in found
+    chosen = inject(lab, pod({"env": [{"name": "CLAUDE_CODE_OAUTH_TOKEN"}]}), "-p", "claude-code").out
+    assert "sk-ant-oat01-" in chosen and "ANTHROPIC_API_KEY" not in chosen
+
     lab.write("own.yaml", "env: {set: {PRICE: $(five)}}\nupstream: {ca_files: [/absent.pem]}")
     lab.write(lab.home / ".npmrc", "registry=https://private.example.test/\n")
     found, _ = of_first("-p", "./own.yaml", "-p", "npm", "-p", "pip", "-p", "github-write=a/b",

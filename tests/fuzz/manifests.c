@@ -49,7 +49,9 @@ static bool inject(struct slice input, bool serves, struct buf *out, struct erro
 
     strings_add(&injection.variables, "API_TOKEN=$(placeholder)");
     strings_add(&injection.variables, "JAVA_TOOL_OPTIONS=-Dx=y");
-    strings_add(&injection.optional, "GH_TOKEN=placeholder");
+    VEC_PUSH(injection.choices, (struct choice){.is_needed = true});
+    strings_add(&injection.choices.items->variables, "GH_TOKEN=placeholder");
+    strings_add(&injection.choices.items->variables, "ANTHROPIC_API_KEY=placeholder");
     return manifests_inject(input, &injection, out, error);
 }
 
