@@ -5,7 +5,8 @@
 
 #define INPUT_NAME "standard input"
 
-static bool is_workload(const char *kind)
+/* Other groups, which have a dot in their names, have kinds of the same names. */
+static bool is_workload(const struct tree *object, const char *kind)
 {
     static const char *const kinds[] = {
         "Pod", "Deployment", "StatefulSet", "DaemonSet",
@@ -14,7 +15,7 @@ static bool is_workload(const char *kind)
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kind, kinds[i]) == 0)
-            return true;
+            return !strchr(tree_text(object, "apiVersion"), '.');
     return false;
 }
 
@@ -67,7 +68,7 @@ static bool inject_object(struct tree *object, struct slice implied_kind,
         return pod_inject(object, injection, error);
     if (!inject_templates(object, injection, error))
         return false;
-    return injection->pods > before || !is_workload(kind) ||
+    return injection->pods > before || !is_workload(object, kind) ||
            source_location_error(object->place, error,
                                  "this %s has no list of 'containers' where Kubernetes expects "
                                  "one; if it is a patch, apply it first",

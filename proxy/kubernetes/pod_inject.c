@@ -5,7 +5,7 @@
 
 #include "base/bounds.h"
 #include "kubernetes/pod_review.h"
-#include "redact/variables.h"
+#include "supervisor/workload_env.h"
 
 /* The first ordinary user, whom most images that have one use. */
 #define DEFAULT_USER "1000"
@@ -36,7 +36,7 @@ void injection_free(struct injection *injection)
 /* What goes between the manifest's own value and ours, if the variable is a list. */
 static const char *separator_of(const char *name)
 {
-    if (strcmp(name, "JAVA_TOOL_OPTIONS") == 0 || strcmp(name, "NODE_OPTIONS") == 0)
+    if (environment_joins(slice_of(name)))
         return " ";
     return strcasecmp(name, "no_proxy") == 0 ? "," : NULL;
 }

@@ -113,6 +113,7 @@ def test_each_kind_is_found_and_json_stays_json(lab):
     other = {"kind": "Prometheus", "spec": {"containers": [{"name": "a"}]},
              "values": [9007199254740993, 1.0, "1", "true", None, "😀\u2028", {}, []]}
     stream = [{"kind": "List", "items": [*objects, other]},
+              {"apiVersion": "batch.example.test/v1", "kind": "Job"},
               {"kind": "PodList", "items": [{"spec": pod()["spec"]}]}]
     result = inject(lab, "\n".join(json.dumps(each, indent="\t") for each in stream), "--pod")
     after = list(map(json.loads, result.out.splitlines()))
