@@ -142,11 +142,12 @@ def test_exec_has_the_variables_that_the_sidecar_exports(fleet):
         "---\n")
     assert "ANTHROPIC_API_KEY=sk-ant-" in before
     assert set(before.splitlines()) == set(after.splitlines())
-    assert "request_not_allowed" in fleet.sh("agent", f"{GET_MODELS.replace('-f', '-')} -XPUT").stdout
+    assert "request_not_allowed" in fleet.sh("agent", f"{GET_MODELS} --no-fail -XPUT").stdout
 
 
 def test_agent_has_no_privilege_secret_or_token(fleet):
-    assert re.search(r"(?s)Uid:\t1000.*CapBnd:\t0+\n", fleet.sh("agent", "cat /proc/1/status").stdout)
+    status = fleet.sh("agent", "cat /proc/1/status").stdout
+    assert re.search(r"(?s)Uid:\t1000.*CapBnd:\t0+\n", status)
     search = "grep -rlsE -D skip '{}' /proc/[0-9]*/environ /etc /run /var/run/ /var/lib/keymoat"
     assert "/environ" in fleet.sh("agent", search.format("sk-ant-")).stdout
     assert fleet.sh("agent", search.format(f"{SECRET}|PRIVATE KEY|eyJhbGci")).stdout == ""
@@ -281,7 +282,7 @@ def test_tenant_is_changed_with_no_restart(fleet, cluster, lab):
 
 def test_kustomization_is_what_the_chart_makes(cluster):
     folder = CHART.with_name("gateway")
-    made = cluster.helm("template", CHART, "--namespace=keymoat", "--values", folder / "values.yaml")
+    made = cluster.helm("template", CHART, "--namespace=keymoat", "-f", folder / "values.yaml")
     assert list(yaml.safe_load_all(made)) == list(yaml.safe_load_all(
         (folder / "gateway.yaml").read_text()))
 

@@ -112,8 +112,8 @@ def test_each_kind_is_found_and_json_stays_json(lab):
                  for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job", "Rollout"))]
     other = {"kind": "Prometheus", "spec": {"containers": [{"name": "a"}]},
              "values": [9007199254740993, 1.0, "1", "true", None, "😀\u2028", {}, []]}
-    stream = [{"kind": "List", "items": [*objects, other]},
-              {"apiVersion": "batch.example.test/v1", "kind": "Job"},
+    namesake = {"apiVersion": "batch.example.test/v1", "kind": "Job"}
+    stream = [{"kind": "List", "items": [*objects, namesake, other]},
               {"kind": "PodList", "items": [{"spec": pod()["spec"]}]}]
     result = inject(lab, "\n".join(json.dumps(each, indent="\t") for each in stream), "--pod")
     after = list(map(json.loads, result.out.splitlines()))
@@ -149,8 +149,8 @@ def test_placeholders_are_the_servers_and_need_no_secret(lab):
     assert all(f"{name}={found[name]}\n" in served for name in secrets)
 
     found, _ = of_first("-p", "claude-code", "-p", "github-write=a/b")
-    assert {"ANTHROPIC_API_KEY", "GH_TOKEN"} <= set(found) and "CLAUDE_CODE_OAUTH_TOKEN" not in found
-    chosen = inject(lab, pod({"env": [{"name": "CLAUDE_CODE_OAUTH_TOKEN"}]}), "-p", "claude-code").out
+    assert {"ANTHROPIC_API_KEY", "GH_TOKEN"} <= set(found) and "OAUTH" not in str(found)
+    chosen = inject(lab, pod({"env": [{"name": "CLAUDE_CODE_OAUTH_TOKEN"}]}), "-pclaude-code").out
     assert "sk-ant-oat01-" in chosen and "ANTHROPIC_API_KEY" not in chosen
 
     lab.write("own.yaml", "env: {set: {PRICE: $(five)}}\nupstream: {ca_files: [/absent.pem]}")
@@ -217,7 +217,8 @@ def test_secrets_are_refused_unless_they_are_to_be_kept(lab):
     ("keymoat alone", volume(projected={"sources": [
         {"serviceAccountToken": {"audience": "keymoat"}}]})),
     ("keymoat alone", pod({"volumeMounts": [{"name": "keymoat-token", "mountPath": "/t"}]})),
-    ("keymoat alone", pod({"env": [{"valueFrom": {"fileKeyRef": {"volumeName": "keymoat-state"}}}]})),
+    ("keymoat alone", pod({"env": [
+        {"valueFrom": {"fileKeyRef": {"volumeName": "keymoat-state"}}}]})),
     ("mount this elsewhere", pod({"volumeMounts": [{"name": "v", "mountPath": "/run/keymoat/"}]})),
     ("named keymoat", pod({"name": "keymoat", "args": ["connect"]})),
     ("'env' must be a list", pod({"env": {"A": "b"}})),
