@@ -75,6 +75,8 @@
 #define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
 #define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
 #define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
+#define LABELS_MAX           KIB
+#define METRICS_TENANTS_MAX  1024
 #define ADMIN_CLIENTS_MAX    16
 #define ADMIN_REQUEST_MS     5000
 #define DNS_TCP_IDLE_MS      10000
@@ -97,7 +99,6 @@
 #define REMOTE_ATTEMPT_MS              5000 /* for one replica to connect and answer */
 #define REMOTE_ATTEMPTS_PER_URL        4
 #define REMOTE_PATIENCE_MS             10000 /* for which a client goes on trying */
-#define REMOTE_TOKEN_MAX               (16 * KIB)
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
@@ -217,8 +218,10 @@
 #define KEY_FILE_MAX      (4 * KIB)
 
 /* Reading logs */
-#define LOGS_HELD_MAX    65536 /* decisions that await their results */
-#define LOGS_CHANGES_MAX 10000 /* different ones that a replay lists */
+#define LOGS_HELD_MAX    65536      /* decisions that await their results */
+#define LOGS_RUNS_MAX    1024       /* whose records may be interleaved */
+#define LOGS_EARLY_MAX   (16 * MIB) /* of lines that await the line before them */
+#define LOGS_CHANGES_MAX 10000      /* different ones that a replay lists */
 
 /* Learning */
 #define LEARN_DEPTH_MAX   64   /* segments of a path that are told apart */
@@ -369,6 +372,7 @@
 #define REMOTE_PAUSE_MS            250  /* between rounds of attempts, on average */
 #define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
 #define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
+#define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
 #define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 

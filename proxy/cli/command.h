@@ -9,7 +9,8 @@
 struct arguments {
     struct policy_options policy;
     const char *audit, *state, *identity;
-    const char *key, *head;
+    const char *head;
+    struct strings public_keys, labels;
     const char *since, *format, *output;
     struct strings hosts;
     const char *limits[RESOURCE_COUNT];
@@ -19,6 +20,7 @@ struct arguments {
     const char *policy_dir, *secrets_dir, *tenant;
     const char *listen, *tls_cert, *tls_key, *client_limit;
     struct remote_options remote;
+    struct strings balancers;
     const char *token_policy, *client, *ttl;
     struct strings session;
     const char *body, *content_type, *content_encoding;
@@ -34,7 +36,7 @@ struct arguments {
     bool list, once, for_run, save, no, keys;
     bool this_request, reads, whole_host;
     bool no_self, take_over;
-    bool any_user;
+    bool any_user, behind_tls, plain_socks;
     bool merge;
     bool follow, denied;
     bool diff, no_snapshot;
