@@ -91,7 +91,7 @@ bool proxy_settings_export(const char *folder, int listener, const struct remote
     AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, folder);
     struct authority *authority = remote_authority(remote);
 
-    proxy_settings_add(tenant, seen, &proxy);
+    proxy_settings_add(tenant, folder, &proxy);
 
     bool is_written = write_wget_settings(wget, folder, error) && node_proxy_write(folder, error) &&
                       export_write(folder, authority, tenant, error) &&
