@@ -42,8 +42,10 @@ const struct tree *tree_or_empty(const struct tree *tree)
 
 static struct tree **find_member(const struct tree *map, struct slice key)
 {
-    FOR_EACH_CHILD (member, map)
-        if ((*member)->key && slice_equal((*member)->key->text, key))
+    if (!map || map->kind != TREE_MAP)
+        return NULL;
+    FOR_EACH (member, map->children)
+        if (slice_equal((*member)->key->text, key))
             return member;
     return NULL;
 }
