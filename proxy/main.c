@@ -61,6 +61,7 @@ static const struct group {
           &command_gate,
           &command_connect,
           &command_token,
+          &command_revoke,
           &command_env,
           &command_inject,
           &command_probe),

@@ -68,27 +68,29 @@
 #define RESOLVER_TRIES     3
 
 /* The gateway and its supervisor */
-#define DENIALS_FILE_MAX     (64 * KIB) /* past this, the older half is dropped */
-#define CALLER_NAME_MAX      64
-#define CLIENT_NAME_MAX      255
-#define SESSION_VALUES_MAX   384
-#define DRAIN_MS             (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
-#define DRAIN_LISTEN_MS      5000 /* for balancers to learn that a gateway is stopping */
-#define DRAIN_QUIET_MS       1000 /* with no client heard, before no more are expected */
-#define LABELS_MAX           KIB
-#define METRICS_TENANTS_MAX  1024
-#define ADMIN_CLIENTS_MAX    16
-#define ADMIN_REQUEST_MS     5000
-#define DNS_TCP_IDLE_MS      10000
-#define DNS_RECORDS_MAX      1000 /* `dns` records in one run's log */
-#define COUNTERS_ENTRIES_MAX 64
-#define COUNTERS_TEXT_MAX    1024
-#define COUNTERS_SHOWN_MAX   10
-#define WORKER_RESTARTS_MAX  5
-#define WORKER_ORDER_MS      30000 /* to acknowledge an order, or be replaced */
-#define LOAD_MS              60000 /* for one tenant to reload */
-#define LOAD_MS_TEXT         "60 s"
-#define WORKER_HEALTHY_MS    (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
+#define DENIALS_FILE_MAX        (64 * KIB) /* past this, the older half is dropped */
+#define CALLER_NAME_MAX         64
+#define CLIENT_NAME_MAX         255
+#define SESSION_CREDENTIALS_MAX 16
+#define SESSION_KEYS_MAX        32
+#define SESSION_VALUES_MAX      384
+#define DRAIN_MS                (10 * 60 * 1000) /* by default: what models' SDKs allow an answer */
+#define DRAIN_LISTEN_MS         5000 /* for balancers to learn that a gateway is stopping */
+#define DRAIN_QUIET_MS          1000 /* with no client heard, before no more are expected */
+#define LABELS_MAX              KIB
+#define METRICS_TENANTS_MAX     1024
+#define ADMIN_CLIENTS_MAX       16
+#define ADMIN_REQUEST_MS        5000
+#define DNS_TCP_IDLE_MS         10000
+#define DNS_RECORDS_MAX         1000 /* `dns` records in one run's log */
+#define COUNTERS_ENTRIES_MAX    64
+#define COUNTERS_TEXT_MAX       1024
+#define COUNTERS_SHOWN_MAX      10
+#define WORKER_RESTARTS_MAX     5
+#define WORKER_ORDER_MS         30000 /* to acknowledge an order, or be replaced */
+#define LOAD_MS                 60000 /* for one tenant to reload */
+#define LOAD_MS_TEXT            "60 s"
+#define WORKER_HEALTHY_MS       (10 * 60 * 1000) /* of uptime, which resets the count of restarts */
 
 /* The proxy port of a gateway, and its remote clients */
 #define PROXY_PORT_REQUEST_MS          10000 /* from accept to the end of the first request's head */
@@ -102,8 +104,32 @@
 #define REVOKED_FILE_MAX               (16 * MIB)
 
 /* Tokens */
-#define TOKEN_MAX  (16 * KIB)
-#define TOKEN_TEXT "16 KiB"
+#define TOKEN_MAX          (16 * KIB)
+#define TOKEN_TEXT         "16 KiB"
+#define TOKEN_KEYS_MAX     4
+#define ADMIT_ENTRIES_MAX  1024
+#define JWT_SKEW_S         60 /* by which an issuer's clock may be ahead */
+#define JWT_KEYS_TRIED_MAX 4
+#define JWT_CACHE_MAX      16384
+#define JWK_RSA_BITS_MIN   2048
+#define JWK_RSA_BITS_MAX   8192
+#define JWKS_MAX           (96 * KIB)
+#define JWKS_KEYS_MAX      100
+#define JWKS_URLS_MAX      32
+#define JWKS_FETCH_MS      20000
+#define JWKS_WAIT_MS       3000  /* of a fetch, for which JWTs wait */
+#define JWKS_RETRY_MS      10000 /* after a failure, and between fetches for unknown keys */
+#define JWKS_REFRESH_MS    (5 * 60 * 1000)
+#define JWKS_STALE_MS      (24 * 60 * 60 * 1000)
+#define JWKS_STALE_MS_TEXT "24 h"
+
+/* Sessions' secrets */
+#define SESSION_SECRETS_MAX   16384 /* idle sessions whose secrets a worker keeps */
+#define SESSION_IDLE_MS       (5 * 60 * 1000)
+#define SESSION_SWEEP_MS      10000
+#define SESSION_FILE_FRESH_MS 60000 /* while its folder is watched, and shows no change */
+#define SESSION_WATCHES_MAX   4096
+#define SESSION_READS_MAX     64 /* that the supervisor is asked for at once */
 
 /* Lookups at a forge */
 #define LOOKUP_REPLY_MAX (128 * KIB)
@@ -130,6 +156,9 @@
 #define TENANT_VALUES_MAX        10000       /* likewise */
 #define TENANT_SERVICES_MAX      256
 #define TENANT_CREDENTIALS_MAX   64
+#define TENANT_CONTENT_RULES_MAX 64
+#define TENANT_CONTENT_WIDTH_MAX 1024    /* of their patterns (config/tenant_cost.h) */
+#define TENANT_PATH_STEPS_MAX    8000000 /* to match one path */
 #define HOSTS_PER_NAME_MAX       1024 /* entries that cover one name, under any scheme and port */
 #define SERVICE_CREDENTIALS_MAX  32
 #define SERVICE_NAME_MAX         128
@@ -184,10 +213,22 @@
 #define SCAN_SECRET_MIN        8  /* a shorter one would be found by chance */
 #define SCAN_WARNINGS_MAX      10 /* on the terminal; the log has all */
 
-/* Budgets and approvals */
-#define BUDGET_ACCOUNTS_MAX      16384  /* budgets that are charged between a start and an end */
+/* Budgets, revocations and the store */
+#define BUDGET_ACCOUNTS_MAX 100000 /* of one tenant's at once; the state folder holds some more */
+#define BUDGET_RENEWAL_MS   (UINT64_C(3600) * 1000) /* that a client's account outlasts its token */
+#define BUDGET_IDLE_MS      (UINT64_C(400) * 86400 * 1000) /* that any other with no period is kept */
+#define REVOCATIONS_MAX     100000
+#define STORE_ANSWER_MS     2000
+#define STORE_STALE_MS      5000 /* after this long with no news of revocations, nobody is admitted */
+
+/* Approvals */
 #define ASK_MS                   120000 /* unless --ask-timeout says otherwise */
 #define APPROVALS_PER_CLIENT_MAX 16
+#define APPROVED_MAX             4096 /* answers for the run that one tenant remembers */
+#define APPROVER_MAX             256
+#define ASK_CLIENT_PER_MINUTE    60 /* posts to --ask-url */
+#define ASK_TENANT_PER_MINUTE    300
+#define ASK_KEY_FILE_MAX         KIB
 #define QUESTIONS_MAX            128
 
 /* Servers that issue tokens */
@@ -373,6 +414,8 @@
 #define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
 #define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
 #define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
+#define RETIRE_QUIET_MS            500 /* of disuse, before a connection with an aging token is closed */
+#define FORWARDER_NOTICE_MS        5000 /* between two lines about connections that fail */
 #define SOCKET_TABLE_READS         3
 #define REMOTE_SPREAD              840 /* divisible by each number of addresses up to 8 */
 
@@ -418,6 +461,18 @@
 #define AGENT_REQUESTS_MAX    64 /* on one connection */
 #define AGENT_IDLE_MS         10000
 #define SIGNING_WAIT_MS       120000 /* a person may have to touch the key, or to unlock it */
+
+/* The store */
+#define STORE_POLL_MS       250 /* for revocations, and between attempts to connect */
+#define STORE_CONNECT_MS    5000
+#define STORE_REPLY_MAX     MIB
+#define STORE_BATCH_SIZE    (64 * KIB)  /* of lines that are read or written back at a time */
+#define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */
+#define STORE_CREDIT_MAX    (16 * MIB)
+#define STORE_CREDIT_MS     1000
+#define STORE_LOCK_RETRY_MS 2
+#define REVOCATIONS_PRUNED  512 /* that are looked at in one poll */
+#define REVOCATION_FILE_MAX (128 * MIB)
 
 /* Budgets and approvals */
 #define BUDGET_SLOTS        60 /* to a period */

@@ -1,6 +1,7 @@
 /* keymoat check: validate a policy, run its tests, and warn of what is risky. Reads no secret. */
 #include <stdio.h>
 
+#include "auth/admit.h"
 #include "base/exit_status.h"
 #include "base/print.h"
 #include "cli/common_options.h"
@@ -33,7 +34,7 @@ static bool passes(const struct policy *policy, const struct policy_test *test)
 {
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     return strcmp(verdict_word(&run.verdict), expectation(test)) == 0;
 }
 
@@ -43,7 +44,7 @@ static void print_failure(const struct policy *policy, const struct policy_test 
     const struct verdict *verdict = &run.verdict;
     AUTO_BUF struct buf text = {0};
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     test_request_add_text(&text, &test->request);
     buf_format(&text, " should be %s, but ",
                test->expects_allow ? "allowed"
@@ -61,6 +62,9 @@ static void print_failure(const struct policy *policy, const struct policy_test 
         buf_add(&text, S("; a content rule would judge its body, which a test does not have"));
     else if (run.unseen.has[UNSEEN_LOOKUP])
         buf_add(&text, S("; a run would first ask the forge about it, which a test does not"));
+    if (session_rules_check(&policy->session, test->session))
+        buf_format(&text, "; %s: give it in the tests' 'session', or with --set",
+                   session_rules_check(&policy->session, test->session));
     print_result_line("%s: test failed: %s", source_location_format(test->place).text,
                       buf_string(&text));
 }
@@ -98,7 +102,7 @@ static void write_failure(struct json_writer *json, const struct policy *policy,
 {
     CLEANUP(dry_run_free) struct dry_run run;
 
-    dry_run_request(&run, policy, &test->request, NULL);
+    dry_run_request(&run, policy, test->session, &test->request, NULL);
     json_begin_object(json, NULL);
     write_location_members(json, test->place);
     json_write_string(json, "expected", expectation(test));
@@ -170,10 +174,41 @@ static bool has_subject(const struct policy_options *options, const struct confi
            error_set(error, "keymoat: there is nothing to check; name a policy with -p FILE");
 }
 
+/* Each --set outranks the value that the tests give themselves. */
+static bool settle_sessions(const struct arguments *arguments, struct policy *policy,
+                            struct error *error)
+{
+    struct session_values given = {0};
+
+    if (!read_session_for(arguments, policy, false, &given, error))
+        return error_set(error, "keymoat: %s", error->text);
+    FOR_EACH (each, policy->test_sessions) {
+        struct session_values own = **each;
+
+        **each = given;
+        session_values_fall_back(*each, &own);
+    }
+    FOR_EACH (test, policy->tests) {
+        const char *objection = session_rules_check_given(&policy->session, test->session);
+
+        if (objection)
+            return source_location_error(test->place, error, "in this test, %s", objection);
+    }
+    return true;
+}
+
 /* `tenant` is NULL unless the policy is one of a gateway's. */
 static int check_policy(const struct arguments *arguments, const char *tenant,
-                        const struct policy *policy)
+                        const struct config *config)
 {
+    struct policy *policy = config->policy;
+    AUTO_BUF struct buf unused = {0};
+    struct error error;
+
+    if (!admit_read(&config->server.admit, NULL, &unused, &error) ||
+        !settle_sessions(arguments, policy, &error))
+        return refuse(arguments, tenant, &error);
+
     CLEANUP(findings_free) struct findings findings = {.warnings = policy_warnings(policy)};
 
     print_repositories(policy);
@@ -194,7 +229,7 @@ static int check_tenants(const struct arguments *arguments, const struct chosen_
     FOR_EACH (tenant, tenants->all) {
         struct error error;
         AUTO_CONFIG struct config *config = chosen_tenants_load(tenants, tenant, &error);
-        int status = config ? check_policy(arguments, tenant->name, config->policy)
+        int status = config ? check_policy(arguments, tenant->name, config)
                             : refuse(arguments, tenant->name, &error);
 
         worst = status > worst ? status : worst;
@@ -221,7 +256,7 @@ static int check(const struct arguments *arguments)
 
     if (!config || !has_subject(&arguments->policy, config, &error))
         return refuse(arguments, NULL, &error);
-    return check_policy(arguments, NULL, config->policy);
+    return check_policy(arguments, NULL, config);
 }
 
 const struct command command_check = {
@@ -230,7 +265,7 @@ const struct command command_check = {
     .summary = "Validate a policy, run its tests, and warn of risky rules",
     .example = "keymoat check -p ./policy.yaml",
     .options = {policy_option_specs, folder_option_specs, tenant_option_specs, project_option_specs,
-                state_option_specs, json_option_specs},
+                session_option_specs, state_option_specs, json_option_specs},
     .usage_status = STATUS_USAGE,
     .run = check,
 };

@@ -121,8 +121,10 @@ static bool read_publish(struct loader *loader, const struct node *node, void *t
     return true;
 }
 
-static bool add_test(struct loader *loader, const struct node *node, struct policy_test test)
+static bool add_test(struct loader *loader, const struct node *node, struct policy_test test,
+                     const struct session_values *session)
 {
+    test.session = session;
     test.place = node->place;
     if (!test_request_parse(slice_of(node->text), &test.request, loader->error))
         return source_location_prefix(node->place, loader->error);
@@ -134,31 +136,34 @@ static bool add_test(struct loader *loader, const struct node *node, struct poli
     return true;
 }
 
-static bool read_allow_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_allow_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){.expects_allow = true});
+    return add_test(loader, node, (struct policy_test){.expects_allow = true}, target);
 }
 
-static bool read_ask_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_ask_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){.expects_ask = true});
+    return add_test(loader, node, (struct policy_test){.expects_ask = true}, target);
 }
 
-static bool read_deny_test(struct loader *loader, const struct node *node, UNUSED void *target)
+static bool read_deny_test(struct loader *loader, const struct node *node, void *target)
 {
-    return add_test(loader, node, (struct policy_test){0});
+    return add_test(loader, node, (struct policy_test){0}, target);
 }
 
-static bool read_tests(struct loader *loader, const struct node *node, void *target)
+static bool read_tests(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key keys[] = {
+        {"session", keys_read_session_values, 0, KEY_TENANT},
         {"allow", read_allow_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"deny", read_deny_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {"ask", read_ask_test, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
         {0},
     };
+    struct session_values *session = NEW(struct session_values);
 
-    return schema_read(loader, node, "'tests'", keys, target);
+    VEC_PUSH(loader->policy->test_sessions, session);
+    return schema_read(loader, node, "'tests'", keys, session);
 }
 
 /* Compiled keys are read into a struct policy, and the others into a struct config. */
@@ -167,6 +172,7 @@ static const struct key policy_keys[] = {
     {"name", read_name, offsetof(struct policy, name), KEY_COMPILED | KEY_TENANT},
     {"include", read_include, 0, KEY_LIST | KEY_TEXT | KEY_TENANT},
     {"services", keys_read_services, 0, KEY_COMPILED | KEY_TENANT},
+    {"session", keys_read_session, offsetof(struct policy, session), KEY_COMPILED | KEY_TENANT},
     {"secrets", keys_read_secrets, 0, KEY_COMPILED | KEY_TENANT},
     {"allow", keys_read_allow_option, 0,
      KEY_COMPILED | KEY_LAST | KEY_LIST | KEY_TEXT | KEY_TENANT},
@@ -181,6 +187,7 @@ static const struct key policy_keys[] = {
     {"limits", keys_read_limits, 0, 0},
     {"publish", read_publish, offsetof(struct config, sandbox.published), KEY_LIST | KEY_TEXT},
     {"audit", keys_read_audit, offsetof(struct config, server.audit), 0},
+    {"admit", keys_read_admit, offsetof(struct config, server.admit), 0},
     {"sandbox", keys_read_sandbox, offsetof(struct config, sandbox.fs), 0},
     {0},
 };
@@ -188,6 +195,28 @@ static const struct key policy_keys[] = {
 bool keys_read_settings(struct loader *loader, const struct node *node, void *target)
 {
     return schema_read(loader, node, "a policy", policy_keys, target);
+}
+
+static bool is_policy_key(const char *name)
+{
+    for (const struct key *key = policy_keys; key->name; key++)
+        if (strcmp(key->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* An unknown key stays, to be refused: it may be `admit`, misspelt. */
+void keys_keep_admit(struct node *root)
+{
+    size_t kept = 0;
+
+    if (root->kind != NODE_MAP)
+        return;
+    FOR_EACH (key, root->children)
+        if (!is_policy_key((*key)->text) ||
+            http_list_contains(S("admit,include,name,upstream,version"), slice_of((*key)->text)))
+            root->children.items[kept++] = *key;
+    root->children.count = kept;
 }
 
 static bool read_compiled(struct loader *loader, const struct node *node, unsigned flags,

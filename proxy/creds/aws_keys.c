@@ -77,7 +77,7 @@ bool aws_keys_read(const struct secret_source *source, const struct source_readi
 {
     if (source->kind == SOURCE_ENV && aws_keys_are_in(slice_of(source->name)))
         return read_parts(NULL, NULL, lease, error);
-    if (source->kind == SOURCE_FILE && source->is_confined &&
+    if (source->kind == SOURCE_FILE && source->is_confined && !source_is_per_session(source) &&
         strcmp(path_name(source->name), variables.key_id) == 0)
         return read_beside(reading, variables.key_id, &lease->key_id, error) && lease->key_id &&
                read_beside(reading, variables.secret, &lease->secret, error) && lease->secret &&

@@ -13,7 +13,8 @@ struct admin_conn {
 
 static bool is_ready(const struct worker_context *worker)
 {
-    return !worker->draining && !worker->audit_batch.failing && worker->unready_frontends == 0;
+    return !worker->draining && !worker->audit_batch.failing && worker->unready_frontends == 0 &&
+           !worker_store_objection(&worker->store);
 }
 
 static unsigned answer(const struct worker_context *worker, const struct http_head *request,

@@ -1,10 +1,8 @@
 #include "frontend/client_config.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-
 #include "base/escape.h"
 #include "config/schema.h"
+#include "policy/session_reference.h"
 #include "json/cjson.h"
 #include "json/writer.h"
 
@@ -102,16 +100,42 @@ static void add_with_root(struct buf *out, struct slice object, struct slice roo
     buf_add(out, object);
 }
 
-bool client_config_write_page(struct buf *out, struct slice *type, struct slice path,
-                              const struct tenant *tenant, struct slice root)
+/* In each page a reference stands within quotes, so a value is escaped as for those. */
+
+static void add_within_shell_quotes(struct buf *out, struct slice value)
 {
+    for (struct slice part; value.len;) {
+        bool has_quote = slice_split(&value, '\'', &part);
+
+        buf_add(out, part);
+        buf_add(out, has_quote ? S("'\\''") : S(""));
+    }
+}
+
+static void add_within_json_string(struct buf *out, struct slice value)
+{
+    for (size_t i = 0; i < value.len; i++) {
+        if (value.ptr[i] == '"' || value.ptr[i] == '\\')
+            buf_add_byte(out, '\\');
+        buf_add_byte(out, value.ptr[i]);
+    }
+}
+
+bool client_config_write_page(struct buf *out, struct slice *type, struct slice path,
+                              const struct tenant *tenant, const struct session_values *session,
+                              struct slice root)
+{
+    AUTO_BUF struct buf object = {0};
+
     *type = slice_equal(path, S(CLIENT_CONFIG_PATH)) ? S("application/json") : S("text/plain");
+    if (slice_equal(path, S("/env")))
+        return session_fill_in(out, buf_slice(&tenant->env_page), session, add_within_shell_quotes);
     if (slice_equal(path, S("/ca.pem")))
         buf_add(out, root);
-    else if (slice_equal(path, S("/env")))
-        buf_add(out, buf_slice(&tenant->env_page));
-    else if (slice_equal(path, S(CLIENT_CONFIG_PATH)))
-        add_with_root(out, buf_slice(&tenant->config_page), root);
+    else if (slice_equal(path, S(CLIENT_CONFIG_PATH)) &&
+             session_fill_in(&object, buf_slice(&tenant->config_page), session,
+                             add_within_json_string))
+        add_with_root(out, buf_slice(&object), root);
     else
         return false;
     return true;
@@ -122,14 +146,10 @@ static const cJSON *member(const cJSON *object, const char *name)
     return cJSON_GetObjectItemCaseSensitive(object, name);
 }
 
-static bool read_root(X509 **root, const char *pem)
+static bool read_roots(STACK_OF(X509) **roots, const char *pem)
 {
-    BIO *text = mem_must(BIO_new_mem_buf(pem ? pem : "", -1));
-
-    *root = PEM_read_bio_X509(text, NULL, NULL, (char[]){""});
-    BIO_free(text);
-    ERR_clear_error();
-    return *root != NULL;
+    *roots = certificates_parse(slice_of(pem));
+    return sk_X509_num(*roots) > 0;
 }
 
 static bool read_list(struct strings *list, const cJSON *array)
@@ -170,7 +190,7 @@ bool client_config_read(struct client_config *client_config, struct slice page)
 
     bool is_valid =
         cJSON_IsNumber(format) && format->valueint == CLIENT_CONFIG_FORMAT &&
-        read_root(&client_config->root, cJSON_GetStringValue(member(top, "ca"))) &&
+        read_roots(&client_config->roots, cJSON_GetStringValue(member(top, "ca"))) &&
         read_list(&client_config->variables, member(top, "env")) &&
         read_list(&client_config->superseded, member(top, "superseded")) &&
         read_list(&client_config->hosts, member(top, "hosts")) &&
@@ -187,7 +207,7 @@ bool client_config_read(struct client_config *client_config, struct slice page)
 
 void client_config_free(struct client_config *client_config)
 {
-    X509_free(client_config->root);
+    certificates_free(client_config->roots);
     strings_free(&client_config->variables);
     strings_free(&client_config->superseded);
     strings_free(&client_config->hosts);

@@ -2,6 +2,7 @@
 
 #include <openssl/x509.h>
 
+#include "base/print.h"
 #include "ca/trust.h"
 #include "config/bundle.h"
 #include "frontend/proxy_port.h"
@@ -44,6 +45,8 @@ static void move_on(struct remote_call *call, const struct failure *failure)
         call->failed(call, failure);
         return;
     }
+    if (call->attempts == round && !call->target.host.len)
+        print_line(PRINT_NOTICE, "waiting for the gateway: %s", failure->detail);
     call->turn++;
     if (call->attempts >= round)
         pause_for(call, REMOTE_PAUSE_MS / 2 + (unsigned)(now % REMOTE_PAUSE_MS));
@@ -97,6 +100,8 @@ static void ask(const struct remote_call *call, struct buf *out)
     endpoint_add_authority(out, target->host.len ? target : remote_call_url(call));
     if (token.len)
         buf_format(out, "\r\nProxy-Authorization: Bearer %.*s", SLICE_ARG(token));
+    if (remote_token_is_renewable(&call->line->remote->token))
+        buf_add(out, S("\r\n" PROXY_PORT_RENEWS ": 1"));
     if (call->is_redirected)
         buf_add(out, S("\r\n" PROXY_PORT_REDIRECTED ": 1"));
     buf_add(out, S("\r\n\r\n"));
@@ -171,7 +176,7 @@ const struct failure *remote_refusal(unsigned status)
 
 struct authority *remote_authority(const struct remote *remote)
 {
-    return authority_adopt(mem_must(X509_dup(remote->client_config.root)), NULL);
+    return authority_adopt(NULL, NULL, mem_must(X509_chain_up_ref(remote->client_config.roots)));
 }
 
 bool remote_is_loopback(const struct hostname *host)

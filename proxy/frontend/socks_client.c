@@ -12,6 +12,7 @@ struct turn {
     struct buf out;
     socks_identify *identify;
     void *owner;
+    bool is_late;
 };
 
 static enum socks_progress refuse(struct turn *turn, enum reason reason, const char *detail)
@@ -45,8 +46,9 @@ static const char *log_in(struct turn *turn, struct slice user, struct slice pas
     return try_token(turn, user, password, caller);
 }
 
-static enum socks_progress take_greeting(struct turn *turn, const char *objection)
+static enum socks_progress take_greeting(struct turn *turn)
 {
+    const char *objection = turn->client->objection;
     struct slice methods;
     enum socks5_reading reading = socks5_read_greeting(&turn->in, &methods);
 
@@ -64,7 +66,7 @@ static enum socks_progress take_greeting(struct turn *turn, const char *objectio
     }
     objection = slice_find(methods, SOCKS5_NO_LOGIN) < methods.len
                     ? log_in(turn, S(""), S(""))
-                    : "it offers no SOCKS5 method but those that keymoat lacks";
+                    : "it offers no SOCKS5 login by password";
     socks5_write_method(&turn->out, objection ? SOCKS5_NO_METHOD : SOCKS5_NO_LOGIN);
     turn->client->step = SOCKS_AT_REQUEST;
     return objection ? refuse(turn, REASON_UNAUTHORIZED, objection) : SOCKS_NEEDS_INPUT;
@@ -80,7 +82,7 @@ static enum socks_progress take_login(struct turn *turn)
 
     const char *objection = reading == SOCKS5_WHOLE ? log_in(turn, user, password) : MALFORMED;
 
-    if (objection == admit_awaits_keys)
+    if (objection == admit_awaits_keys && !turn->is_late)
         return SOCKS_AWAITS_KEYS;
     turn->in = rest;
     socks5_write_login_result(&turn->out, !objection);
@@ -114,14 +116,14 @@ static enum socks_progress take_request(struct turn *turn)
 }
 
 enum socks_progress socks_client_advance(struct socks_client *client, struct stream *stream,
-                                         const char *objection, socks_identify *identify,
-                                         void *owner)
+                                         socks_identify *identify, void *owner)
 {
-    struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner};
+    struct turn turn = {client, buf_slice(&stream->in), .identify = identify, .owner = owner,
+                        .is_late = stream->timed_out};
     enum socks_progress progress = SOCKS_NEEDS_INPUT;
 
     if (client->step == SOCKS_AT_GREETING)
-        progress = take_greeting(&turn, objection);
+        progress = take_greeting(&turn);
     if (client->step == SOCKS_AT_LOGIN && progress == SOCKS_NEEDS_INPUT)
         progress = take_login(&turn);
     if (client->step == SOCKS_AT_REQUEST && progress == SOCKS_NEEDS_INPUT)

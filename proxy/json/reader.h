@@ -46,6 +46,9 @@ char json_peek(struct slice *rest);
 /* The next key or value; empty at such an end. */
 struct slice json_take(struct slice *rest);
 
+/* The same, of a string. It comes without its quotes, and with its escapes. */
+struct slice json_take_string(struct slice *rest);
+
 static inline bool json_is(struct slice value, char opener)
 {
     return value.len && value.ptr[0] == opener;

@@ -7,7 +7,7 @@
 #include "conn/pool.h"
 #include "request/host_lookups.h"
 #include "request/look_up.h"
-#include "request/secret_cache.h"
+#include "request/session_secrets.h"
 
 struct active_tenant {
     struct hash_table_entry entry;
@@ -18,8 +18,9 @@ struct active_tenant {
     struct pool pool;
     struct secret_caches *secret_caches;
     struct lookup_cache lookup_cache;
-    struct strings approved; /* for the rest of the run (approval.c) */
-    struct passes {          /* rules that were added for one request each, and wait for it */
+    struct strings
+        approved;   /* for the rest of the run: each is a scope and an approver (approval.c) */
+    struct passes { /* rules that were added for one request each, and wait for it */
         struct host **items;
         size_t count;
     } passes;
@@ -33,6 +34,8 @@ struct active_tenants {
     VEC(struct active_tenant *) retired;
     struct audit_batch *audit_batch;
     int monitor_fd;
+    struct secret_supply supply;
+    struct session_table sessions;
     bool is_for_sandbox;
     struct event sweep;
 };

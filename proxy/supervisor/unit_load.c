@@ -2,8 +2,10 @@
 
 #include "auth/client_auth.h"
 #include "auth/gateway_cert.h"
+#include "base/confined_file.h"
 #include "creds/binding.h"
 #include "frontend/client_config.h"
+#include "supervisor/admit_unit.h"
 
 /* The first client to log in would decide whose account the others work in. */
 static bool check_no_login(const struct tenant *tenant, struct error *error)
@@ -32,7 +34,8 @@ static struct tenant *load_tenant(const struct unit *unit, const struct unit_sou
 {
     AUTO_CONFIG struct config *config = load_config(unit, source, options, error);
 
-    if (!config)
+    if (!config ||
+        (!source->demands_tokens && !session_rules_need_no_token(&config->policy->session, error)))
         return NULL;
     if (source->demands_tokens && !token_is_name(slice_of(config->policy->name))) {
         error_set(error, "no token can name the policy '%s': its 'name' takes " TOKEN_NAME_RULE,
@@ -55,16 +58,20 @@ static bool load(const struct unit *unit, const struct unit_source *source,
                  struct tenant **tenant, struct error *error)
 {
     AUTO_FREE char *ca = mem_format("%s/ca.key", source->identity_folder);
+    AUTO_FREE char *roots = mem_format("%s/ca.pem", source->identity_folder);
 
     switch (unit->kind) {
     case UNIT_TOKENS:
         return client_auth_read(source->identity_folder, &version->inputs, &version->for_worker,
                                 error);
+    case UNIT_ADMIT:
+        return admit_unit_load(unit, source, version, error);
     case UNIT_CERTIFICATE:
         return gateway_cert_read(source->certificate, source->key, &version->inputs,
                                  &version->for_worker, error);
     case UNIT_CA:
-        return inputs_read(&version->inputs, ca, CA_FILE_MAX, &version->for_worker, error);
+        return inputs_read(&version->inputs, ca, CA_FILE_MAX, &version->for_worker, error) &&
+               inputs_read(&version->inputs, roots, CA_FILE_MAX, &version->for_worker, error);
     case UNIT_VACANT:
         return error_set(error, "its file is gone");
     case UNIT_SETTINGS:
@@ -86,10 +93,38 @@ struct version *unit_load(const struct unit *unit, const struct unit_source *sou
 
     options.inputs = &version->inputs;
     options.answers = answers;
+    options.admit = !source->named           ? ADMIT_WITH_REST
+                    : source->demands_tokens ? ADMIT_SKIPPED
+                                             : ADMIT_REFUSED;
     *tenant = NULL;
     if (!load(unit, source, &options, version, tenant, &error))
         version->error = mem_strdup(error.text);
     return version;
+}
+
+static bool has_same_content(const struct input *input)
+{
+    AUTO_BUF struct buf bytes = {0};
+    struct error ignored;
+
+    return confined_file_read(input->path, strlen(input->path), TENANT_BYTES_MAX, &bytes,
+                              &ignored) &&
+           slice_hash(buf_slice(&bytes)) == input->content_hash;
+}
+
+struct version *unit_restamp(const struct unit *unit)
+{
+    if (!unit->is_confined || !unit->good || unit->latest->error)
+        return NULL;
+    FOR_EACH (input, unit->latest->inputs) {
+        struct file_stamp now = file_stamp_of(input->path);
+
+        if (memcmp(&now, &input->stamp, sizeof(now)) != 0 &&
+            (strcmp(input->path, unit->file) != 0 || !has_same_content(input)))
+            return NULL;
+        input->stamp = now;
+    }
+    return version_hold(unit->latest);
 }
 
 static void add_folder(struct units *units, const struct named_policies *named)
@@ -110,6 +145,8 @@ static void add_units(struct units *units, const struct unit_source *source)
     units->has_folder = source->named && source->named->folder;
     if (source->demands_tokens)
         units_add(units, UNIT_TOKENS, NULL);
+    if (source->demands_tokens)
+        units_add(units, UNIT_ADMIT, NULL);
     if (source->certificate)
         units_add(units, UNIT_CERTIFICATE, NULL);
     for (size_t i = 0; i < named_count; i++)
