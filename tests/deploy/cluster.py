@@ -55,7 +55,8 @@ class Cluster(ExitStack):
         self.env = {"PATH": f"{namespaces.PATH}:{programs}", "HOME": str(self.root), "NODE": NODE,
                     "KUBECONFIG": str(self.root / "kubeconfig")}
         self.programs, self.daemons = programs, []
-        namespaces.ip(f"link add {BRIDGE} type bridge")
+        # With no address of its own, it would change to a pod's, and cut the others off a while.
+        namespaces.ip(f"link add {BRIDGE} address 02:00:00:00:00:01 type bridge")
         self.callback(namespaces.ip, f"link delete {BRIDGE}")
         namespaces.ip(f"address add {NODE}/24 dev {BRIDGE}")
         namespaces.ip(f"link set {BRIDGE} up")

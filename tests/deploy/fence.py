@@ -4,7 +4,7 @@ The rules are derived from the object in the cluster, for the pods that exist at
 is not understood here fails the test."""
 import subprocess
 
-from cluster import PODS
+from cluster import NODE, PODS
 
 RULES = """
 table ip fence
@@ -29,10 +29,9 @@ def selects(selector, labelled):
 
 def among(field, pods, chosen, with_newcomers):
     """A match for the chosen pods, and perhaps for those that are yet to start."""
-    listed = ", ".join(["0.0.0.0", *(pod["status"]["podIP"] for pod in pods
-                                     if chosen(pod) != with_newcomers)])
-    return (f"ip {field} {PODS} ip {field} != {{ {listed} }}" if with_newcomers
-            else f"ip {field} {{ {listed} }}")
+    listed = ", ".join(pod["status"]["podIP"] for pod in pods if chosen(pod) != with_newcomers)
+    return (f"ip {field} {PODS} ip {field} != {{ {NODE}, {listed} }}" if with_newcomers
+            else f"ip {field} {{ 0.0.0.0, {listed} }}")
 
 
 def enforce(cluster, namespace, newcomers_are_agents):

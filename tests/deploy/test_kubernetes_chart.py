@@ -175,7 +175,7 @@ def test_fence_leaves_only_the_gateway(fleet, cluster, lab):
 
 def test_token_of_another_namespace_or_audience_is_refused(fleet, cluster, lab):
     ca = lab.write("ca.pem", cluster.get("configmap/keymoat-gateway", IN_TEAM)["data"]["ca.pem"])
-    address = cluster.get("service/gateway", IN_GATEWAY)["spec"]["clusterIP"]
+    address = min(fleet.replicas().values())
 
     def status(*arguments):
         token = cluster.kubectl("create", "token", "default", *arguments)
