@@ -10,6 +10,7 @@
 #include "creds/binding.h"
 #include "creds/placeholder.h"
 #include "kubernetes/manifests.h"
+#include "policy/session_reference.h"
 #include "run/proxy_settings.h"
 #include "supervisor/export_env.h"
 
@@ -86,11 +87,24 @@ static void add_bindings(struct keyring *keyring, const struct service *service,
         VEC_PUSH(injection->choices, choice);
 }
 
+/* Only the gateway knows a session's values. */
+static void add_if_known(struct strings *variables, const char *variable)
+{
+    if (session_is_referred_to(slice_of(variable)))
+        print_line(PRINT_NOTICE,
+                   "%.*s depends on the session, and is left out; for it, put " SIDECAR_EXPORT
+                   "/enter before the command",
+                   SLICE_ARG(variable_name(variable)));
+    else
+        strings_add(variables, variable);
+}
+
 /* What the sidecar will export, from a tenant that has placeholders and no secrets. */
 static bool list_variables(const struct arguments *arguments, struct injection *injection,
                            struct error *error)
 {
     AUTO_TENANT struct tenant *tenant = NEW(struct tenant);
+    CLEANUP(strings_free) struct strings exported = {0};
 
     if (!(tenant->config = load_policy(arguments, error)))
         return false;
@@ -111,7 +125,11 @@ static bool list_variables(const struct arguments *arguments, struct injection *
                                               .host = hostname_of_address(&loopback),
                                               .port = SIDECAR_PROXY_PORT});
     }
-    return export_list_variables(tenant, SIDECAR_EXPORT, &injection->variables, error);
+    if (!export_list_variables(tenant, SIDECAR_EXPORT, &exported, error))
+        return false;
+    FOR_EACH (variable, exported)
+        add_if_known(&injection->variables, *variable);
+    return true;
 }
 
 static void pass_on(struct sidecar *sidecar, const char *option, const struct strings *values)

@@ -2,6 +2,7 @@
 Security `restricted`, with a real Redis, and with the fence enforced by fence.py."""
 import json
 import re
+import subprocess
 import threading
 import time
 import urllib.request
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 import fence
-from cluster import API, NODE
+from cluster import API, NODE, WAIT_S
 from engine import AGENT, SOURCE
 from lab import SECRET, Lab, dns, namespaces, origin
 
@@ -22,10 +23,14 @@ BUDGET = 40
 PASSWORD = "made-up-store-password"
 POLICY = f"""
 include: [anthropic]
+session: {{user: "*"}}
 services:
+  own: {{hosts: [own.example.test], allow: ["GET /{{session:user}}"]}}
   api: {{hosts: [api.example.test], allow: all}}
   scarce: {{hosts: [scarce.example.test], allow: all, budget: {{requests: {BUDGET}/day}}}}
 """
+FOR_THE_LAB = {"resources": {"requests": {"cpu": "10m"}}, "policy": {"upstream": {
+    "allow_addresses": namespaces.NETWORKS, "ca_files": ["../secrets/lab.pem"]}}}
 GET_MODELS = 'curl -fsS -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/v1/models'
 
 
@@ -45,10 +50,9 @@ class Fleet:
         self.cluster, self.lab = cluster, lab
         self.policy = lab.write("web.yaml", POLICY)
         self.values = lab.write("values.yaml", json.dumps({
-            "tenants": {"web": {"namespaces": ["team"]}}, "storeSecret": "store",
-            "resources": {"requests": {"cpu": "10m"}},
-            "policy": {"upstream": {"allow_addresses": namespaces.NETWORKS,
-                                    "ca_files": ["../secrets/lab.pem"]}}}))
+            "tenants": {"web": {"namespaces": ["team"],
+                                "session": {"user": "kubernetes.io/serviceaccount/name"}}},
+            "storeSecret": "store", **FOR_THE_LAB}))
 
     def helm(self, verb, *arguments):
         self.cluster.helm(verb, "keymoat", CHART, IN_GATEWAY, "--values", self.values,
@@ -93,7 +97,7 @@ def requests_active(address):
 def lab(machine):
     """One for all these tests, since the gateway needs its resolver from the start."""
     with Lab(machine) as made:
-        for domain in "", ".shared.svc.cluster.local":
+        for domain in "", ".shared.svc.cluster.local", ".manual.svc.cluster.local":
             made.dns.answers[f"kubernetes.default.svc{domain}"] = [API]
         made.spawn("redis-server", "--bind", NODE, "--requirepass", PASSWORD, "--save", "")
         yield made
@@ -143,6 +147,12 @@ def test_exec_has_the_variables_that_the_sidecar_exports(fleet):
     assert "ANTHROPIC_API_KEY=sk-ant-" in before
     assert set(before.splitlines()) == set(after.splitlines())
     assert "request_not_allowed" in fleet.sh("agent", f"{GET_MODELS} --no-fail -XPUT").stdout
+
+
+def test_service_account_chooses_the_session(fleet):
+    for name, statuses in ("agent", "200403"), ("lost", "403200"):
+        assert fleet.sh(name, "curl -so/dev/null -w%{http_code} "
+                        "'https://own.example.test/{default,lost}'").stdout == statuses
 
 
 def test_agent_has_no_privilege_secret_or_token(fleet):
@@ -278,6 +288,40 @@ def test_tenant_is_changed_with_no_restart(fleet, cluster, lab):
     fleet.helm("upgrade", "--set=podAnnotations.version=next")
     cluster.until(lambda: fleet.sh("agent", "curl -fsS https://new.example.test/").returncode == 0)
     assert fleet.replicas() == before
+
+
+def test_examples_of_the_manual(cluster, lab):
+    """They get namespaces that no other test has, and the lab's image and servers."""
+    page = (SOURCE / "docs/kubernetes.md").read_text()
+    page = re.sub(r"(namespace|-n) keymoat\b", r"\1 manual", page).replace("agents", "examples")
+    install, check, operate = re.findall(r"(?ms)^```sh\n(.*?)^```", page)[:3]
+    folder = lab.folder("manual")
+    (folder / "deploy").symlink_to(SOURCE / "deploy")
+    (folder / "lab.json").write_text(json.dumps(FOR_THE_LAB))
+    (folder / "lab.pem").write_bytes(lab.ca.pem)
+    prelude = f"PATH={lab.machine.root}:$PATH" + """ image=keymoat
+        helm() {
+            kubectl -n manual create secret generic keymoat-secrets --from-file=lab.pem
+            command helm "$@" --values lab.json
+        }
+    """
+
+    def run(script):
+        script = script.replace("registry.example.com/", "").replace("=...", f"={SECRET}")
+        done = subprocess.run(["bash", "-eo", "pipefail", "-c", prelude + script], cwd=folder,
+                              env=cluster.env, capture_output=True, text=True, timeout=3 * WAIT_S)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    fence.lift(cluster)
+    assert run(install).endswith("ok\n") and lab.origin.last.headers["x-api-key"] == SECRET
+    assert run(check).endswith("OPEN\n")
+    cluster.kubectl("delete", "job/fence", "--namespace=examples")
+    fence.enforce(cluster, "examples", newcomers_are_agents=True)
+    assert run(check).endswith("fenced\n")
+    fence.lift(cluster)
+    assert "keymoat" in run(operate) and "/v1/models" in (folder / "gateway.jsonl").read_text()
+    cluster.kubectl("delete", "deployment/gateway", "--namespace=manual", "--cascade=foreground")
 
 
 def test_kustomization_is_what_the_chart_makes(cluster):

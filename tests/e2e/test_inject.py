@@ -153,11 +153,14 @@ def test_placeholders_are_the_servers_and_need_no_secret(lab):
     chosen = inject(lab, pod({"env": [{"name": "CLAUDE_CODE_OAUTH_TOKEN"}]}), "-pclaude-code").out
     assert "sk-ant-oat01-" in chosen and "ANTHROPIC_API_KEY" not in chosen
 
-    lab.write("own.yaml", "env: {set: {PRICE: $(five)}}\nupstream: {ca_files: [/absent.pem]}")
+    lab.write("own.yaml", """
+        session: {user: "*"}
+        env: {set: {PRICE: $(five), WHO: "{session:user}"}}
+        upstream: {ca_files: [/absent.pem]}""")
     lab.write(lab.home / ".npmrc", "registry=https://private.example.test/\n")
     found, _ = of_first("-p", "./own.yaml", "-p", "npm", "-p", "pip", "-p", "github-write=a/b",
                         env={"PIP_INDEX_URL": "https://private.example.test/"})
-    assert found["PRICE"] == "$$(five)" and "private" not in str(found)
+    assert found["PRICE"] == "$$(five)" and "private" not in str(found) and "WHO" not in found
     assert found["GIT_CONFIG_SYSTEM"] == "/run/keymoat/gitconfig"
     assert "no policy of -p" in inject(lab, pod(), "--credential", "X", status=2).err
 
