@@ -99,7 +99,9 @@ class Cluster(ExitStack):
         """Every setting that is touched here belongs to the lab's network namespace."""
         for name in "ipv4/ip_forward", "bridge/bridge-nf-call-iptables":
             Path("/proc/sys/net", name).write_text("1")
-        self.callback(subprocess.run, ["nft", "flush", "ruleset"], env=self.env)
+        # The Docker engine shares that namespace, and drops what is forwarded.
+        subprocess.run(["iptables", "--insert", "FORWARD", "--in-interface", BRIDGE, "--jump",
+                        "ACCEPT"], env=self.env, check=True)
         self.spawn("kube-proxy", "--kubeconfig=kubeconfig", "--hostname-override=node",
                    "--proxy-mode=nftables", "--conntrack-max-per-core=0", "--oom-score-adj=0",
                    "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0",
