@@ -159,17 +159,17 @@ bool pod_inject(struct tree *pod, struct injection *injection, struct error *err
     injection->pods++;
     if (!pod_review_shape(spec, error) || !sidecar_add(spec, &injection->sidecar, error))
         return false;
+    for (size_t i = 0; i < COUNT_OF(container_lists); i++)
+        injection->containers += tree_get(spec, container_lists[i])->children.count;
+    if (injection->containers > MANIFEST_CONTAINERS_MAX)
+        return source_location_error(spec->place, error,
+                                     "the manifests have more than the limit of %d containers; "
+                                     "give fewer at once",
+                                     MANIFEST_CONTAINERS_MAX);
     add_pod_defaults(spec, injection);
-    for (size_t i = 0; i < COUNT_OF(container_lists); i++) {
-        FOR_EACH_CHILD (container, tree_get(spec, container_lists[i])) {
-            if (++injection->containers > MANIFEST_CONTAINERS_MAX)
-                return source_location_error(spec->place, error,
-                                             "the manifests have more than the limit of %d "
-                                             "containers; give fewer at once",
-                                             MANIFEST_CONTAINERS_MAX);
+    for (size_t i = 0; i < COUNT_OF(container_lists); i++)
+        FOR_EACH_CHILD (container, tree_get(spec, container_lists[i]))
             if (!sidecar_is(*container))
                 inject_container(*container, spec, injection);
-        }
-    }
     return pod_review(pod, injection, error);
 }
