@@ -8,7 +8,6 @@ struct scrub_filter {
     struct search_terms search_terms;
     struct bound_secrets *secrets; /* which own a part of those; or NULL */
     unsigned hits;
-    uint64_t length; /* of the body, if that is announced and none of it has come; or 0 */
 
     /* The body goes through `coded` or `frames` if either is there, and otherwise `plain`. */
     struct scrubber plain;
@@ -105,7 +104,6 @@ static void on_head(struct response_filter *filter, const struct http_head *orig
     enum content_encoding coding =
         has_body ? content_encoding_of(&head->fields) : ENCODING_IDENTITY;
 
-    scrub_filter->length = head->body == HTTP_BODY_SIZED ? head->length : 0;
     if (head->status == 101 || coding != ENCODING_IDENTITY)
         response_filter_pace(filter, &filter->server_side);
     if (head->status == 101) {
@@ -165,27 +163,19 @@ static void pass_frames(struct scrub_filter *scrub_filter, struct slice data)
         fail(scrub_filter, "a WebSocket frame is masked, compressed or out of order");
 }
 
-/* Most bodies come in one piece, whose end need not be examined for the beginning of a secret. */
-static void pass_plain(struct scrub_filter *scrub_filter, struct slice data)
-{
-    if (data.len != scrub_filter->length || search_terms_find(&scrub_filter->search_terms, data)) {
-        data = scrubber_feed(&scrub_filter->plain, data);
-        record_hit(scrub_filter, STEAL(scrub_filter->plain.hit), "body");
-    }
-    scrub_filter->length = 0;
-    leg_send_data(&scrub_filter->filter.client_side, data);
-}
-
 static void on_data(struct response_filter *filter, struct slice data)
 {
     struct scrub_filter *scrub_filter = of_filter(filter);
 
-    if (scrub_filter->coded)
+    if (scrub_filter->coded) {
         pass_coded(scrub_filter, data, false);
-    else if (scrub_filter->frames)
+    } else if (scrub_filter->frames) {
         pass_frames(scrub_filter, data);
-    else
-        pass_plain(scrub_filter, data);
+    } else {
+        data = scrubber_feed(&scrub_filter->plain, data);
+        record_hit(scrub_filter, STEAL(scrub_filter->plain.hit), "body");
+        leg_send_data(&filter->client_side, data);
+    }
 }
 
 static void step(struct response_filter *filter)
