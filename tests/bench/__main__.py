@@ -216,9 +216,9 @@ def main() -> None:
     except namespaces.Refused as refusal:
         sys.exit(f"bench: {refusal}")
 
+    keymoat.with_name("bench.json").write_text(json.dumps(samples))
     lines = [caption(options), *report.tables(samples)]
     print(*lines, sep="\n")
-    keymoat.with_name("bench.json").write_text(json.dumps(samples))
     keymoat.with_name("performance.svg").write_text(report.chart(samples))
     print(f"\nThe samples and a chart are in {keymoat.parent}.", file=sys.stderr)
     if options.publish:

@@ -139,7 +139,7 @@ def cell(values: list[float] | None) -> str:
         return ""
     low, median, high = (statistics.quantiles(values, method="inclusive") if len(values) > 1
                          else values * 3)
-    return f"{number(median)} ±{(high - low) / 2 / abs(median):.0%}"
+    return f"{number(median)} ±{(high - low) / 2 / abs(median):.0%}" if median else "0"
 
 
 def ratio_of(these: list[float], those: list[float]) -> float:
