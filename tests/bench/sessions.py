@@ -125,9 +125,10 @@ def cpu_and_idle_memory(one: Sessions, many: Sessions, passes: int) -> Iterator[
 
 
 def memory_as_they_pass(gateway: Sessions) -> Figures:
+    """The first tenth fill the worker's table of users, and the rest turn it over."""
     gateway.send(gateway.requests(range(PASSING // 10), per_user=5))
     early = gateway.settled_kib()
-    gateway.send(gateway.requests(range(PASSING // 10, PASSING), per_user=5))
+    gateway.send(gateway.requests(range(PASSING // 10, PASSING), per_user=20))
     return {"sessions_early": early / KIB, "sessions_late": gateway.settled_kib() / KIB}
 
 
