@@ -12,6 +12,23 @@ void lease_clear(struct lease *lease)
     *lease = (struct lease){0};
 }
 
+static struct secret *copy_of(const struct secret *secret)
+{
+    CLEANUP(secret_text_wipe) struct secret_text text = {0};
+
+    if (!secret)
+        return NULL;
+    secret_text_add_secret(&text, secret);
+    return secret_new(buf_slice(&text.buf));
+}
+
+void lease_copy(struct lease *lease, const struct lease *other)
+{
+    *lease = (struct lease){.secret = copy_of(other->secret),
+                            .key_id = copy_of(other->key_id),
+                            .session_token = copy_of(other->session_token)};
+}
+
 bool lease_has_same_secret(const struct lease *a, const struct lease *b)
 {
     return a->secret && b->secret && secret_equal(a->secret, b->secret);

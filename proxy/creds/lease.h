@@ -16,6 +16,9 @@ struct lease {
 void lease_clear(struct lease *lease);
 #define AUTO_LEASE CLEANUP(lease_clear)
 
+/* Fill an empty lease with the other's secrets, and nothing else. */
+void lease_copy(struct lease *lease, const struct lease *other);
+
 bool lease_has_same_secret(const struct lease *a, const struct lease *b);
 
 /* Shorten it to `milliseconds`, unless that is 0. */

@@ -306,6 +306,32 @@ enum secret_cache_state secret_caches_wait(struct secret_caches *all, const stru
     return SECRET_CACHE_AWAITED;
 }
 
+static void inherit(struct secret_cache *cache, const struct keyring *earlier)
+{
+    FOR_EACH (binding, earlier->bindings) {
+        if (!binding->is_per_session || cache->lease->secret ||
+            strcmp(binding->source->name, cache->binding->source->name) != 0)
+            continue;
+        lease_copy(cache->lease, binding_lease(earlier, binding));
+        bound_secrets_forget(cache->all->keyring);
+    }
+}
+
+void secret_caches_take_over(struct secret_caches *all, const struct keyring *earlier)
+{
+    FOR_EACH (binding, all->keyring->bindings) {
+        struct secret_cache *cache =
+            binding->is_per_session ? secret_cache_for(all, binding) : NULL;
+
+        if (!cache || cache->lease->secret)
+            continue;
+        if (earlier)
+            inherit(cache, earlier);
+        if (is_session_file(cache))
+            ask(cache);
+    }
+}
+
 bool secret_caches_has_just_failed(struct secret_caches *all, const struct binding *binding)
 {
     const struct secret_cache *cache = secret_cache_for(all, binding);

@@ -55,6 +55,11 @@ MUST_USE enum secret_cache_state secret_caches_wait(struct secret_caches *all,
                                                     struct secret_waiter *waiter,
                                                     const char **cause);
 
+/* For a session whose request goes on under a new tenant, and cannot wait: ask for its files. Until
+ * they are read, what `earlier` had from the same sources is searched for, but is never sent.
+ * `earlier` is that session's keyring under the former tenant, or NULL. */
+void secret_caches_take_over(struct secret_caches *all, const struct keyring *earlier);
+
 /* Whether a try failed only a moment ago. */
 bool secret_caches_has_just_failed(struct secret_caches *all, const struct binding *binding);
 

@@ -341,6 +341,15 @@ static void use_tenant(struct active_tenant **slot, struct active_tenant *active
 
 void transaction_confirm(struct transaction *transaction, struct active_tenant *active)
 {
+    struct session_table *table = &transaction->worker->tenants.sessions;
+    const struct session_secrets *earlier = transaction_session_secrets(transaction);
+    struct session_secrets *secrets =
+        active ? session_secrets_use(table, active->tenant, &transaction->caller.session) : NULL;
+
+    if (secrets)
+        secret_caches_take_over(secrets->caches, earlier ? earlier->keyring : NULL);
+    session_secrets_release(table, transaction->confirmed_secrets);
+    transaction->confirmed_secrets = secrets;
     use_tenant(&transaction->confirmed_by, active);
 }
 
@@ -360,7 +369,7 @@ static void change_tenant(struct transaction *transaction, struct active_tenant 
     body_search_free(&transaction->search);
     content_plan_free(&transaction->rules);
     content_verdict_free(&transaction->content);
-    use_tenant(&transaction->confirmed_by, NULL);
+    transaction_confirm(transaction, NULL);
     set_tenant(transaction, active);
 }
 

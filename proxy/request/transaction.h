@@ -35,13 +35,14 @@ struct transaction {
     enum step step;
 
     /* What the tenant's policy makes of it. When it starts again, these are worked out anew. */
-    struct active_tenant *active;            /* NULL if the client's token is not valid */
-    struct active_tenant *confirmed_by;      /* a later tenant that lets it go on, or NULL */
-    struct session_secrets *session_secrets; /* under `active`; NULL if no secret depends on it */
-    struct decision decision;                /* only the first step writes this */
-    struct content_plan rules;               /* the content rules that apply */
-    struct content_verdict content;          /* what they found */
-    struct judging judging;                  /* while they are at work */
+    struct active_tenant *active;              /* NULL if the client's token is not valid */
+    struct active_tenant *confirmed_by;        /* a later tenant that lets it go on, or NULL */
+    struct session_secrets *session_secrets;   /* under `active`; NULL if no secret depends on it */
+    struct session_secrets *confirmed_secrets; /* the same under `confirmed_by` */
+    struct decision decision;                  /* only the first step writes this */
+    struct content_plan rules;                 /* the content rules that apply */
+    struct content_verdict content;            /* what they found */
+    struct judging judging;                    /* while they are at work */
     struct body_search search;
     size_t files_ready;   /* how many bindings have been looked at for a session's file */
     size_t secrets_ready; /* how many of the plan's secrets have been waited for */
@@ -89,6 +90,14 @@ static inline struct keyring *transaction_keyring(const struct transaction *tran
 {
     return transaction->session_secrets ? transaction->session_secrets->keyring
                                         : transaction->active->tenant->keyring;
+}
+
+/* Those of its session under the latest tenant to have judged it; or NULL. */
+static inline struct session_secrets *
+transaction_session_secrets(const struct transaction *transaction)
+{
+    return transaction->confirmed_by ? transaction->confirmed_secrets
+                                     : transaction->session_secrets;
 }
 
 /* What keeps the lease of one of that keyring's bindings fresh. */

@@ -16,9 +16,10 @@ struct bound_secrets *transaction_secrets(const struct transaction *transaction)
 {
     static struct bound_secrets none = {.users = 1};
     const struct active_tenant *active = tenant_of(transaction);
+    const struct session_secrets *own = transaction_session_secrets(transaction);
 
-    if (transaction->session_secrets)
-        return bound_secrets_of(transaction->session_secrets->keyring);
+    if (own)
+        return bound_secrets_of(own->keyring);
     return active ? bound_secrets_of(active->tenant->keyring) : &none;
 }
 
