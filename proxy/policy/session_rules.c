@@ -54,7 +54,8 @@ bool session_rules_need_no_token(const struct session_rules *rules, struct error
 }
 
 /* Whether it reads the same to a server, a file system and a command. Servers differ over `%`, `;`
- * and a backslash (path.h), so with one of those a value could name another session's path. */
+ * and a backslash (path.h), so with one of those a value could name another session's path. So
+ * could `..?` in a URL, and `..data`, which in a Kubernetes volume leads back to the top. */
 static bool is_literal(struct slice value)
 {
     struct slice part;
@@ -65,7 +66,7 @@ static bool is_literal(struct slice value)
     for (bool has_more = true; has_more;) {
         has_more = slice_split(&value, '/', &part);
         if (!part.len || part.ptr[0] == '-' || slice_trim(part).len < part.len ||
-            slice_equal(part, S(".")) || slice_equal(part, S("..")))
+            slice_equal(part, S(".")) || slice_starts(part, S("..")))
             return false;
     }
     return true;
@@ -80,7 +81,7 @@ static const char *check_value(const struct session_rules *rules, struct slice n
         return rules->if_undeclared;
     if (!is_literal(value))
         return "a session's value may have no '%', ';' or backslash, and no part between slashes "
-               "that is empty, is '.' or '..', starts with '-', or has a space at either end";
+               "that is empty, is '.', starts with '..' or '-', or has a space at either end";
     FOR_EACH (key, *rules)
         if (slice_equal(slice_of(key->name), name) && !wildcards_allow(&key->patterns, value))
             return key->if_unsuited;

@@ -7,7 +7,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from lab import bounds
+from lab import aws, bounds, http1
 from lab.gateway import Gateway, basic, mint
 from lab.issuers import GitHub
 from lab.process import eventually, pause, worker_of
@@ -69,7 +69,8 @@ def test_token_must_suit_the_policy_now_and_after_a_reload(lab):
             ({"repo": "acme/web", "note": "a/b"}, "'note' must match *"),
             ({"repo": "acme/web", "team": "x"}, "does not declare; it takes: repo, note"),
             *(({"repo": f"tools/{odd}"}, "a session's value may have no")
-              for odd in ("..", ".", "a//b", "a/", "%2e%2e", "a;b", "a\\b", "-x", "a "))]:
+              for odd in ("..", ".", "a//b", "a/", "%2e%2e", "a;b", "a\\b", "-x", "a ",
+                          "..data", "..?"))]:
         response = Session(gateway, **values).send("/acme/web/x")
         assert response.denied == (407, "unauthorized") and said in response.body.decode()
     assert not lab.origin.requests
@@ -233,6 +234,97 @@ def test_session_is_searched_for_its_own_secret_and_its_tenants_alone(lab):
     assert ADA not in gateway.stop().err + gateway.log.read_text()
 
 
+def test_upload_that_outlasts_its_policy_is_searched_for_the_new_ones_secrets(lab):
+    keys, later = lab.folder("keys"), "later-made-up-7Hq2xVb7LmR4tZ9w"
+    for name, secret in ("users/ada", ADA), ("team", TEAM), ("later/ada", later):
+        lab.write(keys / name, secret)
+
+    def policy(*paths):
+        return {"session": {"user": "*"}, "services": {
+            **files(*(keys / path for path in paths))["services"],
+            "open": {"hosts": "http://www.example.test", "allow": "all"}}}
+
+    gateway = serve(lab, policy("users/{session:user}"))
+    ada = Session(gateway, user="ada")
+    uploads = {text: gateway.open() for text in (ADA, TEAM, later, "harmless")}
+    for upload in uploads.values():
+        upload.host = "www.example.test"
+        upload.send(upload.head("PUT", "http://www.example.test/", {
+            **basic(ada.token), "Transfer-Encoding": "chunked"}) + http1.chunk(b"." * 1000))
+    eventually(lambda: len(lab.origin.requests) == len(uploads))
+
+    (keys / "users/ada").unlink()  # so only the former policy has read it
+    gateway.change(gateway.policies[0], json.dumps(
+        policy("users/{session:user}", "team", "later/{session:user}"), default=str))
+    eventually(lambda: gateway.records("secret"))
+    assert ada.send("http://www.example.test/").status == 200
+    assert [upload.exchange(http1.chunk(text.encode()) + http1.chunk(b"")).status
+            for text, upload in uploads.items()] == [403, 403, 403, 200]
+    assert not any(b"made-up" in each.body for each in lab.origin.requests)
+    assert ada.send("/").failed == UNAVAILABLE
+    gateway.stop()
+
+
+def test_each_session_signs_with_its_own_aws_keys(lab):
+    tenants = Tenants(lab)
+    keys = {"ada": {"AccessKeyId": "AKIAOFADA", "SecretAccessKey": ADA, "SessionToken": TEAM},
+            "bob": {"AccessKeyId": "AKIAOFBOB", "SecretAccessKey": BOB},
+            "old": {"AccessKeyId": "AKIAOFOLD", "SecretAccessKey": BOB, "Expiration": 1},
+            "odd": ADA}
+    tenants.add("a", json.dumps({"session": {"user": "*"}, "services": api(credential={
+        "type": "aws", "plaintext": True, "from": {"file": "users/{session:user}"}})}),
+        **{f"users/{user}": json.dumps(each) for user, each in keys.items()})
+    gateway = tenants.serve()
+    sessions = {user: Session(gateway, "a", user=user) for user in keys}
+    key_id = re.search(r"KEY_ID=(\w+)", sessions["ada"].page("/env"))[1]
+    lab.origin.reply("/", TEAM.encode())
+
+    def call(user, body=b"Action=List"):
+        return sessions[user].send("/", "POST", body,
+                                   aws.signed(key_id, "POST", f"http://{API}/", body=body))
+
+    for user, said in ("old", "has expired"), ("odd", "is not the JSON"):
+        assert (response := call(user)).failed == UNAVAILABLE and said in response.text
+        assert ADA not in response.text
+    assert call("ada", ADA.encode()).denied == (403, "secret_detected")
+    assert not lab.origin.requests
+    assert call("ada").text == "*" * len(TEAM)
+    assert aws.verify(lab.origin.last, ADA) == ("AKIAOFADA", TEAM)
+    assert call("bob").status == 200 and aws.verify(lab.origin.last, BOB) == ("AKIAOFBOB", None)
+    gateway.stop()
+
+
+def test_change_that_inotify_does_not_report_is_noticed(lab):
+    """A write through a link in another folder is such a change."""
+    users, last = lab.folder("users"), bounds.SESSION_WATCHES_MAX
+    gateway = serve(lab, {"session": {"user": "*"}, "services": api(
+        "GET /", credential=injected(users / "{session:user}/key"))}, wrapper=lab.clock.wrapper)
+    signer, client = Signer(lab), gateway.open()
+    client.host = API
+
+    def send(user, path="/"):
+        return client.get(f"http://{API}{path}", basic(signer.token("default", "c", user=user)))
+
+    def sent(user):
+        return send(user).status == 200 and lab.origin.last.headers["x-key"]
+
+    for user in 0, last:
+        os.link(lab.write(users / f"{user}/key", "first"), lab.work / str(user))
+    assert sent(0) == "first"
+    for user in range(1, last):
+        (users / str(user)).mkdir()
+        assert send(user, "/denied").status == 403
+    assert sent(last) == "first"
+    for user in 0, last:
+        (lab.work / str(user)).write_text("second")
+    lab.clock.advance(1)
+    assert (sent(0), sent(last)) == ("first", "second")
+    lab.clock.advance(bounds.SESSION_FILE_FRESH_MS // 1000 - 1)
+    client = gateway.open()
+    client.host = API
+    assert sent(0) == "second"
+
+
 def test_more_sessions_at_once_than_the_supervisor_is_asked_about(lab):
     users, count = lab.folder("users"), bounds.SESSION_READS_MAX + 16
     gateway = serve(lab, {"session": {"user": "*"}, "services": api(
@@ -255,13 +347,21 @@ def test_minted_token_is_for_the_sessions_repository(lab):
     github = GitHub(lab)
     gateway = serve(lab, {"session": {"repo": "acme/*"}, "services": api(credential={
         **injected(lab.write(lab.home / "key", github.key_file())), "type": "github_app",
-        "app_id": 12, "installation": 34, "repositories": "{session:repo}", "permissions": "all"})})
+        "app_id": 12, "installation": 34, "repositories": "{session:repo}", "permissions": "all"})},
+        wrapper=lab.clock.wrapper)
     for repo in "acme/web", "acme/api", "acme/web":
         assert Session(gateway, repo=repo).send("/").status == 200
     assert [each["repositories"] for each in github.heard] == [["web"], ["api"]]
     assert [each.headers["x-key"] for each in lab.origin.requests if each.path == "/"] == [
         github.issued[number] for number in (0, 1, 0)]
-    gateway.stop()
+
+    # The tokens last an hour, but an idle session's is forgotten sooner.
+    lab.clock.advance(bounds.SESSION_IDLE_MS // 1000 - 1)
+    assert Session(gateway, repo="acme/web").send("/").status == 200
+    lab.clock.advance(bounds.SESSION_SWEEP_MS // 1000 + 1)
+    for repo in "acme/web", "acme/api":
+        assert Session(gateway, repo=repo).send("/").status == 200
+    assert [each["repositories"] for each in github.heard] == [["web"], ["api"], ["api"]]
 
 
 def test_yes_for_the_run_covers_one_session(lab):
