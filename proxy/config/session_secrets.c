@@ -48,26 +48,12 @@ static bool may_name(const struct policy *policy, const struct glob *own, const 
     return globs_overlap(own, &named) || (real && glob_matches(own, slice_of(real)));
 }
 
-static void list_secret_files(const struct policy *policy, struct strings *files)
-{
-    if (source_is_file(&policy->proxy.password))
-        strings_add(files, policy->proxy.password.name);
-    FOR_EACH (route, policy->routes)
-        if ((*route)->client_key)
-            strings_add(files, (*route)->client_key);
-    FOR_EACH (service, policy->services)
-        FOR_EACH (credential, (*service)->credentials)
-            FOR_EACH (source, credential->sources)
-                if (source_is_file(source) && !strings_contain(files, source->name))
-                    strings_add(files, source->name);
-}
-
 static bool check_rivals(const struct policy *policy, const char *path, struct error *error)
 {
     CLEANUP(glob_free) struct glob own = files_named_by(policy, path);
     CLEANUP(strings_free) struct strings files = {0};
 
-    list_secret_files(policy, &files);
+    policy_list_secret_files(policy, &files);
     FOR_EACH (other, files)
         if (strcmp(*other, path) != 0 && may_name(policy, &own, *other))
             return error_set(error,

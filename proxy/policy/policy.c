@@ -53,3 +53,17 @@ void policy_free(struct policy *policy)
     free(policy->name);
     free(policy);
 }
+
+void policy_list_secret_files(const struct policy *policy, struct strings *files)
+{
+    if (source_is_file(&policy->proxy.password))
+        strings_add(files, policy->proxy.password.name);
+    FOR_EACH (route, policy->routes)
+        if ((*route)->client_key)
+            strings_add(files, (*route)->client_key);
+    FOR_EACH (service, policy->services)
+        FOR_EACH (credential, (*service)->credentials)
+            FOR_EACH (source, credential->sources)
+                if (source_is_file(source) && !strings_contain(files, source->name))
+                    strings_add(files, source->name);
+}

@@ -76,6 +76,9 @@ struct policy {
     char hash[65];         /* hex SHA-256 of all that it was loaded from */
 };
 
+/* Append the path of each file that holds a secret. One for each session keeps its references. */
+void policy_list_secret_files(const struct policy *policy, struct strings *files);
+
 void policy_free(struct policy *policy);
 
 static inline void policy_free_at(struct policy **policy)

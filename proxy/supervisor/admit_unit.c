@@ -5,6 +5,7 @@
 #include "auth/admit.h"
 #include "ipc/monitor_call.h"
 #include "mint/http_call.h"
+#include "supervisor/reserved_names.h"
 
 /* What it takes to ask for a source's keys. */
 struct key_request {
@@ -92,9 +93,11 @@ bool admit_unit_load(const struct unit *unit, const struct unit_source *source,
     if (!config)
         return !has_admit &&
                admit_read(&(struct admit_entries){0}, NULL, &version->for_worker, error);
-    FOR_EACH (entry, config->server.admit)
+    FOR_EACH (entry, config->server.admit) {
         if (!is_readable(entry->keys.ca_file, error) || !is_readable(entry->keys.token_file, error))
             return false;
+        reserve_name_of(version, source, entry->keys.token_file);
+    }
     return admit_read(&config->server.admit, &version->inputs, &version->for_worker, error) &&
            (!has_url(&config->server.admit) ||
             pack_upstream(STEAL(config), source, version, error));

@@ -6,6 +6,7 @@
 #include "creds/binding.h"
 #include "frontend/client_config.h"
 #include "supervisor/admit_unit.h"
+#include "supervisor/reserved_names.h"
 
 /* The first client to log in would decide whose account the others work in. */
 static bool check_no_login(const struct tenant *tenant, struct error *error)
@@ -79,6 +80,8 @@ static bool load(const struct unit *unit, const struct unit_source *source,
         *tenant = load_tenant(unit, source, options, error);
         if (*tenant)
             version_set_tenant(version, *tenant);
+        if (*tenant && !unit->is_confined)
+            reserve_names(version, source, (*tenant)->policy);
         break;
     }
     return *tenant != NULL;

@@ -125,6 +125,22 @@ static void make_good(struct units *units, struct unit *unit, struct version *ve
     unit->good = version_hold(version);
 }
 
+static bool reserves(const struct version *version, const char *name)
+{
+    return version && strings_contain(&version->reserved_names, name);
+}
+
+/* The operator's units come before those of --policy-dir. For free(). */
+static char *check_reserved(const struct units *units, const struct unit *tenant, const char *name)
+{
+    for (const struct unit *unit = units->items; !unit->is_confined; unit++)
+        if (reserves(unit->latest, name) || reserves(unit->good, name))
+            return mem_format("%s: the folder '%s' in --secrets-dir has files of the operator's, "
+                              "which this tenant could read; rename the tenant, or move them",
+                              tenant->file, name);
+    return NULL;
+}
+
 bool units_accept(struct units *units, struct unit *unit, struct version *version, bool renews)
 {
     bool is_same = !version->error && unit->good && version_is_same(version, unit->good);
@@ -135,6 +151,8 @@ bool units_accept(struct units *units, struct unit *unit, struct version *versio
 
     if (!version->error && unit->file)
         version->error = check_name(units, unit, version->name);
+    if (!version->error && unit->is_confined)
+        version->error = check_reserved(units, unit, version->name);
     if (!version->error && unit->kind == UNIT_CA && unit->good && !is_same)
         version->error = mem_format("%s or ca.pem has changed, and a new CA takes a restart",
                                     version->inputs.items[0].path);

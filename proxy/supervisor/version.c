@@ -31,6 +31,7 @@ static void version_free(struct version *version)
     inputs_free(&version->inputs);
     free(version->error);
     buf_wipe(&version->for_worker);
+    strings_free(&version->reserved_names);
     free(version->name);
     free(version->hash);
     buf_wipe(&version->for_minting);
@@ -79,6 +80,7 @@ void version_pack(struct buf *out, const struct version *version)
 {
     inputs_pack(out, &version->inputs);
     pack_string(out, version->error);
+    pack_strings(out, &version->reserved_names);
     pack_string(out, version->name);
     pack_string(out, version->hash);
     pack_audit_settings(out, &version->audit);
@@ -93,6 +95,7 @@ struct version *version_unpack(struct slice packed)
 
     inputs_unpack(&in, &version->inputs);
     version->error = unpack_string(&in, true);
+    unpack_strings(&in, &version->reserved_names);
     version->name = unpack_string(&in, true);
     version->hash = unpack_string(&in, true);
     unpack_audit_settings(&in, &version->audit);

@@ -10,6 +10,7 @@ struct version {
     struct inputs inputs;
     char *error; /* NULL if the load succeeded */
     struct buf for_worker;
+    struct strings reserved_names; /* see reserved_names.h */
 
     /* Of a tenant. */
     char *name, *hash; /* of its policy; the name may be NULL */

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from lab import aws, bounds
+from lab.gateway import identity_of
 from lab.issuers import Google
 from lab.process import eventually
 from lab.tenants import API, Tenants, policy
@@ -236,6 +237,31 @@ def test_gateways_own_secrets_stay_out_of_reach(lab):
         403, "private_address")
     assert "GH_TOKEN=ghp_" in gateway.open().get("/env", tenants.login("preset")).text
     assert not (tools / "ran").exists() and lab.origin.connections == 0
+    gateway.stop()
+
+
+def test_no_tenant_is_named_after_a_folder_with_the_operators_secrets(lab):
+    tenants = Tenants(lab)
+    for name in "shared", "named", "issuer", "own":
+        tenants.add(name, policy(), KEY=f"made-up-key-of-{name}")
+    tenants.add("users", policy(**{"from": {"file": "ann"}}), ann="made-up-key-of-ann")
+    tenants.add("identity", policy(**{"from": {"file": "token.key"}}))
+    (tenants.secrets / "identity").symlink_to(identity_of(lab))
+    (link := lab.home / "link").symlink_to(tenants.secrets)
+
+    def operators(name, path):
+        return {"services": {name: {"hosts": f"{name}.test", "allow": "all", "credential": {
+            "env": name.upper(), "from": {"file": f"{link}/{path}"}}}}}
+
+    gateway = tenants.serve(*map(json.dumps, [
+        operators("shared", "shared/KEY"), {"name": "ops", **operators("named", "named/KEY")},
+        {"session": {"user": "*"}, **operators("users", "users/{session:user}/KEY")},
+        {"admit": {"issuer": "a", "audience": "b", "policy": "ops", "keys": f"https://{EVIL}/",
+                   "token_file": f"{link}/issuer/KEY"}}]))
+    for name in "shared", "named", "issuer", "users", "identity":
+        eventually(lambda: f"the folder '{name}' in --secrets-dir has" in tenants.said())
+        assert tenants.get(name, "/", "--set", "user=ann").status == 407
+    assert tenants.key_sent("own", "--set", "user=ann") == "made-up-key-of-own"
     gateway.stop()
 
 
