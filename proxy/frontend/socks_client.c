@@ -3,6 +3,9 @@
 #include "http/socks5.h"
 
 #define MALFORMED "its SOCKS5 handshake is malformed"
+#define CUT_OFF                                                                                \
+    "its token seems to be cut off. SOCKS5 holds 255 bytes in the user's name and 255 in the " \
+    "password: split the token over both, or sign a JWT with ES256 or EdDSA"
 
 const char socks_must_wait[] = "its token cannot be judged yet";
 
@@ -21,29 +24,29 @@ static enum socks_progress refuse(struct turn *turn, enum reason reason, const c
     return SOCKS_REFUSED;
 }
 
-static const char *try_token(struct turn *turn, struct slice first, struct slice second,
-                             struct client_info *caller)
-{
-    CLEANUP(buf_wipe) struct buf credentials = {0};
-
-    *caller = (struct client_info){0};
-    if (first.len + second.len) {
-        buf_add(&credentials, S("Bearer "));
-        buf_add(&credentials, first);
-        buf_add(&credentials, second);
-    }
-    return turn->identify(turn->owner, buf_slice(&credentials), caller);
-}
-
 /* The token is the password. One that is too long for that starts in the user's name. */
 static const char *log_in(struct turn *turn, struct slice user, struct slice password)
 {
+    CLEANUP(buf_wipe) struct buf joined = {0}, credentials = {0};
     struct client_info *caller = &turn->client->caller;
-    const char *objection = try_token(turn, S(""), password, caller);
+    struct token token;
 
-    if (!objection || objection == socks_must_wait || caller->pass.id[0] || !user.len)
-        return objection;
-    return try_token(turn, user, password, caller);
+    buf_add(&joined, user);
+    buf_add(&joined, password);
+
+    bool is_split = !password.len || token_claims(buf_slice(&joined), &token);
+
+    if (buf_len(&joined)) {
+        buf_add(&credentials, S("Bearer "));
+        buf_add(&credentials, is_split ? buf_slice(&joined) : password);
+    }
+    *caller = (struct client_info){0};
+
+    const char *objection = turn->identify(turn->owner, buf_slice(&credentials), caller);
+    bool is_full = password.len == UINT8_MAX && (!user.len || !is_split || user.len == UINT8_MAX);
+
+    return objection && objection != socks_must_wait && !caller->pass.id[0] && is_full ? CUT_OFF
+                                                                                       : objection;
 }
 
 static enum socks_progress take_greeting(struct turn *turn)
