@@ -102,10 +102,12 @@ const char *admit_claims_read(const struct admit_entry *entry, const struct jws 
                               struct token *token)
 {
     AUTO_BUF struct buf room = {0};
+    AUTO_FREE char *naming = mem_format("%s\n%s", entry->keys.issuer, entry->client);
     struct slice policy = slice_of(entry->policy);
 
     *token = (struct token){.expiry = jws->expiry, .issued = jws->issued};
     memcpy(token->id, jws->id, sizeof(token->id));
+    jws_derive_id(token->issuer, slice_of(naming));
     if (entry->policy_is_claim)
         policy = text_of(find_claim(jws->claims, policy), &room);
     if (!token_is_name(policy))

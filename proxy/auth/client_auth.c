@@ -99,6 +99,7 @@ const char *client_auth_identify(struct client_auth *auth, struct slice credenti
     memcpy(caller->policy, token.policy, sizeof(caller->policy));
     memcpy(caller->client, token.client, sizeof(caller->client));
     memcpy(caller->pass.id, token.id, sizeof(caller->pass.id));
+    memcpy(caller->pass.issuer, token.issuer, sizeof(caller->pass.issuer));
     caller->session = token.session;
     caller->pass.expiry = token.expiry;
     return client_auth_refusal(auth, caller);

@@ -23,7 +23,7 @@ struct client_info {
 
     /* The token that vouches for those three. Zeroed if there is none. */
     struct {
-        char id[TOKEN_ID_DIGITS + 1];
+        char id[TOKEN_ID_DIGITS + 1], issuer[TOKEN_ID_DIGITS + 1];
         time_t expiry;
         uint64_t voucher; /* stands for the key that signed it, and any entry of `admit` */
     } pass;
@@ -31,6 +31,19 @@ struct client_info {
     uint64_t retire_us;       /* from when its connection is not to be used again; or 0 */
     struct address_text peer; /* where it reached the proxy port from; or empty */
 };
+
+/* What a client's limits, budgets and approvals go by. Two issuers may each give out one name, and
+ * neither must be able to speak for the other's client. */
+struct client_key {
+    char text[CALLER_NAME_MAX + CLIENT_NAME_MAX + TOKEN_ID_DIGITS + 3]; /* POLICY~CLIENT~ISSUER */
+};
+
+static inline void client_key_of(const struct client_info *caller, struct client_key *key)
+{
+    char *end = stpcpy(stpcpy(stpcpy(key->text, caller->policy), "~"), caller->client);
+
+    stpcpy(stpcpy(end, "~"), caller->pass.issuer);
+}
 
 /* For the log. It borrows from `caller`, and is NULL if that is nobody's but the run's own. */
 static inline const struct audit_caller *audit_caller_of(const struct client_info *caller,

@@ -7,7 +7,7 @@ enum {
     IPV6_NETWORK_BYTES = 8, /* one machine commonly has a whole /64 */
 };
 
-/* A client's, which is named POLICY~CLIENT, or a tenant's. It lasts while any of it is used. */
+/* A client's, which is named by its key, or a tenant's. It lasts while any of it is used. */
 struct share {
     struct hash_table_entry entry;
     struct share *tenant; /* NULL in a tenant's own */
@@ -45,11 +45,11 @@ static struct share *share_named(struct client_limits *client_limits, const char
 
 static struct share *share_of(struct client_limits *client_limits, const struct client_info *caller)
 {
-    char name[sizeof(caller->policy) + sizeof(caller->client)];
+    struct client_key key;
 
-    stpcpy(stpcpy(stpcpy(name, caller->policy), "~"), caller->client);
+    client_key_of(caller, &key);
 
-    struct share *share = share_named(client_limits, name);
+    struct share *share = share_named(client_limits, key.text);
 
     if (!share->tenant)
         share->tenant = share_named(client_limits, caller->policy);

@@ -64,14 +64,14 @@ static bool read_time(struct slice claims, struct slice name, time_t *when)
     return true;
 }
 
-static void derive_id(struct jws *jws)
+void jws_derive_id(char id[static TOKEN_ID_DIGITS + 1], struct slice text)
 {
     AUTO_BUF struct buf hex = {0};
     uint8_t hash[SHA256_DIGEST_LENGTH];
 
-    SHA256((const uint8_t *)jws->signed_text.ptr, jws->signed_text.len, hash);
+    SHA256((const uint8_t *)text.ptr, text.len, hash);
     encode_hex(&hex, (struct slice){(const char *)hash, TOKEN_ID_DIGITS / 2});
-    memcpy(jws->id, buf_string(&hex), sizeof(jws->id));
+    memcpy(id, buf_string(&hex), TOKEN_ID_DIGITS + 1);
 }
 
 const char *jws_parse(struct slice text, struct jws *jws)
@@ -95,7 +95,7 @@ const char *jws_parse(struct slice text, struct jws *jws)
     if (!jws->expiry)
         return "its JWT has no 'exp'";
     jws->signed_text = slice_take(&text, header.len + 1 + claims.len);
-    derive_id(jws);
+    jws_derive_id(jws->id, jws->signed_text);
     return NULL;
 }
 

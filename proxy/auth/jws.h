@@ -24,6 +24,9 @@ bool jws_resembles(struct slice text);
 MUST_USE const char *jws_parse(struct slice text, struct jws *jws);
 void jws_free(struct jws *jws);
 
+/* Write a hash of `text` that has the form of a token's id, and is the same at every replica. */
+void jws_derive_id(char id[static TOKEN_ID_DIGITS + 1], struct slice text);
+
 /* The member with just that name. Empty if there is none, or if `object` is not one. */
 struct slice jws_member(struct slice object, struct slice name);
 

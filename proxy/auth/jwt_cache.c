@@ -9,6 +9,7 @@ struct cached_jwt {
     uint8_t digest[SHA256_DIGEST_LENGTH];
     uint64_t voucher;
     time_t expiry, issued;
+    char issuer[TOKEN_ID_DIGITS + 1];
     char texts[]; /* the id, the policy, the client and the session, each with a terminator */
 };
 
@@ -43,6 +44,7 @@ bool jwt_cache_find(struct jwt_cache *cache, struct slice text, struct token *to
 
     hash_table_touch(&cache->by_digest, entry);
     *token = (struct token){.expiry = cached->expiry, .issued = cached->issued};
+    memcpy(token->issuer, cached->issuer, sizeof(token->issuer));
     *voucher = cached->voucher;
 
     const char *session =
@@ -65,6 +67,7 @@ void jwt_cache_put(struct jwt_cache *cache, struct slice text, const struct toke
 
     *cached =
         (struct cached_jwt){.voucher = voucher, .expiry = token->expiry, .issued = token->issued};
+    memcpy(cached->issuer, token->issuer, sizeof(cached->issuer));
     memcpy(cached->texts, buf_slice(&texts).ptr, buf_len(&texts));
     if (cache->by_digest.count == JWT_CACHE_MAX)
         forget(cache, cache->by_digest.oldest);

@@ -24,6 +24,7 @@
 struct token {
     char policy[CALLER_NAME_MAX + 1], client[CLIENT_NAME_MAX + 1];
     char id[TOKEN_ID_DIGITS + 1];
+    char issuer[TOKEN_ID_DIGITS + 1]; /* stands for who names the client; empty if keymoat does */
     time_t expiry;
     time_t issued; /* 0 if the token does not say */
     struct session_values session;

@@ -41,8 +41,13 @@ static struct time_text format_time(time_t when)
 
 /* What is to be revoked. */
 
+/* What can be no client's name is taken for a JWT's claim, such as `idp|42`, and encoded as that.
+ */
 static bool name_client(const struct arguments *arguments, struct entry *entry, struct error *error)
 {
+    const char *client = arguments->client;
+    struct token token;
+
     if (arguments->operands.count)
         return error_set(error, "give a token, or --policy and --client, but not both");
     if (!arguments->token_policy || !arguments->client)
@@ -50,9 +55,11 @@ static bool name_client(const struct arguments *arguments, struct entry *entry, 
                                 "client of the same name");
     if (!token_is_name(slice_of(arguments->token_policy)))
         return error_set(error, "--policy takes a policy's name, not its file: " TOKEN_NAME_RULE);
-    if (!token_is_client(slice_of(arguments->client)))
+    if (!token_is_client(slice_of(client)) && token_name_client(&token, slice_of(client)))
+        client = token.client;
+    if (!token_is_client(slice_of(client)))
         return error_set(error, "--client takes the name that the log has: %s", TOKEN_CLIENT_RULE);
-    entry->name = revocation_name_client(arguments->token_policy, arguments->client);
+    entry->name = revocation_name_client(arguments->token_policy, client);
     return true;
 }
 

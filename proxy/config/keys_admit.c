@@ -6,9 +6,13 @@
 
 /* These sign, with one set of keys, for anyone who has an account, and for any audience. */
 static const char *const public_issuers[] = {
-    "https://accounts.google.com", "https://agent.buildkite.com",
-    "https://app.terraform.io",    "https://gitlab.com",
-    "https://oidc.modal.com",      "https://token.actions.githubusercontent.com",
+    "accounts.google.com",
+    "https://accounts.google.com",
+    "https://agent.buildkite.com",
+    "https://app.terraform.io",
+    "https://gitlab.com",
+    "https://oidc.modal.com",
+    "https://token.actions.githubusercontent.com",
 };
 
 static bool read_path(struct loader *loader, const struct node *node, void *target)

@@ -23,13 +23,13 @@ static struct usage *find_or_add(struct usage *parent, const char *name)
 
 struct usage *usage_of(struct fairness *fairness, const struct client_info *caller)
 {
-    char name[sizeof(fairness->usages.total.name)];
+    struct client_key key;
 
     fairness->usages.total.fairness = fairness;
-    stpcpy(stpcpy(stpcpy(name, caller->policy), "~"), caller->client);
+    client_key_of(caller, &key);
 
     struct usage *tenant = find_or_add(&fairness->usages.total, caller->policy);
-    struct usage *client = find_or_add(tenant, name);
+    struct usage *client = find_or_add(tenant, key.text);
 
     client->is_alone = tenant->is_alone = !caller->pass.id[0] && !caller->client[0];
     usage_release(tenant);

@@ -32,7 +32,7 @@ struct usage {
 
     struct hash_table_entry entry;
     size_t users;
-    char name[CALLER_NAME_MAX + CLIENT_NAME_MAX + 2];
+    char name[sizeof(struct client_key)];
 };
 
 /* Zeroed, nothing is in use. */

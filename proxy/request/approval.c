@@ -99,8 +99,10 @@ static char *scope_of(const struct transaction *transaction)
 {
     const struct client_info *caller = &transaction->caller;
     AUTO_BUF struct buf scope = {0};
+    struct client_key key;
 
-    escape_json(&scope, slice_of(caller->client));
+    client_key_of(caller, &key);
+    escape_json(&scope, slice_of(key.text));
     escape_json(&scope, session_values_all(&caller->session));
     escape_json(&scope, slice_of(transaction->approval.service));
     escape_json(&scope, slice_of(transaction->approval.rule));
@@ -214,18 +216,20 @@ static void add_question(struct buf *out, struct transaction *transaction)
     json_end_object(&json);
 }
 
-/* Two tenants may each have a client of one name. Tenants share as in auth/client_limits.h. */
+/* Tenants share as in auth/client_limits.h. */
 static bool has_too_many(const struct transaction *asker)
 {
     struct approval *approval;
     size_t of_client = 0, of_tenant = 0, of_all = 0;
+    struct client_key own, theirs;
 
+    client_key_of(&asker->caller, &own);
     LIST_FOREACH (approval, &asker->worker->approvals, link) {
         const struct transaction *other = transaction_of(approval);
-        bool is_same_tenant = strcmp(other->active->name, asker->active->name) == 0;
 
-        of_client += is_same_tenant && strcmp(other->caller.client, asker->caller.client) == 0;
-        of_tenant += is_same_tenant;
+        client_key_of(&other->caller, &theirs);
+        of_client += strcmp(theirs.text, own.text) == 0;
+        of_tenant += strcmp(other->active->name, asker->active->name) == 0;
         of_all++;
     }
     return of_client >= APPROVALS_PER_CLIENT_MAX ||

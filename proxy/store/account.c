@@ -33,9 +33,14 @@ struct debit debit_prepare(const char *policy_name, const struct service *servic
                            enum budget_kind kind, const struct client_info *caller)
 {
     const struct budget *budget = &service->budgets[kind];
-    AUTO_FREE char *name =
-        mem_format("%d %" PRIu64 " %d %s %s", kind, budget->period_ms, budget->is_per_client,
-                   budget->is_per_client ? caller->client : "", service->name);
+    struct client_key client = {""};
+
+    if (budget->is_per_client)
+        client_key_of(caller, &client);
+
+    /* The policy's name is in the key too, since two names can have the same short hash. */
+    AUTO_FREE char *name = mem_format("%d %" PRIu64 " %s %s %s", kind, budget->period_ms,
+                                      client.text, service->name, policy_name);
 
     return (struct debit){
         .id = {hash(slice_of(name)) | UINT64_C(1) << 63, (uint32_t)hash(slice_of(policy_name))},

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jwt
 import pytest
@@ -80,6 +81,11 @@ def change(gateway, path, text):
     before = len(records())
     gateway.lab.write(path, text)
     return eventually(lambda: records()[before:])[0]
+
+
+def refusals(gateway):
+    said = os.pread(gateway.process.err.fileno(), 1 << 20, 0).decode()
+    return [line for line in said.splitlines() if "JWT" in line or "its token" in line]
 
 
 def client_of(gateway, token):
@@ -196,6 +202,50 @@ def test_second_signature_does_not_escape_a_revocation(lab):
     assert objection(gateway, other := key.sign(jti="other")) == ""
     assert lab.keymoat("revoke", "--state", gateway.state, other).status == 0
     eventually(lambda: "revoked" in objection(gateway, other))
+
+
+def test_two_issuers_clients_of_one_name_share_only_a_revocation(lab):
+    ours, theirs, other = Key(), Key(), "https://other.example.test"
+    lab.write(lab.home / "keys.json", jwks(ours))
+    lab.write(lab.home / "other.json", jwks(theirs))
+    gateway = Gateway(lab, [admit({}, {"issuer": other, "keys": "~/other.json"}), """
+        name: web
+        services:
+          cdn: {hosts: ["http://cdn.example.test"], allow: GET /, ask: GET /held,
+                budget: {requests: 2/day, per: client}}"""])
+    first, renewed = ours.sign(sub="idp|7"), ours.sign(sub="idp|7", jti="later")
+    namesake, bystander = theirs.sign(iss=other, sub="idp|7"), ours.sign(sub="idp|8")
+
+    def get(token, path):
+        with (client := gateway.connect(PLAIN, basic(token))[1]).sock:
+            return client.get(path)
+
+    with ThreadPoolExecutor() as pool:
+        for token, word, status in (first, "run", 200), (namesake, "no", 403):
+            held, approve = pool.submit(get, token, "/held"), ("approve", "--state", gateway.state)
+            [question] = eventually(lambda: json.loads(lab.keymoat(*approve, "--json").out))
+            assert lab.keymoat(*approve, f"--{word}", question["id"]).status == 0
+            assert held.result().status == status
+    assert [get(token, path).status for token, path in [
+        (renewed, "/held"), (first, "/"), (namesake, "/")]] == [200, 429, 200]
+
+    revoked = lab.keymoat("revoke", "--state", gateway.state, "-p", "web", "--client", "idp|7")
+    assert revoked.status == 0 and "idp%7C7" in revoked.err
+    eventually(lambda: "revoked" in objection(gateway, first))
+    assert "revoked" in objection(gateway, namesake) and objection(gateway, bystander) == ""
+
+
+def test_gateway_says_why_a_jwt_is_refused_over_socks(lab):
+    key = Key("ed", "EdDSA", ed25519.Ed25519PrivateKey.generate())
+    long = Key("rsa", "RS256", rsa.generate_private_key(65537, bounds.JWK_RSA_BITS_MIN))
+    gateway = start(lab, [key, long], args=["-v"])
+    short, whole = key.sign({"kid": None}, aud="x", exp=2**32), long.sign(pad="x" * 100)
+    for number, (opening, why) in enumerate([
+            (login(short), "audience"), (login(short[99:], short[:99]), "audience"),
+            (login(whole[:255]), "cut off"), (login(whole[255:510], whole[:255]), "cut off")]):
+        (client := gateway.open()).send(opening)
+        assert client.rest() == b"\5\2\1\1"
+        assert why in eventually(lambda: refusals(gateway)[number:])[0]
 
 
 def test_removing_a_key_or_an_entry_cuts_only_its_sessions(lab):

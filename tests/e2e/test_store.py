@@ -439,3 +439,11 @@ def test_tls_a_user_a_database_a_short_name_and_a_unix_socket(lab):
     assert "made" not in revoke(lab, token, env=by_socket).err
     eventually(lambda: get(one, token) == REVOKED)
     assert "made" not in one.stop().err + two.stop().err
+
+
+def test_tenants_whose_names_have_one_short_hash_share_no_budget(lab):
+    names = "team-45382", "team-65093"
+    gateway = Gateway(lab, [policy("{requests: 1/day}", name) for name in names])
+    for name in names:
+        token = mint(lab, name)
+        assert [get(gateway, token), get(gateway, token)] == [OK, OVER]
