@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "redact/utf16.h"
+
 static bool add_line(struct revoked_file *revoked, struct slice line)
 {
     struct token token;
@@ -20,12 +22,13 @@ static bool add_line(struct revoked_file *revoked, struct slice line)
 bool revoked_file_read(struct revoked_file *revoked, const char *path, struct inputs *inputs,
                        struct error *error)
 {
-    AUTO_BUF struct buf file = {0};
+    AUTO_BUF struct buf file = {0}, decoded = {0};
 
     if (!inputs_read(inputs, path, REVOKED_FILE_MAX, &file, error))
         return errno == ENOENT;
 
-    struct slice rest = buf_slice(&file), line;
+    struct slice rest = buf_slice(utf16_decode(&decoded, buf_slice(&file)) ? &decoded : &file),
+                 line;
 
     slice_skip(&rest, S("\xef\xbb\xbf"));
     for (unsigned number = 1; rest.len; number++) {

@@ -1,14 +1,17 @@
 #include "auth/token_keys.h"
 
+#include "redact/utf16.h"
+
 bool token_keys_read(struct inputs *inputs, const char *path, struct token_keys *keys,
                      struct error *error)
 {
-    CLEANUP(buf_wipe) struct buf file = {0};
+    CLEANUP(buf_wipe) struct buf file = {0}, decoded = {0};
 
     if (!inputs_read(inputs, path, KEY_FILE_MAX, &file, error))
         return false;
 
-    struct slice rest = buf_slice(&file), line;
+    struct slice rest = buf_slice(utf16_decode(&decoded, buf_slice(&file)) ? &decoded : &file),
+                 line;
 
     token_keys_wipe(keys);
     slice_skip(&rest, S("\xef\xbb\xbf"));

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "redact/utf16.h"
 #include "store/budget_table.h"
 #include "store/revocation_client.h"
 #include "json/writer.h"
@@ -66,14 +67,16 @@ static bool name_client(const struct arguments *arguments, struct entry *entry, 
 static struct slice without_blanks(struct slice text)
 {
     slice_skip(&text, S("\xef\xbb\xbf"));
-    while (slice_ends(text, S("\n")) || slice_ends(text, S("\r")))
+    while (text.len && strchr(" \t\r\n", text.ptr[0]))
+        slice_take(&text, 1);
+    while (text.len && strchr(" \t\r\n", text.ptr[text.len - 1]))
         text.len--;
-    return slice_trim(text);
+    return text;
 }
 
 static bool name_token(const struct arguments *arguments, struct entry *entry, struct error *error)
 {
-    CLEANUP(buf_wipe) struct buf input = {0};
+    CLEANUP(buf_wipe) struct buf input = {0}, decoded = {0};
     const char *operand = arguments->operands.count ? arguments->operands.items[0] : "-";
     struct token token;
 
@@ -85,7 +88,8 @@ static bool name_token(const struct arguments *arguments, struct entry *entry, s
     else if (!fd_read_all(STDIN_FILENO, 2 * TOKEN_MAX, &input))
         return error_errno(error, "cannot read a token from standard input");
 
-    struct slice text = without_blanks(buf_slice(&input));
+    struct slice text =
+        without_blanks(buf_slice(utf16_decode(&decoded, buf_slice(&input)) ? &decoded : &input));
 
     if (token_is_id(text)) {
         memcpy(entry->name.text, text.ptr, text.len);

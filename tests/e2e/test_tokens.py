@@ -161,6 +161,21 @@ def test_mistake_in_the_revoked_list_is_not_hidden_by_a_broken_policy(lab):
     assert "revoked:1: expected" in gateway.change(identity_of(lab) / "revoked", "laptop")["error"]
 
 
+def test_keys_and_revocations_are_read_as_windows_saves_them(lab):
+    listed, piped, kept = (mint(lab) for _ in range(3))
+
+    def saved(text):
+        return f"\r\n{text.strip()} \r\n\r\n".encode("utf-16")
+
+    lab.write(key := identity_of(lab) / "token.key", saved(key.read_text()))
+    lab.write(identity_of(lab) / "revoked", saved(listed))
+    gateway = Gateway(lab)
+    assert lab.spawn("sh", "-c", '"$0" revoke --state "$1" < "$2"', lab.machine.keymoat,
+                     gateway.state, lab.write("token", saved(piped))).wait().status == 0
+    eventually(lambda: [gateway.open().get("/env", basic(token)).status
+                        for token in (listed, piped, kept)] == [407, 407, 200])
+
+
 def test_new_key_revokes_every_token(lab):
     hold(lab)
     gateway = Gateway(lab)
