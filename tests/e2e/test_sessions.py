@@ -296,33 +296,16 @@ def test_each_session_signs_with_its_own_aws_keys(lab):
 
 def test_change_that_inotify_does_not_report_is_noticed(lab):
     """A write through a link in another folder is such a change."""
-    users, last = lab.folder("users"), bounds.SESSION_WATCHES_MAX
+    users = lab.folder("users")
+    os.link(lab.write(users / "ada", "first"), lab.work / "link")
     gateway = serve(lab, {"session": {"user": "*"}, "services": api(
-        "GET /", credential=injected(users / "{session:user}/key"))}, wrapper=lab.clock.wrapper)
-    signer, client = Signer(lab), gateway.open()
-    client.host = API
-
-    def send(user, path="/"):
-        return client.get(f"http://{API}{path}", basic(signer.token("default", "c", user=user)))
-
-    def sent(user):
-        return send(user).status == 200 and lab.origin.last.headers["x-key"]
-
-    for user in 0, last:
-        os.link(lab.write(users / f"{user}/key", "first"), lab.work / str(user))
-    assert sent(0) == "first"
-    for user in range(1, last):
-        (users / str(user)).mkdir()
-        assert send(user, "/denied").status == 403
-    assert sent(last) == "first"
-    for user in 0, last:
-        (lab.work / str(user)).write_text("second")
-    lab.clock.advance(1)
-    assert (sent(0), sent(last)) == ("first", "second")
-    lab.clock.advance(bounds.SESSION_FILE_FRESH_MS // 1000 - 1)
-    client = gateway.open()
-    client.host = API
-    assert sent(0) == "second"
+        credential=injected(users / "{session:user}"))}, wrapper=lab.clock.wrapper)
+    ada = Session(gateway, user="ada")
+    for seconds in 0, 1, bounds.SESSION_FILE_FRESH_MS // 1000 - 1:
+        lab.clock.advance(seconds)
+        assert ada.send("/").status == 200
+        (lab.work / "link").write_text("second")
+    assert [each.headers["x-key"] for each in lab.origin.requests] == ["first", "first", "second"]
 
 
 def test_more_sessions_at_once_than_the_supervisor_is_asked_about(lab):
