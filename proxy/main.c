@@ -63,6 +63,7 @@ static const struct group {
           &command_token,
           &command_revoke,
           &command_env,
+          &command_inject,
           &command_probe),
 };
 /* clang-format on */

@@ -196,6 +196,8 @@ static const struct option_spec serve_option_specs[] = {
      "serve /healthz, /readyz and /metrics on ADDRESS:PORT or a socket's path"},
     {"export", 0, OPTION_VALUE, ARGUMENT(export), "DIR",
      "write the CA, trust stores and variables that a workload needs here"},
+    {"fixed-placeholders", 0, OPTION_FLAG, ARGUMENT(policy.fixes_placeholders), NULL,
+     "use the placeholders that 'keymoat inject' writes, which depend on no key"},
     {"sealed", 0, OPTION_FLAG, ARGUMENT(sealed), NULL, "never reload the policy"},
     {"drain", 0, OPTION_VALUE, ARGUMENT(drain), "TIME",
      "how long what is under way may go on after SIGTERM (default: 10m)"},

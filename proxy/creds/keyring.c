@@ -307,7 +307,9 @@ static bool give_placeholder(const struct keyring *keyring, struct binding *bind
     AUTO_FREE char *form = placeholder_form(keyring, binding);
 
     binding->placeholder =
-        placeholder_derive(key, credential->env, buf_len(&fixed) ? buf_string(&fixed) : form);
+        keyring->policy->has_fixed_placeholders
+            ? placeholder_fixed(credential)
+            : placeholder_derive(key, credential->env, buf_len(&fixed) ? buf_string(&fixed) : form);
     return !chosen.len || check_distinct(keyring, binding, error);
 }
 

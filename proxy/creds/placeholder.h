@@ -21,6 +21,7 @@ MUST_USE bool placeholder_find_chosen(struct slice chosen, const char *variable,
                                       struct error *error);
 
 struct binding;
+struct credential;
 struct keyring;
 
 /* The credential's form, or NULL, for free(). If a preset has that credential, the form starts as
@@ -30,3 +31,6 @@ MUST_USE char *placeholder_form(const struct keyring *keyring, const struct bind
 /* `form` with 32 hex digits for each {random}; NULL is the default form. For free(). */
 MUST_USE char *placeholder_derive(const struct keyfile *key, const char *variable,
                                   const char *form);
+
+/* One that follows from the credential alone, so that a manifest can hold it. For free(). */
+MUST_USE char *placeholder_fixed(const struct credential *credential);
