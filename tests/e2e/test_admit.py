@@ -429,6 +429,7 @@ def test_mistakes_are_named_before_anything_is_served(lab):
     cases += [(policy, jwks(good), why) for policy, why in [
         (admit({"keys": "http://issuer.example.test/"}), "https://"),
         (admit({"issuer": "https://token.actions.githubusercontent.com"}), "anyone can"),
+        (admit({"issuer": "accounts.google.com"}), "anyone can"),
         (admit({"policy": {"claim": "team"}}), "which policies"),
         (admit({"policy": "./web.yaml"}), "policy's name"),
         (admit({"match": {"a": []}}), "a value"),
