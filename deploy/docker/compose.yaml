@@ -19,7 +19,9 @@ services:
       - 'curl -sS -H "Authorization: Bearer $$GH_TOKEN" https://api.github.com/user'
     # Sets the policy's variables, seeds the home, and then runs `command`.
     entrypoint: [/run/keymoat/enter]
+    # For what `exec` runs. After changing the secrets, make that file again: see docs/docker.md.
     env_file: [exec.env]
+    environment: [GIT_CONFIG_SYSTEM=/run/keymoat/gitconfig]
     network_mode: service:gate
     volumes: ["export:/run/keymoat:ro"]
     cap_drop: [NET_RAW]
@@ -45,7 +47,7 @@ services:
     volumes:
       - ./policy:/etc/keymoat:ro
       - state:/var/lib/keymoat
-      - ./exec.env:/var/lib/keymoat/placeholders.env:ro
+      - ./placeholder.key:/var/lib/keymoat/placeholder.key:ro
       - export:/run/keymoat
       - gate:/run/gate:ro
     tmpfs: ["/tmp:mode=1777"]

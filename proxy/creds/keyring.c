@@ -277,47 +277,27 @@ static bool reveals(const struct keyring *keyring, struct slice text)
     return false;
 }
 
-/* A request that mentioned one would be taken to carry the other too. */
-static bool check_distinct(const struct keyring *keyring, const struct binding *binding,
-                           struct error *error)
-{
-    for (const struct binding *other = keyring->bindings.items; other < binding; other++)
-        if (other->placeholder && strcmp(other->credential->env, binding->credential->env) != 0 &&
-            (strstr(other->placeholder, binding->placeholder) ||
-             strstr(binding->placeholder, other->placeholder)))
-            return error_set(error,
-                             "one of the placeholders of %s and %s contains the other; change it "
-                             "in " PLACEHOLDERS_CHOSEN,
-                             other->credential->env, binding->credential->env);
-    return true;
-}
-
 static bool give_placeholder(const struct keyring *keyring, struct binding *binding,
-                             const struct keyfile *key, struct slice chosen, struct error *error)
+                             const struct keyfile *key, struct error *error)
 {
     const struct credential *credential = binding->credential;
-    CLEANUP(buf_wipe) struct buf fixed = {0};
 
-    if (!placeholder_find_chosen(chosen, credential->env, &fixed, error))
-        return false;
-    if (reveals(keyring, slice_of(credential->placeholder)) || reveals(keyring, buf_slice(&fixed)))
+    if (reveals(keyring, slice_of(credential->placeholder)))
         return error_set(error, "its placeholder holds a real secret, and the workload would "
                                 "see it: make one up");
 
     AUTO_FREE char *form = placeholder_form(keyring, binding);
 
-    binding->placeholder =
-        keyring->policy->has_fixed_placeholders
-            ? placeholder_fixed(credential)
-            : placeholder_derive(key, credential->env, buf_len(&fixed) ? buf_string(&fixed) : form);
-    return !chosen.len || check_distinct(keyring, binding, error);
+    binding->placeholder = keyring->policy->has_fixed_placeholders
+                               ? placeholder_fixed(credential)
+                               : placeholder_derive(key, credential->env, form);
+    return true;
 }
 
 static bool fill(struct keyring *keyring, const char *identity_folder, struct inputs *inputs,
                  struct error *error)
 {
     CLEANUP(keyfile_wipe) struct keyfile key = {0};
-    CLEANUP(buf_wipe) struct buf chosen = {0};
     bool has_key = false;
 
     FOR_EACH (service, keyring->policy->services)
@@ -326,11 +306,10 @@ static bool fill(struct keyring *keyring, const char *identity_folder, struct in
     FOR_EACH (binding, keyring->bindings) {
         if (!binding->credential->env)
             continue;
-        if (!has_key && !(placeholder_key_open(identity_folder, inputs, &key, error) &&
-                          placeholder_read_chosen(identity_folder, inputs, &chosen, error)))
+        if (!has_key && !placeholder_key_open(identity_folder, inputs, &key, error))
             return false;
         has_key = true;
-        if (!give_placeholder(keyring, binding, &key, buf_slice(&chosen), error))
+        if (!give_placeholder(keyring, binding, &key, error))
             return prefix_error(binding->credential, error);
     }
     return true;

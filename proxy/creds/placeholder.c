@@ -1,12 +1,8 @@
 #include "creds/placeholder.h"
 
-#include "base/ascii.h"
-#include "base/bounds.h"
 #include "base/encode.h"
-#include "base/file.h"
 #include "base/mem.h"
 #include "creds/binding.h"
-#include "redact/settings_file.h"
 
 enum {
     RANDOM_BYTES = 16
@@ -18,35 +14,6 @@ bool placeholder_key_open(const char *folder, struct inputs *inputs, struct keyf
     AUTO_FREE char *path = mem_format("%s/placeholder.key", folder);
 
     return keyfile_create(path, error) && keyfile_read(inputs, path, key, error);
-}
-
-bool placeholder_read_chosen(const char *folder, struct inputs *inputs, struct buf *chosen,
-                             struct error *error)
-{
-    AUTO_FREE char *path = mem_format("%s/" PLACEHOLDERS_CHOSEN, folder);
-
-    inputs_note(inputs, path);
-    return file_is_absent(path) || inputs_read(inputs, path, SETTINGS_BYTES_MAX, chosen, error);
-}
-
-/* The word keeps a real key from being put there by mistake. Every reader of dotenv takes these
- * characters as they are. The value is not quoted, since it may be such a key. */
-bool placeholder_find_chosen(struct slice chosen, const char *variable, struct buf *out,
-                             struct error *error)
-{
-    if (!settings_file_find(chosen, slice_of(variable), out))
-        return true;
-
-    struct slice value = buf_slice(out);
-    bool is_valid = slice_contains(value, S("placeholder"));
-
-    for (size_t i = 0; i < value.len; i++)
-        is_valid &= ascii_is_alnum(value.ptr[i]) || (value.ptr[i] && strchr("-._", value.ptr[i]));
-    return is_valid ||
-           error_set(error,
-                     "%s in " PLACEHOLDERS_CHOSEN " must have the word 'placeholder' in it, and "
-                     "only letters, digits and -._; the workload sees it, so it is not the secret",
-                     variable);
 }
 
 /* Each row has the prefixes of one vendor's tokens. One that starts another comes after it. */

@@ -8,18 +8,6 @@
 MUST_USE bool placeholder_key_open(const char *folder, struct inputs *inputs, struct keyfile *key,
                                    struct error *error);
 
-/* A container's variables are fixed before any keymoat runs, so its placeholders must be known by
- * then. They are the values in this dotenv file of the identity folder. */
-#define PLACEHOLDERS_CHOSEN "placeholders.env"
-
-/* Append that file, if there is one. */
-MUST_USE bool placeholder_read_chosen(const char *folder, struct inputs *inputs, struct buf *chosen,
-                                      struct error *error);
-
-/* Append what `chosen` gives the variable, if anything. False if that cannot be a placeholder. */
-MUST_USE bool placeholder_find_chosen(struct slice chosen, const char *variable, struct buf *out,
-                                      struct error *error);
-
 struct binding;
 struct credential;
 struct keyring;

@@ -176,27 +176,9 @@ def test_export_removes_nothing_from_a_home_folder_that_is_not_its_own(lab):
     assert result.status == 1 and "folder of its own" in result.err and kept.exists()
 
 
-TWO_KEYS = EXAMPLE + """
-  other: {hosts: other.example.test, allow: all, credential: {env: OTHER}}
-"""
-
-
-def test_chosen_placeholder_is_the_one_that_is_swapped(lab):
-    derived = variables(lab, policy=TWO_KEYS)["OTHER"]
-    lab.write(lab.state / "placeholders.env",
-              "\ufeff# mine\r\nSSL_CERT_FILE=/a\r\nEXAMPLE_TOKEN='ex_placeholder'".encode())
-    found = variables(lab, policy=TWO_KEYS)
-    assert (found["EXAMPLE_TOKEN"], found["OTHER"]) == ("ex_placeholder", derived)
-    lab.run("curl -H 'x-api-key: ex_placeholder' https://api.example.test/", policy=EXAMPLE)
-    assert lab.origin.last.headers["x-api-key"] == lab.secret
-
-
-def test_bad_choice_of_placeholder_is_refused(lab):
-    variables(lab)
-    for value, words in [(lab.secret, "the word 'placeholder'"), ("", "the word"),
-                         ("placeholder{random}", "only letters"),
-                         (f"placeholder-{lab.secret}", "a real secret"),
-                         ("placeholder", "contains the other")]:
-        lab.write(lab.state / "placeholders.env", f"EXAMPLE_TOKEN={value}\n")
-        result = launch(lab, "env", policy=TWO_KEYS).wait()
-        assert result.status == 2 and words in result.err and lab.secret not in result.err
+def test_compose_file_ships_the_variables_of_its_policy(lab):
+    shipped = Path(__file__).parents[2] / "deploy/docker"
+    policy = lab.write("policy.yaml", (shipped / "policy/policy.yaml").read_text())
+    lab.write(lab.state / "placeholder.key", (shipped / "placeholder.key").read_text())
+    printed = lab.keymoat("env", "-p", policy, env={"GH_TOKEN": lab.secret})
+    assert printed.out == (shipped / "exec.env").read_text()
