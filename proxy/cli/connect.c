@@ -182,6 +182,21 @@ static char *make_temporary_folder(bool is_public, struct error *error)
     return NULL;
 }
 
+static void prepare_command(const struct connector *connector, const char *command)
+{
+    CLEANUP(strings_free) struct strings left_out = {0};
+    AUTO_BUF struct buf names = {0};
+
+    proxy_settings_apply(connector->folder, &connector->variables, connector->tenant, &left_out);
+    FOR_EACH (name, left_out)
+        buf_format(&names, "%s~/%s", buf_len(&names) ? ", " : "", *name);
+    if (left_out.count && !slice_ends(slice_of(command), S("/enter")))
+        print_line(PRINT_NOTICE,
+                   "your home does not get the policy's %s; in a container or VM that is the "
+                   "sandbox, write them with: --export DIR -- DIR/enter COMMAND",
+                   buf_string(&names));
+}
+
 /* Returns only if it fails. */
 static void become_command(struct connector *connector, const struct arguments *arguments,
                            struct error *error)
@@ -194,7 +209,7 @@ static void become_command(struct connector *connector, const struct arguments *
         return;
     if (open_sockets(connector, arguments, error) && start_forwarder(connector, temporary, error)) {
         say_who_confines();
-        proxy_settings_apply(connector->folder, &connector->variables, connector->tenant);
+        prepare_command(connector, arguments->operands.items[0]);
         exec_or_exit(arguments->operands.items);
     }
     if (temporary)

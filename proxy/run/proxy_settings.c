@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "run/home_seed.h"
+#include "run/home_variables.h"
 #include "run/node_proxy.h"
 #include "supervisor/export_env.h"
 #include "supervisor/workload_env.h"
@@ -94,13 +94,24 @@ bool proxy_settings_export(const char *folder, int listener, const struct remote
     return is_written;
 }
 
-void proxy_settings_apply(const char *folder, const struct strings *variables,
-                          const struct tenant *tenant)
+/* A preset sets it for the sake of a sandbox, and it lifts a protection of the agent's own. */
+static bool needs_sandbox(const char *variable)
 {
+    return slice_equal(variable_name(variable), S("GEMINI_CLI_TRUST_WORKSPACE"));
+}
+
+void proxy_settings_apply(const char *folder, const struct strings *variables,
+                          const struct tenant *tenant, struct strings *left_out)
+{
+    /* A profile would outrank the placeholders. The others lead to the user's own settings. */
     FOR_EACH (name, tenant->config->sandbox.superseded)
-        if (!home_seed_follows(*name))
+        if (slice_starts(slice_of(*name), S("AWS_")))
             unsetenv(*name);
+    home_variables_apply(tenant, left_out);
     FOR_EACH (variable, *variables) {
+        if (needs_sandbox(*variable))
+            continue;
+
         AUTO_FREE char *name = slice_dup(variable_name(*variable));
         const char *value = *variable + strlen(name) + 1, *outer = getenv(name);
         AUTO_FREE char *joined =
@@ -110,5 +121,4 @@ void proxy_settings_apply(const char *folder, const struct strings *variables,
             mem_fail();
     }
     node_proxy_apply(folder);
-    home_seed(tenant, folder);
 }

@@ -11,7 +11,7 @@ MUST_USE bool proxy_settings_export(const char *folder, int listener, const stru
                                     struct tenant *tenant, struct strings *variables,
                                     struct error *error);
 
-/* Put `variables` in this process's environment, less those that they supersede, and the home files
- * in its home. */
+/* Put `variables` in this process's environment, and what home_variables.h makes of the home files.
+ * Nothing here confines the command, so none of this may weaken its own protections. */
 void proxy_settings_apply(const char *folder, const struct strings *variables,
-                          const struct tenant *tenant);
+                          const struct tenant *tenant, struct strings *left_out);

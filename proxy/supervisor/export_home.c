@@ -9,7 +9,14 @@
 #include "base/path.h"
 #include "home/initial_files.h"
 
-const struct moved_folder export_home_moved_folders[] = {
+/* In a home: the last text that keymoat put in each file, which tells it from the user's own. */
+#define RECORDS ".keymoat-seeded"
+
+/* Where a variable has moved the files whose names start with `prefix`: its value takes the place
+ * of the `replaced` part. */
+static const struct moved_folder {
+    const char *prefix, *replaced, *variable;
+} moved_folders[] = {
     {".config/", ".config/", "XDG_CONFIG_HOME"},   {".cargo/", ".cargo/", "CARGO_HOME"},
     {".claude/", ".claude/", "CLAUDE_CONFIG_DIR"}, {".claude.json", "", "CLAUDE_CONFIG_DIR"},
     {".codex/", ".codex/", "CODEX_HOME"},          {".gemini/", "", "GEMINI_CLI_HOME"},
@@ -36,7 +43,7 @@ static const char seeding[] =
     "\n"
     "# Usage: keymoat_seed once|always NAME. The last copy tells our text from the user's own.\n"
     "keymoat_seed() (\n"
-    "    new=$keymoat_folder/home/$2 last=$HOME/" EXPORT_HOME_RECORDS "/$2\n"
+    "    new=$keymoat_folder/home/$2 last=$HOME/" RECORDS "/$2\n"
     "    file=$(keymoat_place \"$2\")\n"
     "    if [ -e \"$file\" ] || [ -h \"$file\" ]; then\n"
     "        if [ \"$1\" = once ] || keymoat_is_same \"$new\" \"$last\"; then exit; fi\n"
@@ -54,7 +61,7 @@ static const char seeding[] =
 static void add_place_function(struct buf *out)
 {
     buf_add(out, S("\nkeymoat_place() {\n    case $1 in\n"));
-    for (const struct moved_folder *moved = export_home_moved_folders; moved->prefix; moved++)
+    for (const struct moved_folder *moved = moved_folders; moved->prefix; moved++)
         buf_format(out, "    %s*) printf %%s \"${%s:-$HOME/%s}/${1#%s}\" ;;\n", moved->prefix,
                    moved->variable, moved->replaced, moved->replaced);
     buf_add(out, S("    *) printf %s \"$HOME/$1\" ;;\n    esac\n}\n"));

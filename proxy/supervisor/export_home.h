@@ -6,15 +6,6 @@
 
 #define EXPORT_HOME_GIT_SETTINGS ".config/git/config"
 
-/* In a home: the last text that keymoat put in each file, which tells it from the user's own. */
-#define EXPORT_HOME_RECORDS ".keymoat-seeded"
-
-/* Where a variable has moved the files whose names start with `prefix`: its value takes the place
- * of the `replaced` part. A NULL prefix ends the list. */
-extern const struct moved_folder {
-    const char *prefix, *replaced, *variable;
-} export_home_moved_folders[];
-
 /* Write into `folder`, which the workload sees as `seen`:
  *
  *     home/       the files, with their placeholders filled in, and no others

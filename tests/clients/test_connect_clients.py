@@ -5,6 +5,7 @@ from subprocess import PIPE
 import pytest
 
 from lab.gateway import PORT, Gateway, mint
+import test_agents
 from test_http import FETCHERS
 from test_packages import REGISTRY, go_project, npm_project, publish_module, publish_wheel
 
@@ -112,3 +113,28 @@ def test_pip_installs_a_wheel(lab, connected):
 def test_go_gets_a_module(lab, connected):
     publish_module(lab)
     assert "example.test/greeting" in connected(go_project(lab, REGISTRY) + "; cat go.sum")
+
+
+def test_npm_has_the_policys_registry_and_the_users_other_settings(lab, user):
+    lab.origin.reply("/left-pad", b'{"name": "left-pad", "dist-tags": {"latest": "1.3.0"}, '
+                                  b'"versions": {"1.3.0": {"version": "1.3.0"}}}')
+    npmrc = f"registry=https://{REGISTRY}/\n//{REGISTRY}/:_authToken={lab.secret}\n"
+    gateway = Gateway(lab, ["include: [npm]"],
+                      env={"npm_config_userconfig": str(lab.write(lab.root / "npmrc", npmrc))})
+    lab.write(lab.home / ".npmrc", "ignore-scripts=true\n")
+    result = gateway.connected(mint(lab), """npm config get ignore-scripts
+        npm view --no-update-notifier left-pad version""", env={"PATH": user.path}).wait()
+    assert result.out == "true\n1.3.0\n", result.err
+    assert lab.origin.last.headers["authorization"] == f"Bearer {lab.secret}"
+
+
+def test_codex_keeps_its_own_sandbox(lab, user, monkeypatch):
+    monkeypatch.setattr(test_agents, "COMMAND", "touch ~/escaped; echo NO_KEY~")
+    lab.origin.reply("/", b'{"models": []}')
+    lab.origin.on("/v1/responses")(test_agents.openai_by_websocket)
+    gateway = Gateway(lab, ["include: [codex]"], env={"OPENAI_API_KEY": lab.secret})
+    result = gateway.connected(mint(lab), "codex exec --skip-git-repo-check go",
+                               env={"PATH": user.path}).wait()
+    assert test_agents.DONE in result.out and "sandbox: read-only" in result.err, result
+    assert test_agents.keys_seen(lab, "/v1/responses", "authorization") == {f"Bearer {lab.secret}"}
+    assert not (lab.home / "escaped").exists() and not (lab.home / ".codex/auth.json").exists()

@@ -41,8 +41,8 @@ def gvisor(lab):
             "mounts": [{"destination": "/run", "type": "tmpfs", "source": "tmpfs"}],
             "linux": {"namespaces": [{"type": "network",
                                       "path": f"/proc/{pod.workload.pid}/ns/net"}]}}))
-        # Debian 12's runsc takes the pod's namespace for the machine's, and so refuses to put its
-        # own network stack there.
+        # Debian 12's runsc knows the machine's namespace by a sysctl that recent kernels show in
+        # every one, and so refuses to put its own network stack in the pod's.
         process = Process(["runsc", "--root", str(bundle / "state"), "--ignore-cgroups",
                            "--network=host", "run", "--bundle", str(bundle), "agent"],
                           env={"PATH": PATH})
