@@ -68,7 +68,8 @@ static const char *verify(struct client_auth *auth, struct slice text, bool may_
         if (token_verify(text, &auth->keys.items[i], token))
             return NULL;
     }
-    return token_parse(text, token) ? "what it sent was not signed by this gateway"
+    return token_parse(text, token) ? "what it sent was not signed by this gateway; make it with "
+                                      "the gateway's --identity"
                                     : "what it sent is not a whole token or JWT";
 }
 

@@ -211,7 +211,8 @@ static int check_policy(const struct arguments *arguments, const char *tenant,
 
     CLEANUP(findings_free) struct findings findings = {.warnings = policy_warnings(policy)};
 
-    print_repositories(policy);
+    if (!arguments->policy_dir)
+        print_repositories(policy);
     FOR_EACH (test, policy->tests)
         if (!passes(policy, test))
             VEC_PUSH(findings.failures, test);

@@ -64,7 +64,7 @@ bool read_session_for(const struct arguments *arguments, const struct policy *po
     if (objection)
         return error_set(error, "--set: %s", objection);
     objection = complete ? session_rules_check(&policy->session, session) : NULL;
-    return !objection || error_set(error, "%s; give it with --set KEY=VALUE", objection);
+    return !objection || error_set(error, "%s", objection);
 }
 
 void print_repositories(const struct policy *policy)

@@ -82,7 +82,8 @@ static void print_text(const struct test_request *request, const char *tenant, s
     print_unseen(run);
     if (remedy) {
         escape_shell_word(&word, slice_of(remedy));
-        print_result_line("  to allow    --allow %s", buf_string(&word));
+        print_result_line("  to allow    %s %s", tenant ? "add to its 'allow':" : "--allow",
+                          buf_string(&word));
     }
 }
 

@@ -81,8 +81,8 @@ bool listen_options_check(struct listen_options *listening, const struct argumen
     const struct strings *tenants = &listening->policies.files;
 
     if (arguments->policy_dir && !arguments->tokens)
-        return error_set(error,
-                         "--policy-dir needs --listen and --tokens, by which clients choose");
+        return error_set(
+            error, "--policy-dir needs --listen and --tokens, since a token names its tenant");
     if (!named_policies_list(&listening->policies, arguments->policy_dir, arguments->secrets_dir,
                              error))
         return false;
@@ -111,7 +111,7 @@ bool listen_options_check(struct listen_options *listening, const struct argumen
     return tenants->count < 2 || arguments->tokens ||
            error_set(error,
                      "%s and %s each state a 'name', and so are policies of their own: add "
-                     "--tokens, by which clients choose, or have one include the other",
+                     "--tokens, so that each client names one, or have one include the other",
                      tenants->items[0], tenants->items[1]);
 }
 
@@ -125,7 +125,10 @@ static void announce(const struct listen_options *listening, const struct units 
             buf_format(&names, "%s%s", buf_len(&names) ? ", " : "", unit->good->name);
     if (count > REPORT_LINES_MAX)
         buf_format(&names, " and %zu more", count - REPORT_LINES_MAX);
-    if (count == 0)
+    if (count == 0 && listening->policies.folder)
+        print_line(PRINT_NOTICE, "listening on %s, with no policy yet; each is a file %s/NAME.yaml",
+                   listening->address.text, listening->policies.folder);
+    else if (count == 0)
         print_line(PRINT_NOTICE, "listening on %s, with no policy yet", listening->address.text);
     else
         print_line(PRINT_NOTICE, "listening on %s, with the %s %s", listening->address.text,

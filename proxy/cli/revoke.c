@@ -85,7 +85,9 @@ static bool name_token(const struct arguments *arguments, struct entry *entry, s
         return true;
     }
     if (!token_claims(text, &token))
-        return error_set(error, "expected one token, a JWT, or the %d hex digits of a token's id",
+        return error_set(error,
+                         "expected one token, a JWT, or the %d hex digits of a token's id; for a "
+                         "client, give --policy NAME --client NAME",
                          TOKEN_ID_DIGITS);
     memcpy(entry->name.text, token.id, sizeof(token.id));
     entry->until = MIN(MAX(token.expiry, 1), REVOCATION_FOREVER);

@@ -63,7 +63,8 @@ static bool placement_check(struct placement *placement, const struct arguments 
     if (arguments->take_over && !arguments->listen)
         return error_set(error, "--take-over needs --listen");
     if (!arguments->admin && !arguments->pod && !arguments->gate && !arguments->listen)
-        return error_set(error, "nothing would be served; see 'keymoat serve --help'");
+        return error_set(error, "nothing would be served; add --listen ADDR for a gateway, --gate "
+                                "PATH for a container, or --pod");
     return !arguments->admin ||
            listen_address_parse(arguments->admin, &placement->admin_address, error);
 }
@@ -156,7 +157,8 @@ static int serve(const struct arguments *arguments)
         return STATUS_USAGE;
     }
 
-    print_repositories(first->policy);
+    if (!arguments->policy_dir)
+        print_repositories(first->policy);
 
     const struct supervisor_options options = {
         .state_folder = state,

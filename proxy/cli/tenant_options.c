@@ -95,8 +95,10 @@ bool chosen_tenants_find(struct chosen_tenants *tenants, const struct arguments 
     if (tenants->all.count)
         return true;
     if (arguments->tenant)
-        return error_set(error, "--tenant: no -p file has the name '%s', nor any of --policy-dir",
-                         arguments->tenant);
+        return error_set(
+            error,
+            "--tenant: there is no %s.yaml in --policy-dir, and no -p file has the name '%s'",
+            arguments->tenant, arguments->tenant);
     return error_set(error, "--policy-dir: %s has no tenant; each is a file NAME.yaml",
                      named->folder);
 }

@@ -23,6 +23,9 @@ static bool fill_in_token(struct token *token, const struct arguments *arguments
 
     if (arguments->operands.count)
         return error_set(error, "token takes only options; see 'keymoat token --help'");
+    if (!arguments->token_policy)
+        return error_set(error, "--policy takes the name of a tenant or a policy, as in: %s",
+                         command_token.example);
     if (!token_is_name(slice_of(arguments->token_policy)))
         return error_set(error, "--policy takes the 'name' that a policy states, not its file: "
                                 "" TOKEN_NAME_RULE);

@@ -104,6 +104,9 @@ bool confinement_locate(struct loader *loader, const char *path, struct source_l
     const char *folder = loader->bundle->secrets_folder;
     struct slice rest = slice_of(path);
 
+    if (!folder && path[0] == '/')
+        return source_location_error(place, loader->error,
+                                     "a tenant's secrets are below --secrets-dir; add that option");
     if (!skip_folder(&rest, folder))
         skip_folder(&rest, loader->bundle->real_secrets_folder);
     if (!stays_below(rest))
@@ -259,6 +262,7 @@ bool confinement_finish(struct loader *loader)
 {
     if (!loader->bundle->has_tenant)
         return true;
+    loader->policy->is_from_folder = true;
     if (!tenant_cost_check_services(loader))
         return false;
     FOR_EACH_DRAFT (draft, loader)

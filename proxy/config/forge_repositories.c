@@ -140,7 +140,8 @@ bool loader_resolve_forges(struct loader *loader)
 
 /* Compiling. */
 
-static char *compose_advice(const struct forge_rule *rule)
+/* A tenant is told of no option, which would apply to all the others too. */
+static char *compose_advice(const struct forge_rule *rule, bool is_tenants)
 {
     AUTO_BUF struct buf text = {0};
 
@@ -150,8 +151,10 @@ static char *compose_advice(const struct forge_rule *rule)
         buf_format(&text, "%s%s", each == rule->repositories.items ? "" : ", ", *each);
     for (size_t i = 0; i < COUNT_OF(forge_presets); i++)
         if (strcmp(rule->host, forge_presets[i].host) == 0)
-            return mem_format("%s; to name %s, add -p %s=OWNER/REPO", buf_string(&text),
-                              rule->repositories.count ? "another" : "one", forge_presets[i].name);
+            return mem_format("%s; to name %s, %s %s=OWNER/REPO", buf_string(&text),
+                              rule->repositories.count ? "another" : "one",
+                              is_tenants ? "have the policy include" : "add -p",
+                              forge_presets[i].name);
     return mem_format("%s; name more in the forge rule's 'repositories'", buf_string(&text));
 }
 
@@ -165,7 +168,7 @@ static void finish_forge(const struct bundle *bundle, struct forge_rule *rule)
     }
     strings_sort(&rule->repositories);
     rule->api_host = mem_format("%s%s", rule->type == FORGE_GITLAB ? "" : "api.", rule->host);
-    rule->advice = compose_advice(rule);
+    rule->advice = compose_advice(rule, bundle->has_tenant);
     rule->may_ask = bundle->is_live;
 }
 

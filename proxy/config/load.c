@@ -198,6 +198,11 @@ static bool include_file(struct loader *loader, const char *name, struct source_
         return false;
     if (!is_new)
         return true;
+    if (S_ISDIR(info.st_mode))
+        return source_location_error(place, loader->error,
+                                     "%s is a folder: name a file in it, or for a gateway's "
+                                     "tenants give it as --policy-dir",
+                                     source.label);
     if (!read_file(loader, path, &bytes))
         return source_location_prefix(place, loader->error);
     /* A failed write leaves a file empty. Beside other sources, it may have held the rules that

@@ -163,7 +163,9 @@ static bool lacks_credential(const struct service *service, struct error *error)
 
         FOR_EACH (source, credential->sources)
             if (!source->fallback)
-                buf_format(&names, "%s%s", buf_len(&names) ? " or " : "", source->name);
+                buf_format(&names, "%s%s%s", buf_len(&names) ? " or " : "", source->name,
+                           source->is_confined && !source->folder_len ? " below --secrets-dir"
+                                                                      : "");
         buf_add(&names, slice_of(login));
     }
     return source_location_error(service->place, error,

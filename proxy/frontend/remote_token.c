@@ -66,6 +66,10 @@ static bool can_read_again(const char *file)
 
 bool remote_token_read(struct remote_token *token, const char *file, struct error *error)
 {
+    /* The message for a missing file would print the token. */
+    if (file && strlen(file) <= TOKEN_MAX && token_claims(slice_of(file), &(struct token){0}))
+        return error_set(error,
+                         "--token-file takes a file's name; put a token itself in " TOKEN_VARIABLE);
     if (!read_source(file, &token->text, error))
         return false;
     if (buf_len(&token->text.buf))

@@ -66,6 +66,7 @@ struct policy {
     bool is_live;             /* it is a live run's, so somebody can be asked */
     struct session_rules session;
     size_t tenant_width; /* of the patterns that a confined tenant wrote (config/tenant_cost.h) */
+    bool is_from_folder; /* it is a tenant of --policy-dir */
     VEC(struct policy_test) tests;
     VEC(struct session_values *) test_sessions;
     VEC(struct source_location) unused_secrets; /* entries of `secrets` that no credential takes */

@@ -9,7 +9,9 @@ void session_rules_finish(struct session_rules *rules, const struct strings *nee
 
         wildcards_add_text(&patterns, &key->patterns);
         key->is_needed = strings_contain(needed, key->name);
-        key->if_unset = mem_format("the policy needs a session value for '%s'", key->name);
+        key->if_unset =
+            mem_format("the policy needs a session value for '%s'; give it with --set %s=VALUE",
+                       key->name, key->name);
         key->if_unsuited =
             mem_format("the session's '%s' must match %s", key->name, buf_string(&patterns));
         if (key == session_rules_find(rules, slice_of(key->name)))

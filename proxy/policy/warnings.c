@@ -2,6 +2,7 @@
 
 #include "policy/decide.h"
 #include "policy/public_suffix.h"
+#include "policy/session_reference.h"
 
 #define WARN(warnings, place, ...) \
     VEC_PUSH(*(warnings), (struct warning){place, mem_format(__VA_ARGS__)})
@@ -39,9 +40,17 @@ static void check_route(struct warnings *warnings, const struct service *service
                      sensitive_ranges[i].name);
 }
 
+static bool has_literal_brace(const char *text)
+{
+    for (const char *brace = strchr(text, '{'); brace; brace = strchr(brace + 1, '{'))
+        if (!slice_starts(slice_of(brace), S(SESSION_REFERENCE_START)))
+            return true;
+    return false;
+}
+
 static void check_pattern(struct warnings *warnings, const struct rule *rule)
 {
-    if (strchr(rule->text, '{') || strstr(rule->text, "/:"))
+    if (has_literal_brace(rule->text) || strstr(rule->text, "/:"))
         WARN(warnings, rule->place,
              "'%s' has no variables: braces and colons match only themselves; for any one "
              "segment, write '*'",

@@ -71,7 +71,8 @@ static inline const char *context_refusal(const struct worker_context *worker,
     if (refusal)
         return refusal;
     return active ? session_rules_check(&active->tenant->policy->session, &caller->session)
-                  : "its token is for a policy that is not served here";
+                  : "its token is for a policy that is not served here: the name is wrong, or its "
+                    "file does not load";
 }
 
 /* Whether this caller would do better on a new connection. */

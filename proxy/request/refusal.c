@@ -45,6 +45,15 @@ static void add_allow_option(struct buf *out, const struct refusal *refusal, str
     add_option(out, before, buf_slice(&rule));
 }
 
+/* An --allow would permit it for every tenant of the gateway. */
+static void add_policy_change(struct buf *out, const struct refusal *refusal, const char *start)
+{
+    AUTO_FREE char *before =
+        mem_format("%s permit it, add to 'allow' in the policy %s: ", start, refusal->policy);
+
+    add_allow_option(out, refusal, slice_of(before));
+}
+
 /* For the summary. Whoever wants one page of a new host wants the next too, and a clone goes on
  * with a POST. Anything that writes, or would carry a credential, is suggested only as it was
  * tried. */
@@ -101,12 +110,15 @@ static void add_explanation(struct buf *out, const struct refusal *refusal)
     buf_add_byte(out, '.');
     if (info->hint)
         buf_format(out, "\n%s", info->hint);
-    add_allow_option(
-        out, refusal,
-        refusal->is_live
-            ? S("\nTo permit it now, the person who runs keymoat can press Ctrl-] in its "
-                "terminal, or run outside: keymoat allow ")
-            : S("\nTo permit it, the person who runs keymoat can add: --allow "));
+    if (refusal->policy)
+        add_policy_change(out, refusal, "\nTo");
+    else
+        add_allow_option(
+            out, refusal,
+            refusal->is_live
+                ? S("\nTo permit it now, the person who runs keymoat can press Ctrl-] in its "
+                    "terminal, or run outside: keymoat allow ")
+                : S("\nTo permit it, the person who runs keymoat can add: --allow "));
 }
 
 void refusal_send(const struct refusal *refusal, struct leg *to_client)
@@ -169,7 +181,10 @@ bool refusal_report(struct refusal *refusal, struct worker_context *worker)
     add_explanation(&explanation, refusal);
     denials_file_post(worker->denials_file, buf_slice(&explanation));
 
-    add_suggestion(&advice, refusal);
+    if (refusal->policy)
+        add_policy_change(&advice, refusal, "to");
+    else
+        add_suggestion(&advice, refusal);
     if (!buf_len(&advice)) {
         add_cause(&advice, refusal);
         if (failure->address)

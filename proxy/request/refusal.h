@@ -10,6 +10,7 @@ struct refusal {
     const struct decision *decision;
     const struct http_head *request;      /* NULL for a connection that carried none */
     const struct session_values *session; /* the request's; or NULL */
+    const char *policy;                   /* its name, if it is one of several; or NULL */
     bool withholds_path;                  /* the path holds a secret, and is not to be shown */
     bool is_live;                         /* a rule can be added with no restart */
     struct counters_entry *counted;       /* set by refusal_report(); may stay NULL */

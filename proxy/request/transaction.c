@@ -38,6 +38,12 @@ enum step_outcome transaction_deny(struct transaction *transaction, const struct
                                transaction->decision.rule);
 }
 
+static bool shares_gateway(const struct transaction *transaction)
+{
+    return transaction->active && (transaction->active->tenant->policy->is_from_folder ||
+                                   transaction->worker->tenants.current.count > 1);
+}
+
 void transaction_send_refusal(struct transaction *transaction, const struct decision *decision,
                               const struct failure *failure)
 {
@@ -47,6 +53,7 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
         .failure = failure, .decision = &shown, .session = &transaction->caller.session};
 
     withhold_mark(transaction); /* a secret may have been fetched since it was judged */
+    refusal.policy = shares_gateway(transaction) ? transaction->caller.policy : NULL;
     refusal.withholds_path = transaction->withholds_path;
     shown.endpoint = withhold_endpoint(transaction, &decision->endpoint);
     if (transaction->request) {

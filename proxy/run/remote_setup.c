@@ -1,5 +1,6 @@
 #include "run/remote_setup.h"
 
+#include "auth/token.h"
 #include "base/reason.h"
 
 /* No error quotes the text, which may hold a token after all. */
@@ -92,28 +93,52 @@ static void on_answered(struct remote_call *call, struct stream *stream,
     stream_set_deadline(stream, DIAL_MS);
 }
 
+static const char *advise_on(const struct failure *last)
+{
+    if (last->reason != REASON_UPSTREAM_TLS)
+        return "";
+    return strstr(last->detail, "mismatch")
+               ? "; use a name that its certificate has"
+               : "; if its certificate is from a private CA, name that with --remote-ca";
+}
+
 static void on_failed(struct remote_call *call, const struct failure *last)
 {
     error_set(CONTAINER_OF(call, struct config_fetch, call)->error, "%s%s", last->detail,
-              last->reason == REASON_UPSTREAM_TLS
-                  ? "; if its certificate is from a private CA, name that with --remote-ca"
-                  : "");
+              advise_on(last));
     call->line->dialer.loop->stopping = true;
+}
+
+/* Of the gateway's words, only what follows the reason's general meaning is news. */
+static bool refuse_token(const struct remote *remote, struct slice words, struct error *error)
+{
+    const struct reason_info *info = reason_info(REASON_UNAUTHORIZED);
+    AUTO_FREE char *line = slice_dup(words);
+    AUTO_FREE char *general = mem_format("%s: ", info->meaning);
+    const char *cause = strstr(line, general);
+    struct token token = {0};
+
+    if (!buf_len(&remote->token.text.buf))
+        return error_set(error, "it wants a token; put one from 'keymoat token' in " TOKEN_VARIABLE
+                                ", or name its file with --token-file");
+    (void)!token_claims(buf_slice(&remote->token.text.buf), &token);
+    return error_set(error, "it refuses this client%s%s (%s): %s",
+                     *token.policy ? " of the policy " : "", token.policy, info->name,
+                     cause ? cause + strlen(general) : line);
 }
 
 static bool accept_page(struct remote *remote, const struct config_fetch *config_fetch,
                         struct error *error)
 {
     struct slice page = buf_slice(&config_fetch->page);
+    struct slice first_line = {page.ptr, slice_find(page, '\n')};
 
     if (config_fetch->status == 0)
         return false;
-    if (config_fetch->status == reason_info(REASON_UNAUTHORIZED)->status &&
-        !buf_len(&remote->token.text.buf))
-        return error_set(error, "it wants a token; put one from 'keymoat token' in " TOKEN_VARIABLE
-                                ", or name its file with --token-file");
+    if (config_fetch->status == reason_info(REASON_UNAUTHORIZED)->status)
+        return refuse_token(remote, first_line, error);
     if (config_fetch->status != 200 && slice_starts(page, S("keymoat ")))
-        return error_set(error, "%.*s", (int)slice_find(page, '\n'), page.ptr);
+        return error_set(error, "%.*s", SLICE_ARG(first_line));
     return (config_fetch->status == 200 && client_config_read(&remote->client_config, page)) ||
            error_set(error, "it does not answer as this version of 'keymoat serve --listen' does");
 }

@@ -155,6 +155,8 @@ static const char *describe(const redisReply *raw, struct error *room)
 {
     if (raw->type != REDIS_REPLY_ERROR)
         return REDIS_GARBLED;
+    if (slice_starts(slice_of(raw->str), S("NOAUTH")))
+        return "it wants a password; give one with --store-password-file";
 
     const char *place = strstr(raw->str, " script: ");
 

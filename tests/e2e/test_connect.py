@@ -84,30 +84,46 @@ def test_command_has_the_process_as_if_keymoat_were_not_there(lab):
                        env={"KEYMOAT_TOKEN": token}).status == 127
 
 
-def test_home_files_are_written_but_never_over_the_users_own(lab):
-    def policy(version):
-        return EXAMPLE + f"""home:
-          - {{path: .config/tool/key, lines: ["{version} {{placeholder:EXAMPLE_TOKEN}}"]}}
-          - {{path: .own, lines: [theirs]}}
-          - {{path: .linked, lines: [theirs]}}
-          - {{path: .state, once: true, lines: ["{version}"]}}
-          - {{path: .config/git/config, lines: ["[user]", "name = policy"]}}"""
+def test_home_is_written_only_by_enter(lab):
+    gateway = Gateway(lab, [EXAMPLE + """include: [codex, gemini-cli, npm=npm.example.test,
+          pip=pip.example.test/simple, go=go.example.test]
+home: [{path: .config/git/config, lines: ["[user]", "name = policy"]}]"""],
+                      env={"CODEX_API_KEY": "made-up-key-one", "GEMINI_API_KEY": "made-up-key-two"})
+    token, own = mint(lab), {"PIP_CONFIG_FILE": "mine", "CODEX_HOME": f"{lab.home}/codex"}
+    lab.write(lab.home / ".gitconfig", "[user]\nemail = mine\n")
+    before = sorted(lab.home.rglob("*"))
+    script = """git config user.name; git config user.email
+        echo $PIP_CONFIG_FILE ${GEMINI_CLI_TRUST_WORKSPACE-unset}
+        echo $npm_config_registry $PIP_INDEX_URL $GOPROXY; cat $CODEX_HOME/config.toml"""
+    plain = gateway.connected(token, script, env=own).wait()
+    assert plain.out.split() == [
+        "policy", "mine", "mine", "unset", "https://npm.example.test/",
+        "https://pip.example.test/simple", "https://go.example.test,"], plain
+    assert sorted(lab.home.rglob("*")) == before
+    assert "~/.codex/config.toml" in plain.err and "--export DIR -- DIR/enter" in plain.err
 
-    def show():
-        return gateway.connected(mint(lab), """cd; cut -c1-3 elsewhere/tool/key; cat .own .state
-            git config user.name; git config user.email""",
-                                 env={"XDG_CONFIG_HOME": f"{lab.home}/elsewhere"}).wait()
+    entered = lab.keymoat("connect", "--remote", gateway.url, "--export", "out", "--", "out/enter",
+                          "sh", "-c", script, env={"KEYMOAT_TOKEN": token, **own})
+    assert "mine true" in entered.out and "danger-full-access" in entered.out
+    assert "DIR/enter" not in entered.err
 
-    gateway = Gateway(lab, [policy("one")])
-    lab.write(lab.home / ".own", "mine\n")
-    lab.write(lab.home / "elsewhere/git/config", "[user]\nemail = mine\n")
-    (lab.home / ".linked").symlink_to("absent")
-    first = show()
-    assert first.out == "one\nmine\none\npolicy\nmine\n" and ".own is your own" in first.err
-    gateway.change(gateway.policies[0], policy("two"))
-    assert show().out == "two\nmine\none\npolicy\nmine\n"
-    lab.write(lab.home / "elsewhere/tool/key", "edited\n")
-    assert show().out.startswith("edi\n") and not (lab.home / ".linked").exists()
+
+def test_mistakes_name_their_fix(lab):
+    gateway, token = Gateway(lab, [EXAMPLE + """session: {user: "*"}
+env: {set: {WHO: "{session:user}"}}"""]), mint(lab)
+    foreign = lab.keymoat("token", "--policy", "default").out.strip()
+    lab.dns.answers["other.example.test"] = [gateway.address]
+    for given, options, words in [
+            (token, [], ["a session value for 'user'", "--set"]),
+            (foreign, [], ["not signed by this gateway", "--identity"]),
+            (mint(lab, "taem"), [], ["policy taem", "not served here"]),
+            ("", ["--token-file", token], ["KEYMOAT_TOKEN"])]:
+        result = gateway.connected(given, "true", *options).wait()
+        assert result.status == 125 and all(word in result.err for word in words), result
+        assert token[-40:] not in result.err and "no valid token" not in result.err
+    result = lab.keymoat("connect", "--remote", f"https://other.example.test:{PORT}", "true",
+                         env={"KEYMOAT_TOKEN": token})
+    assert "a name that its certificate has" in result.err
 
 
 def test_it_asks_nothing_of_the_kernel_and_is_named_where_run_cannot_start(lab):

@@ -271,3 +271,38 @@ def test_named_files_that_load_only_together_are_a_runs(lab):
     more = lab.write("more.yaml", "name: more\nservices: {api: {extend: true, allow: GET /b}}")
     result = lab.keymoat("explain", "-p", base, "-p", more, f"http://{API}/b")
     assert result.status == 0 and "read as one policy" in result.err
+
+
+def test_advice_is_about_the_tenants_own_file(lab):
+    """An option of the gateway's would widen every tenant, so none is suggested."""
+    tenants = Tenants(lab)
+    text = """include: ["github-write={session:repo}"]
+session: {repo: "acme/*"}
+services: {api: {hosts: "http://api.example.test", allow: ["GET /{session:repo}/**"]}}
+"""
+    session, rule = ["--set", "repo=acme/web"], "'GET http://api.example.test/x'"
+    tenants.add("a", text, GH_TOKEN=lab.secret)
+    assert tenants.check().out.endswith(" 0 warnings\n")
+    explain = ["explain", *tenants.options, *session]
+    assert f"its 'allow': {rule}" in lab.keymoat(*explain, "GET", "http://api.example.test/x").out
+    assert "have the policy include github-write=" in lab.keymoat(
+        *explain, "POST", "https://api.github.com/repos/acme/api/issues").out
+
+    gateway = tenants.serve()
+    assert f"'allow' in the policy a: {rule}" in tenants.get("a", "/x", *session).body.decode()
+    tenants.add("a", text + f"allow: [{rule}]")
+    eventually(lambda: tenants.get("a", "/x", *session).status == 200)
+    assert "--allow" not in gateway.stop().err
+
+
+def test_forgotten_options_are_named(lab):
+    tenants = Tenants(lab)
+    tenants.add("a", policy(**{"from": {"file": f"{tenants.secrets}/a/key"}}))
+    tenants.add("b", "include: [github-write]")
+    folder = ["--policy-dir", tenants.policies]
+    for arguments, fix in [(["check", *folder], "--secrets-dir; add that"),
+                           (["env", *folder, "--tenant", "b"], "below --secrets-dir"),
+                           (["check", "-p", tenants.policies], "give it as --policy-dir"),
+                           (["serve", "--tokens", *folder], "add --listen")]:
+        result = lab.keymoat(*arguments)
+        assert result.status != 0 and fix in result.err, result

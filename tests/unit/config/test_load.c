@@ -222,7 +222,7 @@ TEST(includes_may_meet_but_not_loop)
     assert_refused("loop.yaml:1:10: including p.yaml makes a cycle", .text = "include: loop.yaml");
     assert_refused("p.yaml:1:10: cannot read", .text = "include: absent.yaml");
     assert_refused("--policy: cannot read absent.yaml", .policies = {"absent.yaml"});
-    assert_refused("Is a directory", .policies = {"./"});
+    assert_refused("--policy-dir", .policies = {"./"});
     for (int i = 0; i <= POLICY_INCLUDES_MAX + 1; i++) {
         AUTO_FREE char *name = mem_format("deep%d.yaml", i);
         AUTO_FREE char *text = mem_format("include: deep%d.yaml", i + 1);
