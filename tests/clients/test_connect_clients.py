@@ -128,6 +128,15 @@ def test_npm_has_the_policys_registry_and_the_users_other_settings(lab, user):
     assert lab.origin.last.headers["authorization"] == f"Bearer {lab.secret}"
 
 
+def test_pip_has_the_policys_index(lab, user):
+    publish_wheel(lab)
+    gateway = Gateway(lab, ["include: [pip]"],
+                      env={"PIP_INDEX_URL": f"https://ada:{lab.secret}@{REGISTRY}/simple"})
+    result = gateway.connected(mint(lab), """python -m pip install --target site greeting >&2
+        cd site; python -m greeting""", env={"PATH": user.path}).wait()
+    assert result.out == "hello\n", result.err
+
+
 def test_codex_keeps_its_own_sandbox(lab, user, monkeypatch):
     monkeypatch.setattr(test_agents, "COMMAND", "touch ~/escaped; echo NO_KEY~")
     lab.origin.reply("/", b'{"models": []}')

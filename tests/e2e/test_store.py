@@ -436,6 +436,7 @@ def test_tls_a_user_a_database_a_short_name_and_a_unix_socket(lab):
     assert "write rediss://" in lab.keymoat("revoke", "--store", store.url, token).err
     wrong = lab.keymoat("revoke", "--store", f"unix://keymoat:wrong@{store.socket}", token)
     assert "does not accept the user and password" in wrong.err
+    store.ask("CONFIG", "SET", "requirepass", password)
     assert "--store-password-file" in lab.keymoat("revoke", "--store", f"unix://{store.socket}",
                                                   token).err
     assert "made" not in revoke(lab, token, env=by_socket).err
