@@ -8,19 +8,8 @@
 MUST_USE bool placeholder_key_open(const char *folder, struct inputs *inputs, struct keyfile *key,
                                    struct error *error);
 
-/* A container's variables are fixed before any keymoat runs, so its placeholders must be known by
- * then. They are the values in this dotenv file of the identity folder. */
-#define PLACEHOLDERS_CHOSEN "placeholders.env"
-
-/* Append that file, if there is one. */
-MUST_USE bool placeholder_read_chosen(const char *folder, struct inputs *inputs, struct buf *chosen,
-                                      struct error *error);
-
-/* Append what `chosen` gives the variable, if anything. False if that cannot be a placeholder. */
-MUST_USE bool placeholder_find_chosen(struct slice chosen, const char *variable, struct buf *out,
-                                      struct error *error);
-
 struct binding;
+struct credential;
 struct keyring;
 
 /* The credential's form, or NULL, for free(). If a preset has that credential, the form starts as
@@ -30,3 +19,6 @@ MUST_USE char *placeholder_form(const struct keyring *keyring, const struct bind
 /* `form` with 32 hex digits for each {random}; NULL is the default form. For free(). */
 MUST_USE char *placeholder_derive(const struct keyfile *key, const char *variable,
                                   const char *form);
+
+/* One that follows from the credential alone, so that a manifest can hold it. For free(). */
+MUST_USE char *placeholder_fixed(const struct credential *credential);

@@ -71,10 +71,18 @@ static bool find_proxy(int listener, struct endpoint *proxy, struct error *error
     return true;
 }
 
+void proxy_settings_add(struct tenant *tenant, const char *folder, const struct endpoint *proxy)
+{
+    struct strings *settings = &tenant->config->sandbox.variables.set;
+    AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, folder);
+
+    add_proxy(settings, proxy);
+    set(settings, "SYSTEM_WGETRC", wget);
+}
+
 bool proxy_settings_export(const char *folder, int listener, const struct remote *remote,
                            struct tenant *tenant, struct strings *variables, struct error *error)
 {
-    struct strings *settings = &tenant->config->sandbox.variables.set;
     struct endpoint proxy = {.scheme = SCHEME_TCP};
 
     if (!find_proxy(listener, &proxy, error))
@@ -83,8 +91,7 @@ bool proxy_settings_export(const char *folder, int listener, const struct remote
     AUTO_FREE char *wget = mem_format("%s/" WGET_SETTINGS, folder);
     struct authority *authority = remote_authority(remote);
 
-    add_proxy(settings, &proxy);
-    set(settings, "SYSTEM_WGETRC", wget);
+    proxy_settings_add(tenant, folder, &proxy);
 
     bool is_written = write_wget_settings(wget, folder, error) && node_proxy_write(folder, error) &&
                       export_write(folder, authority, tenant, error) &&
