@@ -133,6 +133,7 @@ static int serve(const struct arguments *arguments)
     struct unit_source source = {
         .options = &arguments->policy,
         .identity_folder = arguments->identity ? arguments->identity : state,
+        .store_password_file = arguments->store.password_file,
     };
 
     if (!state || !ask_timeout(arguments, &ask_timeout_ms, &error) ||

@@ -140,8 +140,7 @@ bool loader_resolve_forges(struct loader *loader)
 
 /* Compiling. */
 
-/* A tenant is told of no option, which would apply to all the others too. */
-static char *compose_advice(const struct forge_rule *rule, bool is_tenants)
+static char *compose_advice(const struct forge_rule *rule)
 {
     AUTO_BUF struct buf text = {0};
 
@@ -153,7 +152,7 @@ static char *compose_advice(const struct forge_rule *rule, bool is_tenants)
         if (strcmp(rule->host, forge_presets[i].host) == 0)
             return mem_format("%s; to name %s, %s %s=OWNER/REPO", buf_string(&text),
                               rule->repositories.count ? "another" : "one",
-                              is_tenants ? "have the policy include" : "add -p",
+                              rule->is_tenants ? "have the policy include" : "add -p",
                               forge_presets[i].name);
     return mem_format("%s; name more in the forge rule's 'repositories'", buf_string(&text));
 }
@@ -168,7 +167,8 @@ static void finish_forge(const struct bundle *bundle, struct forge_rule *rule)
     }
     strings_sort(&rule->repositories);
     rule->api_host = mem_format("%s%s", rule->type == FORGE_GITLAB ? "" : "api.", rule->host);
-    rule->advice = compose_advice(rule, bundle->has_tenant);
+    rule->is_tenants = bundle->has_tenant;
+    rule->advice = compose_advice(rule);
     rule->may_ask = bundle->is_live;
 }
 

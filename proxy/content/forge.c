@@ -54,8 +54,8 @@ bool forge_look_up(const struct forge_rule *rule, enum lookup_kind kind, struct 
     if (answered && !*answer && kind == LOOKUP_DEFAULT_BRANCH)
         return rule_context_forbid(context,
                                    "%s did not say which branch is the default; to permit a ref "
-                                   "all the same, add --push REF",
-                                   rule->host);
+                                   "all the same, add %s",
+                                   rule->host, rule->is_tenants ? "a 'git' rule" : "--push REF");
     if (answered && !*answer)
         return rule_context_forbid(context, "%s did not say which repository has the id %.*s; %s",
                                    rule->api_host, SLICE_ARG(subject), rule->advice);

@@ -49,6 +49,10 @@ static bool forbid_command(const struct limits *limits, const struct git_push_co
 {
     AUTO_BUF struct buf allowed = {0};
 
+    if (limits->forge && limits->forge->is_tenants)
+        return rule_context_forbid(
+            context, "%.*s may not be %s; to permit it, give the policy a 'git' rule for %s",
+            SLICE_ARG(command->ref), command->deletes ? "deleted" : "pushed", limits->forge->host);
     if (limits->forge) {
         escape_shell_word(&allowed, command->ref);
         return rule_context_forbid(context, "%.*s may not be %s; to permit it, add --push %s%s",

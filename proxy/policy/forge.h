@@ -22,7 +22,8 @@ struct forge_rule {
     char *api_host;              /* where ids are looked up */
     struct strings repositories; /* OWNER/REPO, with a star for the last part or for both */
     char *advice;                /* where writes may go, and how to name another place */
-    bool may_ask;                /* about a push, or a pull request, that goes beyond its limits */
+    bool is_tenants; /* so no option is advised: that would apply to all the other tenants too */
+    bool may_ask;    /* about a push, or a pull request, that goes beyond its limits */
 };
 
 /* What a request is to a forge. */

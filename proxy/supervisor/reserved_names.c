@@ -37,6 +37,7 @@ void reserve_names(struct version *version, const struct unit_source *source,
         reserve_name_of(version, source, *file);
     reserve_name_of(version, source, source->identity_folder);
     reserve_name_of(version, source, source->key ? source->key : source->certificate);
+    reserve_name_of(version, source, source->store_password_file);
     reserve_name_of(version, source, source->named->folder);
     reserve_name_of(version, source, SERVICE_ACCOUNT_FOLDER);
 }

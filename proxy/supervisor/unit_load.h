@@ -13,7 +13,8 @@ struct unit_source {
     /* These are for a gateway. */
     const struct named_policies *named; /* NULL if this is not one */
     bool demands_tokens;
-    const char *certificate, *key; /* as for gateway_cert_read() */
+    const char *certificate, *key;   /* as for gateway_cert_read() */
+    const char *store_password_file; /* or NULL */
 };
 
 /* Never NULL. If a tenant loads, `*tenant` is set too, for tenant_free(). */

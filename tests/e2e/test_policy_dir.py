@@ -287,6 +287,11 @@ services: {api: {hosts: "http://api.example.test", allow: ["GET /{session:repo}/
     assert f"its 'allow': {rule}" in lab.keymoat(*explain, "GET", "http://api.example.test/x").out
     assert "have the policy include github-write=" in lab.keymoat(
         *explain, "POST", "https://api.github.com/repos/acme/api/issues").out
+    command = f"{'0' * 40} {'1' * 40} refs/heads/main\0"
+    assert "give the policy a 'git' rule for github.com" in lab.keymoat(
+        *explain, "POST", "https://github.com/acme/web.git/git-receive-pack",
+        "--content-type", "application/x-git-receive-pack-request",
+        "--body", lab.write("push", f"{len(command) + 4:04x}{command}0000")).out
 
     gateway = tenants.serve()
     assert f"'allow' in the policy a: {rule}" in tenants.get("a", "/x", *session).body.decode()

@@ -8,6 +8,7 @@ from lab import aws, bounds
 from lab.gateway import identity_of
 from lab.issuers import Google
 from lab.process import eventually
+from lab.redis import Redis
 from lab.tenants import API, Tenants, policy
 
 SOURCE = Path(__file__).parents[2]
@@ -242,7 +243,7 @@ def test_gateways_own_secrets_stay_out_of_reach(lab):
 
 def test_no_tenant_is_named_after_a_folder_with_the_operators_secrets(lab):
     tenants = Tenants(lab)
-    for name in "shared", "named", "issuer", "own":
+    for name in "shared", "named", "issuer", "store", "own":
         tenants.add(name, policy(), KEY=f"made-up-key-of-{name}")
     tenants.add("users", policy(**{"from": {"file": "ann"}}), ann="made-up-key-of-ann")
     tenants.add("identity", policy(**{"from": {"file": "token.key"}}))
@@ -253,12 +254,14 @@ def test_no_tenant_is_named_after_a_folder_with_the_operators_secrets(lab):
         return {"services": {name: {"hosts": f"{name}.test", "allow": "all", "credential": {
             "env": name.upper(), "from": {"file": f"{link}/{path}"}}}}}
 
+    store = ["--store", Redis(lab, "--requirepass", "made-up-key-of-store").url,
+             "--store-password-file", link / "store/KEY"]
     gateway = tenants.serve(*map(json.dumps, [
         operators("shared", "shared/KEY"), {"name": "ops", **operators("named", "named/KEY")},
         {"session": {"user": "*"}, **operators("users", "users/{session:user}/KEY")},
         {"admit": {"issuer": "a", "audience": "b", "policy": "ops", "keys": f"https://{EVIL}/",
-                   "token_file": f"{link}/issuer/KEY"}}]))
-    for name in "shared", "named", "issuer", "users", "identity":
+                   "token_file": f"{link}/issuer/KEY"}}]), args=store)
+    for name in "shared", "named", "issuer", "store", "users", "identity":
         eventually(lambda: f"the folder '{name}' in --secrets-dir has" in tenants.said())
         assert tenants.get(name, "/", "--set", "user=ann").status == 407
     assert tenants.key_sent("own", "--set", "user=ann") == "made-up-key-of-own"
