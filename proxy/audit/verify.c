@@ -275,7 +275,7 @@ static bool find_chain(struct reading *reading, const struct record *record)
     for (size_t i = reading->verifier->reports.count; i-- > 0;) {
         struct audit_report *report = &reading->verifier->reports.items[i];
 
-        if (report->standing < AUDIT_UNREADABLE &&
+        if (report->standing < AUDIT_UNREADABLE && !report->torn_bytes &&
             slice_equal(record->prev, audit_hash_slice(&report->next.prev))) {
             reading->report = report;
             report->file = reading->path;

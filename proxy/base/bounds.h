@@ -409,6 +409,7 @@
 #define REMOTE_RENEWAL_WAIT_MS     2000 /* before a refused token is read again */
 #define FORWARDER_CHECK_MS         100  /* whether the command, or the last connection, has ended */
 #define NODE_TRIAL_MS              5000 /* for node to say whether it knows an option */
+#define RETIRE_PARTS               10 /* of a token's remaining life; a connection is used for one */
 #define RETIRE_QUIET_MS            500 /* of disuse, before a connection with an aging token is closed */
 #define FORWARDER_NOTICE_MS        5000 /* between two lines about connections that fail */
 #define SOCKET_TABLE_READS         3
@@ -466,8 +467,8 @@
 #define STORE_CREDIT_MIN    (256 * KIB) /* of an upload, that is paid for ahead */
 #define STORE_CREDIT_MAX    (16 * MIB)
 #define STORE_CREDIT_MS     1000
-#define STORE_LOCK_RETRY_MS 2
-#define REVOCATIONS_PRUNED  512 /* that are looked at in one poll */
+#define STORE_DISK_JOBS_MAX 16384 /* that wait for the file `budgets` */
+#define REVOCATIONS_PRUNED  512   /* that are looked at in one poll */
 #define REVOCATION_FILE_MAX (128 * MIB)
 
 /* Budgets and approvals */

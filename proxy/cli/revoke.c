@@ -128,7 +128,7 @@ static bool place_find(struct place *place, const struct arguments *arguments, s
            (place->store.name || (place->folder = state_folder(arguments, error)));
 }
 
-/* An entry that no gateway reads would only seem to revoke. Every `serve` leaves a table. */
+/* An entry that no gateway reads would only seem to revoke. */
 static bool check_folder(const char *folder, struct error *error)
 {
     AUTO_FREE char *path = mem_format("%s/" BUDGET_TABLE_FILE, folder);
@@ -136,12 +136,16 @@ static bool check_folder(const char *folder, struct error *error)
 
     if (fd < 0 && errno != ENOENT)
         return error_errno(error, "cannot read %s", path);
-    if (fd < 0)
-        return error_set(error,
-                         "no gateway has run with the state folder %s; give the gateway's "
-                         "--state, or its --store",
-                         folder);
-    return !budget_table_has_store(&(struct budget_table){.fd = fd}) ||
+
+    enum revocation_source source = budget_table_source(&(struct budget_table){.fd = fd});
+
+    if (source == REVOCATIONS_UNREAD)
+        return error_set(
+            error,
+            "no gateway has run with --tokens and the state folder %s; give the gateway's "
+            "--state, or its --store",
+            folder);
+    return source != REVOCATIONS_IN_STORE ||
            error_set(error, "the gateway in %s uses a store; give its --store", folder);
 }
 

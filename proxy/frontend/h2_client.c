@@ -47,12 +47,14 @@ static void begin_exchange(struct h2_stream *stream, bool ends, const struct fai
                    is_valid ? known_fault : &request.fault);
 }
 
-/* This GOAWAY refuses no stream that is on its way, since clients are bad at sending those again.
- * The last one follows once the connection is idle. */
-static void give_notice(struct h2_client *client)
+/* Python's h2 fails a request if any GOAWAY comes before its answer, so the session ends once it
+ * has no stream. One that is never so idle gets a GOAWAY that refuses no stream on its way. */
+static void drain(struct h2_client *client)
 {
-    if (!client->has_notice)
-        nghttp2_submit_shutdown_notice(client->session.nghttp2);
+    client->session.socket->retire_us = clock_us();
+    if (client->has_notice || clock_us() < client->worker->drain_halfway_us)
+        return;
+    nghttp2_submit_shutdown_notice(client->session.nghttp2);
     client->has_notice = true;
 }
 
@@ -68,7 +70,7 @@ static void receive_request(struct h2_stream *stream, bool ends)
     if (h2_stream_admit(stream))
         begin_exchange(stream, ends, NULL);
     if (client->worker->draining) {
-        give_notice(client);
+        drain(client);
         return;
     }
     client->is_going_away = context_wants_reconnect(client->worker, &client->caller);
@@ -103,11 +105,10 @@ void h2_client_start(struct worker_context *worker, struct stream *socket,
     client->worker = worker;
     client->caller = *caller;
 
-    /* Python's h2 fails a request if a GOAWAY comes before its answer. So the session has half as
-     * long again to retire between two requests. */
+    /* For the sake of Python's h2, the session has a while to retire between two requests. */
     uint64_t now_us = clock_us();
 
     if (caller->retire_us > now_us)
-        client->caller.retire_us += (caller->retire_us - now_us) / 2;
+        client->caller.retire_us = now_us + (caller->retire_us - now_us) * (RETIRE_PARTS / 2);
     h2_session_start(&client->session, &role, socket, slice_hash(slice_of(caller->policy)));
 }

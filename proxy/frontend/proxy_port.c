@@ -204,15 +204,16 @@ const char *proxy_conn_identify(void *owner, struct slice credentials, struct cl
     return objection;
 }
 
-/* A token cannot be changed on a connection. So a client that will have a newer one is made to
- * reconnect once half of this one's remaining life has passed, when it is between requests. */
+/* A token cannot be changed on a connection, and its expiry cuts what is under way. So a client
+ * that will have a newer one is made to reconnect between requests, while most of this one's
+ * remaining life is still there for the last request. */
 static void plan_retirement(struct stream *stream, struct client_info *caller)
 {
     time_t left = caller->pass.expiry - time(NULL) - 1;
 
     if (caller->pass.id[0] && left < INT32_MAX)
         stream->retire_us = caller->retire_us =
-            clock_us() + (left > 0 ? (uint64_t)left * UINT64_C(1000000) / 2 : 0);
+            clock_us() + (left > 0 ? (uint64_t)left * UINT64_C(1000000) / RETIRE_PARTS : 0);
 }
 
 /* False if the request is to be read again, once its JWT can be judged. */

@@ -35,8 +35,9 @@ struct worker_context {
     LIST_HEAD(, offer) offers; /* the newest first */
     struct strings declined;   /* the topics of those that were answered with no */
     LIST_HEAD(, transaction) transactions;
-    uint64_t last_result_us; /* when one of them last ended */
-    uint64_t last_accept_us; /* when a client last connected */
+    uint64_t last_result_us;   /* when one of them last ended */
+    uint64_t last_accept_us;   /* when a client last connected */
+    uint64_t drain_halfway_us; /* after this, a long answer that began might not end in time */
     struct client_limits client_limits;
     struct fairness fairness;
     size_t client_count, client_limit, admin_count, port_forward_count, names_recorded;

@@ -130,6 +130,8 @@ static const struct permit permits[] = {
     PERMIT(_llseek, ANY),
     PERMIT(pread64, ANY),
     PERMIT(pwrite64, ANY),
+    PERMIT(fcntl, IS(1, F_SETLKW)),
+    PERMIT(fcntl64, IS(1, F_SETLKW)),
 
     /* The system's roots and the resolver's files. Landlock says which. */
     PERMIT(open, LACKS(1, WRITING)),

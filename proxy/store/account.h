@@ -24,6 +24,7 @@ struct debit {
     uint64_t keep_ms;  /* for so long from now, at least, the account must not lapse */
     bool takes_credit; /* see store/bill.h */
     uint64_t slot;     /* in which a store has put the amount */
+    uint64_t total;    /* that the slot then held */
 
     /* Whose budget it is, for the caller's use. */
     const struct service *service;

@@ -16,13 +16,10 @@ static void add_account(struct buf *request, const struct debit *debit)
 /* Read "SLOT TOTAL" for each debit, and keep a copy in case the store loses them. */
 static bool take_totals(struct worker_store *store, struct debits *debits, struct slice text)
 {
-    FOR_EACH (debit, *debits) {
-        uint64_t total;
-
-        if (!redis_take_number(&text, &debit->slot) || !redis_take_number(&text, &total))
+    FOR_EACH (debit, *debits)
+        if (!redis_take_number(&text, &debit->slot) || !redis_take_number(&text, &debit->total))
             return false;
-        budget_table_copy(&store->table, debit, total);
-    }
+    worker_store_copy(store, debits);
     return true;
 }
 
@@ -134,31 +131,53 @@ static void pay_store(struct bill *bill, uint64_t credit)
     bill->is_pending = !bill->payment.problem;
 }
 
-/* Paying in the table. Another server holds its lock only for microseconds, unless it is stopped.
- */
+/* Paying in the table. */
 
-static void pay_table(struct bill *bill)
+#define TABLE_IS_SLOW \
+    "the state folder's disk is too slow, or another keymoat keeps its budgets locked"
+
+static void charge_table(struct disk_job *job)
 {
+    struct bill *bill = CONTAINER_OF(job, struct bill, job);
+
+    if (!bill->is_abandoned)
+        bill->job_payment = budget_table_charge(&bill->store->table, &bill->debits);
+}
+
+static void answer(struct bill *bill, struct payment payment)
+{
+    event_del(&bill->timer);
     bill->is_pending = false;
-    if (budget_table_charge(&bill->store->table, &bill->debits, &bill->payment))
-        return;
-    bill->payment.problem = "another keymoat keeps the state folder's budgets locked";
-    bill->is_pending = elapsed_ms(bill) < STORE_ANSWER_MS;
+    bill->payment = payment;
+    bill->answered(bill);
+}
+
+static bool on_table_charged(struct disk_job *job, UNUSED struct error *error)
+{
+    struct bill *bill = CONTAINER_OF(job, struct bill, job);
+
+    if (bill->is_pending || bill->is_abandoned)
+        answer(bill, bill->job_payment);
+    return true;
+}
+
+static void pay_on_disk(struct bill *bill)
+{
+    bill->job = (struct disk_job){.work = charge_table, .done = on_table_charged};
+    bill->payment = (struct payment){PAYMENT_FAILED, .problem = TABLE_IS_SLOW};
+    bill->is_pending = worker_store_submit(bill->store, &bill->job);
     if (bill->is_pending)
-        timer_start(&bill->timer, STORE_LOCK_RETRY_MS);
+        timer_start(&bill->timer, STORE_ANSWER_MS);
 }
 
 static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *argument)
 {
     struct bill *bill = argument;
 
-    if (bill->store->redis) {
+    if (bill->store->redis)
         give_back(bill);
-        return;
-    }
-    pay_table(bill);
-    if (!bill->is_pending)
-        bill->answered(bill);
+    else
+        answer(bill, bill->payment);
 }
 
 struct bill *bill_new(struct worker_store *store)
@@ -178,20 +197,23 @@ void bill_pay(struct bill *bill)
     bill->began_us = clock_us();
     if (bill->store->redis)
         pay_store(bill, wanted);
+    else if (bill->store->disk.is_open)
+        pay_on_disk(bill);
     else
-        pay_table(bill);
+        bill->payment = budget_table_charge(&bill->store->table, &bill->debits);
 }
 
 void bill_free(struct bill *bill)
 {
     if (!bill)
         return;
-    if (bill->is_pending && bill->store->redis) {
+    event_del(&bill->timer);
+    if (bill->is_pending || bill->job.is_pending) {
+        bill->is_abandoned = true;
         bill->answered = bill_free;
         return;
     }
     give_back(bill);
-    event_del(&bill->timer);
     free(bill->debits.items);
     free(bill);
 }

@@ -5,6 +5,8 @@
  * bill is freed. So a budget is never exceeded, and is exact again once that has happened. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "store/worker_store.h"
 
 struct bill {
@@ -20,6 +22,9 @@ struct bill {
     /* For bill.c. */
     struct worker_store *store;
     struct redis_call call;
+    struct disk_job job;
+    struct payment job_payment;
+    atomic_bool is_abandoned; /* it is freed once it has been answered */
     struct event timer;
     uint64_t began_us;
 };

@@ -26,7 +26,7 @@ enum {
 };
 
 struct header {
-    uint64_t epoch, has_store;
+    uint64_t epoch, revocation_source;
 };
 
 struct label {
@@ -47,14 +47,14 @@ struct account {
 _Static_assert(sizeof(struct label[PLACES]) == SECTOR && sizeof(struct spending) <= SECTOR,
                "each fits a sector");
 
-bool budget_table_open(struct budget_table *table, const char *state_folder, struct error *error)
+bool budget_table_open(struct budget_table *table, const char *path, struct error *error)
 {
-    AUTO_FREE char *path = state_folder ? mem_format("%s/" BUDGET_TABLE_FILE, state_folder) : NULL;
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
     table->clock_offset_ms =
         (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 - (int64_t)(clock_us() / 1000);
+    table->is_on_disk = path;
     table->fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)
                      : memfd_create(BUDGET_TABLE_FILE, MFD_CLOEXEC);
     return table->fd >= 0 || error_errno(error, "cannot open %s", path ? path : "a file in memory");
@@ -69,7 +69,7 @@ static uint64_t now_ms(const struct budget_table *table)
 
 static bool set_lock(const struct budget_table *table, short type)
 {
-    return fcntl(table->fd, F_SETLK, &(struct flock){.l_type = type}) == 0;
+    return TEMP_FAILURE_RETRY(fcntl(table->fd, F_SETLKW, &(struct flock){.l_type = type})) == 0;
 }
 
 static off_t labels_at(size_t bucket)
@@ -213,28 +213,27 @@ static struct payment pay(const struct budget_table *table, const struct debits 
     return (struct payment){.outcome = PAYMENT_MADE};
 }
 
-bool budget_table_charge(const struct budget_table *table, const struct debits *debits,
-                         struct payment *payment)
+struct payment budget_table_charge(const struct budget_table *table, const struct debits *debits)
 {
-    if (!set_lock(table, F_WRLCK)) {
-        *payment = failure_of_errno();
-        return errno != EAGAIN && errno != EACCES;
-    }
-    *payment = pay(table, debits);
+    if (!set_lock(table, F_WRLCK))
+        return failure_of_errno();
+
+    struct payment payment = pay(table, debits);
+
     set_lock(table, F_UNLCK);
-    return true;
+    return payment;
 }
 
 /* The copy of a store's accounts. */
 
-void budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total)
+void budget_table_copy(const struct budget_table *table, const struct debit *debit)
 {
     struct account account;
 
     if (!set_lock(table, F_WRLCK))
         return;
     if (open_account(table, debit, now_ms(table), &account) && account.place.index != PLACES) {
-        spending_set(&account.spending, debit->slot, total);
+        spending_set(&account.spending, debit->slot, debit->total);
         save_account(table, &account);
     }
     set_lock(table, F_UNLCK);
@@ -305,12 +304,12 @@ void budget_table_set_epoch(const struct budget_table *table, uint64_t epoch)
     save_field(table, offsetof(struct header, epoch), epoch);
 }
 
-bool budget_table_has_store(const struct budget_table *table)
+enum revocation_source budget_table_source(const struct budget_table *table)
 {
-    return load_field(table, offsetof(struct header, has_store));
+    return (enum revocation_source)load_field(table, offsetof(struct header, revocation_source));
 }
 
-void budget_table_note_store(const struct budget_table *table, bool has_store)
+void budget_table_set_source(const struct budget_table *table, enum revocation_source source)
 {
-    save_field(table, offsetof(struct header, has_store), has_store);
+    save_field(table, offsetof(struct header, revocation_source), source);
 }

@@ -1,7 +1,8 @@
 /* The accounts, in a file: `budgets` in the state folder, or for a run one in memory. The
  * supervisor opens it, and workers read and write it. It outlives them, and those of two servers
  * may share it. With a store it decides nothing, and holds a copy of what the store has answered.
- */
+ *
+ * Any call may wait for the disk, or for another server's lock. */
 #pragma once
 
 #include "store/account.h"
@@ -10,22 +11,21 @@
 
 struct budget_table {
     int fd;
+    bool is_on_disk;
 
     /* What to add to the monotonic clock for the time since 1970, as of the server's start. So the
      * table's time goes on after a reboot, and takes no notice of a jump. */
     int64_t clock_offset_ms;
 };
 
-/* With no folder it is in memory. */
-MUST_USE bool budget_table_open(struct budget_table *table, const char *state_folder,
-                                struct error *error);
+/* With no path it is in memory. */
+MUST_USE bool budget_table_open(struct budget_table *table, const char *path, struct error *error);
 
-/* False, with nothing done, if another process is using the table at that moment. */
-MUST_USE bool budget_table_charge(const struct budget_table *table, const struct debits *debits,
-                                  struct payment *payment);
+MUST_USE struct payment budget_table_charge(const struct budget_table *table,
+                                            const struct debits *debits);
 
-/* Note that a store has `total` in the debit's slot, unless the table is in use or full. */
-void budget_table_copy(const struct budget_table *table, const struct debit *debit, uint64_t total);
+/* Note what a store has in the debit's slot, unless the table is full. */
+void budget_table_copy(const struct budget_table *table, const struct debit *debit);
 
 /* For writing the copy back. Append a line for each account of the next part of the table:
  *
@@ -38,6 +38,13 @@ bool budget_table_export(const struct budget_table *table, size_t *cursor, struc
 uint64_t budget_table_epoch(const struct budget_table *table);
 void budget_table_set_epoch(const struct budget_table *table, uint64_t epoch);
 
-/* Whether the latest server to open it had a store, which `keymoat revoke` must then use too. */
-bool budget_table_has_store(const struct budget_table *table);
-void budget_table_note_store(const struct budget_table *table, bool has_store);
+/* Where the latest gateway with tokens to serve from this folder read its revocations.
+ * `keymoat revoke` must write them there. */
+enum revocation_source {
+    REVOCATIONS_UNREAD,
+    REVOCATIONS_IN_STORE,
+    REVOCATIONS_IN_FOLDER,
+};
+
+enum revocation_source budget_table_source(const struct budget_table *table);
+void budget_table_set_source(const struct budget_table *table, enum revocation_source source);

@@ -221,6 +221,17 @@ static const char *why_ended(const struct redis *redis)
     return redis->stream->error ? strerror(redis->stream->error) : "it closed the connection";
 }
 
+/* No command here gets an array, for which hiredis would allocate whatever its header says. */
+static int next_reply(redisReader *reader, void **raw)
+{
+    *raw = NULL;
+    if (reader->pos == reader->len)
+        return REDIS_OK;
+    if (reader->ridx < 0 && !slice_contains(S("+-$"), (struct slice){reader->buf + reader->pos, 1}))
+        return REDIS_ERR;
+    return redisReaderGetReply(reader, raw);
+}
+
 static void pump(void *owner)
 {
     struct redis *redis = owner;
@@ -230,8 +241,7 @@ static void pump(void *owner)
 
     redis->unanswered_size += input.len;
     buf_clear(&redis->stream->in);
-    while (status == REDIS_OK && (status = redisReaderGetReply(redis->reader, &raw)) == REDIS_OK &&
-           raw) {
+    while (status == REDIS_OK && (status = next_reply(redis->reader, &raw)) == REDIS_OK && raw) {
         redis->unanswered_size = 0;
         (redis->greeting == GREETING_OVER ? take_reply : take_greeting)(redis, raw);
         freeReplyObject(raw);

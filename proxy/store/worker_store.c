@@ -22,7 +22,8 @@ static void set_problem(struct worker_store *store, const char *problem)
 {
     announce(store, problem);
     error_set(&store->problem, "%s", problem);
-    if (store->started && !store->loop->stopping)
+    if (store->started && !store->loop->stopping &&
+        !(store->awaits_restoring && strcmp(problem, STORE_CLOSED) == 0))
         STEAL(store->started)(store);
 }
 
@@ -124,7 +125,75 @@ static void poll_file(struct worker_store *store)
                       slice_of(question), store->started ? STORE_CONNECT_MS : STORE_FOLDER_MS);
 }
 
+/* The table. */
+
+struct copy {
+    struct disk_job job;
+    const struct budget_table *table;
+    uint64_t epoch;
+    struct debits debits;
+};
+
+bool worker_store_submit(struct worker_store *store, struct disk_job *job)
+{
+    if (store->disk.pending_count >= STORE_DISK_JOBS_MAX)
+        return false;
+    disk_thread_submit(&store->disk, job);
+    return true;
+}
+
+static void write_copy(struct disk_job *job)
+{
+    struct copy *copy = CONTAINER_OF(job, struct copy, job);
+
+    budget_table_set_epoch(copy->table, copy->epoch);
+    FOR_EACH (debit, copy->debits)
+        budget_table_copy(copy->table, debit);
+}
+
+static bool free_copy(struct disk_job *job, UNUSED struct error *error)
+{
+    struct copy *copy = CONTAINER_OF(job, struct copy, job);
+
+    free(copy->debits.items);
+    free(copy);
+    return true;
+}
+
+/* One that is dropped is made good by the next, which has a total too. */
+void worker_store_copy(struct worker_store *store, const struct debits *debits)
+{
+    struct copy *copy = NEW(struct copy);
+
+    *copy = (struct copy){{write_copy, .done = free_copy}, &store->table, .epoch = store->epoch};
+    FOR_EACH (debit, *debits)
+        VEC_PUSH(copy->debits, *debit);
+    if (!worker_store_submit(store, &copy->job))
+        free_copy(&copy->job, NULL);
+}
+
+static void on_disk_finished(UNUSED evutil_socket_t fd, UNUSED short what, void *disk)
+{
+    disk_thread_collect(disk, NULL);
+}
+
+static bool open_disk(struct worker_store *store, struct error *error)
+{
+    if (!disk_thread_open(&store->disk, error))
+        return false;
+    event_assign(&store->disk_finished, store->loop->events, store->disk.wakeup,
+                 EV_READ | EV_PERSIST, on_disk_finished, &store->disk);
+    return event_add(&store->disk_finished, NULL) == 0 ||
+           error_errno(error, "cannot watch a descriptor");
+}
+
 /* A store. */
+
+static void set_epoch(struct worker_store *store, uint64_t epoch)
+{
+    store->epoch = epoch;
+    worker_store_copy(store, &(struct debits){0});
+}
 
 const char *worker_store_run(struct worker_store *store, struct redis_call *call,
                              struct slice request)
@@ -138,10 +207,8 @@ const char *worker_store_run(struct worker_store *store, struct redis_call *call
 
 void worker_store_note_reply(struct worker_store *store, const struct redis_reply *reply)
 {
-    if (!store->epoch) {
-        store->epoch = reply->epoch;
-        budget_table_set_epoch(&store->table, store->epoch);
-    }
+    if (!store->epoch)
+        set_epoch(store, reply->epoch);
     if (reply->epoch == store->epoch)
         store->changes = reply->changes;
 }
@@ -166,42 +233,62 @@ static void fail_poll(struct worker_store *store, const char *problem)
     end_poll(store, redis_problem(store->redis));
 }
 
-static bool next_to_restore(struct worker_store *store, struct buf *request)
+/* Writing back. One batch goes at a time. The new epoch is taken only at the end, so that the store
+ * stays closed, and so that a failure on the way starts it all again. */
+
+static void on_restored(struct redis_call *call, const struct redis_reply *reply,
+                        const char *problem);
+
+static void restore_revocations(struct worker_store *store)
 {
     struct slice rest = buf_slice(&store->restore.revocations), line;
+    AUTO_BUF struct buf request = {0};
 
-    if (!rest.len) {
-        buf_add(request, S("restore-accounts\n"));
-        return budget_table_export(&store->table, &store->restore.cursor, request);
-    }
-    buf_add(request, S("restore-revocations\n"));
-    while (buf_len(request) < STORE_BATCH_SIZE && slice_split(&rest, '\n', &line)) {
-        buf_format(request, "%.*s\n", SLICE_ARG(line));
+    buf_add(&request, S("restore-revocations\n"));
+    while (buf_len(&request) < STORE_BATCH_SIZE && slice_split(&rest, '\n', &line)) {
+        buf_format(&request, "%.*s\n", SLICE_ARG(line));
         buf_consume(&store->restore.revocations, line.len + 1);
     }
+    run_poll(store, buf_slice(&request), on_restored);
+}
+
+static void export_accounts(struct disk_job *job)
+{
+    struct worker_store *store = CONTAINER_OF(job, struct worker_store, restore.job);
+
+    buf_add(&store->restore.request, S("restore-accounts\n"));
+    store->restore.has_accounts =
+        budget_table_export(&store->table, &store->restore.cursor, &store->restore.request);
+}
+
+static bool restore_accounts(struct disk_job *job, UNUSED struct error *error)
+{
+    struct worker_store *store = CONTAINER_OF(job, struct worker_store, restore.job);
+
+    if (store->restore.has_accounts) {
+        run_poll(store, buf_slice(&store->restore.request), on_restored);
+    } else {
+        buf_free(&store->restore.revocations);
+        set_epoch(store, store->restore.epoch);
+        store->changes = 0;
+        start_loading(store);
+        end_poll(store, STORE_CLOSED);
+    }
+    buf_free(&store->restore.request);
     return true;
 }
 
-/* One batch at a time. The new epoch is taken only at the end, so that the store stays closed, and
- * so that a failure on the way starts it all again. */
 static void on_restored(struct redis_call *call, UNUSED const struct redis_reply *reply,
                         const char *problem)
 {
     struct worker_store *store = CONTAINER_OF(call, struct worker_store, poll);
-    AUTO_BUF struct buf request = {0};
 
-    if (problem) {
+    if (problem)
         fail_poll(store, problem);
-    } else if (next_to_restore(store, &request)) {
-        run_poll(store, buf_slice(&request), on_restored);
-    } else {
-        buf_free(&store->restore.revocations);
-        store->epoch = store->restore.epoch;
-        store->changes = 0;
-        budget_table_set_epoch(&store->table, store->epoch);
-        start_loading(store);
-        end_poll(store, STORE_CLOSED);
-    }
+    else if (buf_len(&store->restore.revocations))
+        restore_revocations(store);
+    else
+        disk_thread_submit(&store->disk, &store->restore.job);
 }
 
 static void start_restoring(struct worker_store *store, uint64_t epoch)
@@ -209,12 +296,15 @@ static void start_restoring(struct worker_store *store, uint64_t epoch)
     set_problem(store, STORE_CLOSED);
     store->losses++;
     store->restore.epoch = epoch;
+    store->restore.job = (struct disk_job){.work = export_accounts, .done = restore_accounts};
     store->restore.cursor = 0;
     buf_clear(&store->restore.revocations);
     revocations_write(&store->restore.revocations, &store->revocations);
     revocations_write(&store->restore.revocations, &store->loaded);
     on_restored(&store->poll, NULL, NULL);
 }
+
+/* Polling. */
 
 static void on_read(struct redis_call *call, const struct redis_reply *reply, const char *problem)
 {
@@ -269,9 +359,11 @@ static void on_poll_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *ar
     }
 }
 
-void worker_store_open(struct worker_store *store)
+bool worker_store_open(struct worker_store *store, struct error *error)
 {
     evtimer_assign(&store->poll_timer, store->loop->events, on_poll_timer, store);
+    if (store->table.is_on_disk && !open_disk(store, error))
+        return false;
     if (store->settings->name) {
         store->redis = redis_new(store->loop, store->settings, store->monitor_fd);
         store->epoch = budget_table_epoch(&store->table);
@@ -280,12 +372,16 @@ void worker_store_open(struct worker_store *store)
         timer_start(&store->poll_timer, 0);
     else
         STEAL(store->started)(store);
+    return true;
 }
 
 void worker_store_close(struct worker_store *store)
 {
     if (!store->loop)
         return;
+    if (store->disk.is_open)
+        event_del(&store->disk_finished);
+    disk_thread_close(&store->disk);
     redis_free(store->redis);
     monitor_call_cancel(&store->file_poll);
     event_del(&store->poll_timer);

@@ -1,8 +1,9 @@
 /* The supervisor's side of its control socket (ipc/control.h). */
 #pragma once
 
+#include "base/disk_thread.h"
 #include "ipc/control.h"
-#include "supervisor/disk_thread.h"
+#include "supervisor/poll_loop.h"
 
 struct supervisor;
 

@@ -105,7 +105,7 @@ bool file_watch_open(struct file_watch *watch, struct poll_loop *loop, struct er
         folder_listing_open(&watch->listing);
     poll_loop_add_timer(loop, &watch->timer);
     poll_timer_start(&watch->timer, RELOAD_CHECK_MS);
-    return disk_thread_open(&watch->thread, loop, error);
+    return poll_loop_add_disk(loop, &watch->thread, &watch->thread_finished, error);
 }
 
 void file_watch_hurry(struct file_watch *watch)

@@ -1,8 +1,9 @@
 /* Noticing that the files behind units have changed, on a thread of its own. */
 #pragma once
 
+#include "base/disk_thread.h"
 #include "config/tenant_folder.h"
-#include "supervisor/disk_thread.h"
+#include "supervisor/poll_loop.h"
 #include "supervisor/units.h"
 
 struct file_watch {
@@ -15,6 +16,7 @@ struct file_watch {
     struct folder_listing listing; /* of that folder, for `looked` */
 
     struct disk_thread thread;
+    struct watcher thread_finished;
     struct poll_timer timer;
     struct disk_job job;
     bool is_hurried;

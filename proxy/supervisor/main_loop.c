@@ -58,8 +58,8 @@ bool main_loop_open(struct supervisor *supervisor, const struct main_loop_owner 
     supervisor->signals =
         (struct watcher){signals_hold(owner->signals, error), POLLIN, on_signal, supervisor};
     poll_loop_add(&supervisor->loop, &supervisor->signals);
-    return supervisor->signals.fd >= 0 &&
-           disk_thread_open(&supervisor->disk, &supervisor->loop, error);
+    return supervisor->signals.fd >= 0 && poll_loop_add_disk(&supervisor->loop, &supervisor->disk,
+                                                             &supervisor->disk_finished, error);
 }
 
 bool main_loop_start(struct supervisor *supervisor, struct error *error)

@@ -101,3 +101,13 @@ void poll_loop_free(struct poll_loop *loop)
     free(loop->timers.items);
     *loop = (struct poll_loop){0};
 }
+
+bool poll_loop_add_disk(struct poll_loop *loop, struct disk_thread *disk, struct watcher *finished,
+                        struct error *error)
+{
+    if (!disk_thread_open(disk, error))
+        return false;
+    *finished = (struct watcher){disk->wakeup, POLLIN, disk_thread_collect, disk};
+    poll_loop_add(loop, finished);
+    return true;
+}

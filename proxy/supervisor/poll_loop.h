@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "base/disk_thread.h"
 #include "base/error.h"
 
 /* False ends the loop, with that error. */
@@ -41,3 +42,7 @@ void poll_timer_start(struct poll_timer *timer, unsigned milliseconds);
 MUST_USE bool poll_loop_turn(struct poll_loop *loop, struct error *error);
 
 void poll_loop_free(struct poll_loop *loop);
+
+/* Open the thread, and conclude its jobs in this loop. Both must outlast the loop's turns. */
+MUST_USE bool poll_loop_add_disk(struct poll_loop *loop, struct disk_thread *disk,
+                                 struct watcher *finished, struct error *error);

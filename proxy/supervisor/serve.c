@@ -42,6 +42,8 @@ static bool on_drain_deadline(void *server, UNUSED struct error *error)
 
 static bool on_listen_deadline(void *server, UNUSED struct error *error)
 {
+    print_line(PRINT_NOTICE,
+               "waiting for what is under way, until --drain has passed; a second signal cuts it");
     drain(server, STAGE_CLOSED);
     return true;
 }
@@ -99,10 +101,9 @@ static bool start(struct server *server, const struct serve_options *options, st
             reload_report_failure(supervisor, unit, unit->latest->error);
     poll_loop_add_timer(&supervisor->loop, &server->drain_deadline);
     poll_loop_add_timer(&supervisor->loop, &server->listen_deadline);
-    if (is_gateway(server)) {
-        supervisor->worker.patience_ms = options->drain_ms;
+    supervisor->worker.patience_ms = options->drain_ms;
+    if (is_gateway(server))
         takeover_offer(options->takeover, on_replaced, server);
-    }
     return (options->sealed || (server->reload = reload_open(supervisor, options->source,
                                                              options->export_folder, error))) &&
            main_loop_start(supervisor, error);

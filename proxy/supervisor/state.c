@@ -93,15 +93,21 @@ static bool find_authority(struct supervisor *supervisor, const struct superviso
            use_authority(supervisor, authority_open(options->identity_folder, error));
 }
 
-static bool open_budgets(struct worker_setup *setup, const struct supervisor_options *options,
+/* A state folder may be read-only from the start. One that has accounts is never done without. */
+static bool open_budgets(struct budget_table *table, const struct supervisor_options *options,
                          struct error *error)
 {
-    if (!budget_table_open(&setup->budgets, options->keeps_budgets ? options->state_folder : NULL,
-                           error))
-        return false;
-    if (options->keeps_budgets)
-        budget_table_note_store(&setup->budgets, setup->store.name != NULL);
-    return true;
+    if (!options->keeps_budgets)
+        return budget_table_open(table, NULL, error);
+
+    AUTO_FREE char *path = mem_format("%s/" BUDGET_TABLE_FILE, options->state_folder);
+
+    if (!file_is_absent(path) || access(options->state_folder, W_OK) == 0)
+        return budget_table_open(table, path, error);
+    print_line(PRINT_ERROR,
+               "cannot write in %s, so budgets that no --store has end with this server",
+               options->state_folder);
+    return budget_table_open(table, NULL, error);
 }
 
 bool supervisor_make_authority(struct supervisor *supervisor, struct error *error)
@@ -142,7 +148,7 @@ bool supervisor_open(struct supervisor *supervisor, struct tenant *tenant,
     }
     return file_make_folders(options->state_folder, error) &&
            remote_token_open_copy(&supervisor->setup.remote.token, error) &&
-           open_budgets(&supervisor->setup, options, error) &&
+           open_budgets(&supervisor->setup.budgets, options, error) &&
            find_authority(supervisor, options, error) &&
            (supervisor->key = audit_key_open(options->state_folder, error)) &&
            begin_log(supervisor, options, error);

@@ -64,6 +64,7 @@ struct supervisor {
     /* For main_loop.c. */
     struct poll_loop loop;
     struct disk_thread disk;
+    struct watcher disk_finished;
     const struct main_loop_owner *owner;
     struct watcher signals, log_is_full;
     struct poll_timer upkeep_timer;

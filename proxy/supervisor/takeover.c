@@ -57,6 +57,7 @@ static int borrow_from(struct takeover *takeover, const char *run_id, enum liste
         return -1;
     if (message.fds.count) {
         VEC_PUSH(takeover->predecessors, connection);
+        takeover->supervisor->setup.replaces_server = true;
         return message.fds.items[0];
     }
     takeover->is_refused |= buf_len(&message.body) > 0;
@@ -109,6 +110,7 @@ void takeover_commit(struct takeover *takeover)
         fd_close(connection);
     }
     takeover->predecessors.count = 0;
+    takeover->supervisor->setup.replaces_server = false;
 }
 
 /* The predecessor's side. */

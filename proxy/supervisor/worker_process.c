@@ -149,6 +149,9 @@ static bool replace(struct disk_job *job, struct error *error)
         return true;
     if (WIFEXITED(status) && WEXITSTATUS(status) == WORKER_UNCONFINED)
         return error_set(error, "the proxy's worker cannot be confined, so keymoat stops");
+    if (WIFEXITED(status) && WEXITSTATUS(status) == WORKER_WITHOUT_STORE)
+        return error_set(error, "this server cannot use its store, so the one that it was to "
+                                "replace goes on; to replace it anyway, stop it first");
     if (clock_us() - worker->started_us > WORKER_HEALTHY_MS * UINT64_C(1000))
         worker->restarts = 0;
     if (worker->restarts++ == WORKER_RESTARTS_MAX)

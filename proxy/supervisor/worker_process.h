@@ -3,10 +3,11 @@
  * connections wait for the next worker. */
 #pragma once
 
+#include "base/disk_thread.h"
 #include "ipc/message.h"
 #include "ipc/order.h"
-#include "supervisor/disk_thread.h"
 #include "supervisor/fork_server.h"
+#include "supervisor/poll_loop.h"
 #include "supervisor/units.h"
 
 struct supervisor;

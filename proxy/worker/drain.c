@@ -27,7 +27,7 @@ static bool expects_requests(const struct drain *drain)
                    was_within(worker->last_result_us, DRAIN_QUIET_MS) ||
                    was_within(worker->last_accept_us, DRAIN_QUIET_MS);
 
-    if (!is_busy || clock_us() > drain->halfway_us)
+    if (!is_busy || clock_us() > worker->drain_halfway_us)
         streams_expire_idle(&worker->loop, DRAIN_QUIET_MS);
 
     /* One that is neither idle nor in use is still shaking hands. */
@@ -55,11 +55,11 @@ void drain_open(struct drain *drain, struct worker_context *worker)
     evtimer_assign(&drain->check, worker->loop.events, check, drain);
 }
 
-void drain_start(struct drain *drain, unsigned patience_ms)
+void drain_start(struct drain *drain, unsigned patience_ms, bool is_gateway)
 {
     drain->worker->draining = true;
-    drain->is_patient = patience_ms > 0;
-    drain->halfway_us = clock_us() + patience_ms * UINT64_C(1000) / 2;
+    drain->is_patient = is_gateway && patience_ms > 0;
+    drain->worker->drain_halfway_us = clock_us() + patience_ms * UINT64_C(1000) / 2;
     timer_start(&drain->check, DRAIN_CHECK_MS);
 }
 

@@ -33,6 +33,7 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
     pack_number(body, setup->proxy_port.takes_plain_socks);
     PACK_VALUES(body, setup->proxy_port.balancers);
     pack_fd(out, setup->admin);
+    pack_number(body, setup->replaces_server);
     pack_string(body, setup->gate.text);
     PACK_VALUE(body, setup->dns_pool);
     pack_string(body, setup->audit_path);
@@ -44,6 +45,7 @@ void worker_setup_pack(struct message *out, const struct worker_setup *setup)
     remote_pack(body, &setup->remote);
     pack_fd(out, setup->remote.token.has_copy ? setup->remote.token.copy : -1);
     pack_fd(out, setup->budgets.fd);
+    pack_number(body, setup->budgets.is_on_disk);
     PACK_VALUE(body, setup->budgets.clock_offset_ms);
     store_settings_pack(body, &setup->store);
     pack_bytes(body, buf_slice(&setup->authority));
@@ -71,6 +73,7 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
     setup->proxy_port.takes_plain_socks = unpack_number(&in);
     UNPACK_VALUES(&in, setup->proxy_port.balancers);
     setup->admin = unpack_fd(&in, fds);
+    setup->replaces_server = unpack_number(&in);
     setup->gate.text = unpack_string(&in, true);
     UNPACK_VALUE(&in, setup->dns_pool);
     setup->audit_path = unpack_string(&in, false);
@@ -83,6 +86,7 @@ bool worker_setup_unpack(const struct message *message, struct worker_setup *set
     setup->remote.token.copy = unpack_fd(&in, fds);
     setup->remote.token.has_copy = setup->remote.token.copy >= 0;
     setup->budgets.fd = unpack_fd(&in, fds);
+    setup->budgets.is_on_disk = unpack_number(&in);
     UNPACK_VALUE(&in, setup->budgets.clock_offset_ms);
     store_settings_unpack(&in, &setup->store);
     buf_add(&setup->authority, unpack_bytes(&in));

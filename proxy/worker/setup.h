@@ -21,6 +21,7 @@ struct worker_setup {
     struct forwarded_ports ports; /* each goes in an ORDER_PORT of its own; none is ever removed */
     struct proxy_port_options proxy_port;
     int admin;
+    bool replaces_server;       /* one that goes on serving if this one fails to start */
     struct listen_address gate; /* its `text` is NULL if there is none */
     struct remote remote;       /* it has no URLs if there is none */
 

@@ -41,6 +41,7 @@ struct worker {
     struct drain drain;
     uint64_t served, served_at_trim; /* requests, as of the last idle check and the last trim */
     struct error failure;            /* empty unless an order has failed */
+    int status;                      /* to exit with, if there is no failure */
 };
 
 static void open_frontend(struct worker *worker, struct frontend frontend)
@@ -81,11 +82,19 @@ static void acknowledge(struct worker *worker, enum order_type type)
 }
 
 /* Until the revocations are known, connections wait in their listeners' backlogs, and a server that
- * this one replaces goes on serving. */
+ * this one replaces goes on serving. It is not replaced by one that would refuse its clients. */
 static void on_store_started(struct worker_store *store)
 {
     struct worker *worker = CONTAINER_OF(store, struct worker, context.store);
 
+    if (worker->setup.replaces_server && store->problem.text[0]) {
+        worker->status = WORKER_WITHOUT_STORE;
+        store->loop->stopping = true;
+        return;
+    }
+    if (store->needs_revocations)
+        budget_table_set_source(&store->table,
+                                store->redis ? REVOCATIONS_IN_STORE : REVOCATIONS_IN_FOLDER);
     open_frontends(worker);
     acknowledge(worker, ORDER_START);
 }
@@ -95,7 +104,8 @@ static void on_revoked(struct worker_store *store)
     transactions_recheck(CONTAINER_OF(store, struct worker_context, store));
 }
 
-static void open_store(struct worker_context *context, const struct worker_setup *setup)
+static bool open_store(struct worker_context *context, const struct worker_setup *setup,
+                       struct error *error)
 {
     context->store = (struct worker_store){
         .loop = &context->loop,
@@ -103,10 +113,11 @@ static void open_store(struct worker_context *context, const struct worker_setup
         .settings = &setup->store,
         .monitor_fd = context->tenants.monitor_fd,
         .needs_revocations = context->client_auth.demands_tokens,
+        .awaits_restoring = setup->replaces_server,
         .started = on_store_started,
         .revoked = on_revoked,
     };
-    worker_store_open(&context->store);
+    return worker_store_open(&context->store, error);
 }
 
 static bool start(struct worker *worker, struct error *error)
@@ -131,8 +142,7 @@ static bool start(struct worker *worker, struct error *error)
     tenant_metrics_prune(context);
     dns_server_open(context, &setup->dns_pool);
     admit_start(&context->client_auth.admit, &worker->key_fetcher);
-    open_store(context, setup);
-    return true;
+    return open_store(context, setup, error);
 }
 
 static bool add_port(struct worker *worker)
@@ -283,7 +293,8 @@ static void drain(struct worker *worker, struct unpacker *in)
     enum stage stage = (enum stage)unpack_number(in);
 
     if (!worker->context.draining)
-        drain_start(&worker->drain, (unsigned)unpack_number(in));
+        drain_start(&worker->drain, (unsigned)unpack_number(in),
+                    worker->setup.proxy_port.listener >= 0);
     close_frontends(worker, stage);
 }
 
@@ -433,5 +444,5 @@ void worker_main(const struct worker_shared *shared, struct worker_sockets socke
     if (worker.failure.text[0])
         print_line(PRINT_ERROR, "%s", worker.failure.text);
     print_wait_again(WORKER_PRINT_MS);
-    exit(worker.failure.text[0] ? EXIT_FAILURE : EXIT_SUCCESS);
+    exit(worker.failure.text[0] ? EXIT_FAILURE : worker.status);
 }

@@ -24,3 +24,6 @@ _Noreturn void worker_main(const struct worker_shared *shared, struct worker_soc
 
 /* The exit status of a worker that cannot be confined. Another would fare no better. */
 #define WORKER_UNCONFINED 3
+
+/* That of one which was to replace another server, and cannot use its store. */
+#define WORKER_WITHOUT_STORE 4

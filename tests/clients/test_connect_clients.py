@@ -5,6 +5,7 @@ from subprocess import PIPE
 import pytest
 
 from lab.gateway import PORT, Gateway, mint
+from lab.process import eventually
 from test_http import FETCHERS
 from test_packages import REGISTRY, go_project, npm_project, publish_module, publish_wheel
 
@@ -90,6 +91,24 @@ for line in sys.stdin:
         lab.write("token", mint(lab, "default", "--client", "new"))
         assert [post(660), post(660), post(0)] == ["200\n"] * 3
     assert [each["client"] for each in gateway.records("request")] == ["old", "old", "new", "new"]
+
+
+def test_httpx_over_http2_notices_no_restart(lab, user):
+    gateway = Gateway(lab, address="127.0.0.1")
+    lab.write("client.py", f"""import httpx, os, ssl
+trust = ssl.create_default_context(cafile="{gateway.ca_file}")
+client = httpx.Client(http2=True, proxy="{gateway.url}", verify=trust)
+while not os.path.exists("stop"):
+    answer = client.post("https://api.example.test/", content="hello")
+    assert (answer.status_code, answer.http_version) == (200, "HTTP/2")""")
+    process = lab.spawn("python", "client.py", env={"PATH": user.path})
+    for _ in range(3):
+        eventually(lambda: gateway.records("request") or process.popen.poll() is not None)
+        old = gateway.process
+        gateway.start()
+        assert old.wait().status == 0
+    lab.write("stop", "")
+    assert process.wait().status == 0, process.wait().err
 
 
 def test_git_and_npm_read(lab, connected):

@@ -137,6 +137,12 @@ def test_logs_that_name_no_run_are_told_apart_by_their_chains(lab):
         ("a", "sealed"), ("b", "sealed")]
     assert pairs() == {"a.test": 201, "b.test": 202}
 
+    # Nor can text be added to the end of a file from which a chain goes on.
+    for added, status in ("", 0), (logs[0][1].strip(), 1):
+        assert lab.keymoat("audit", "verify", "--key", "a.pub", "--key", "b.pub",
+                           lab.write("1", "".join(logs[0][:2]) + added),
+                           lab.write("2", "".join(logs[1] + logs[0][2:]))).status == status
+
     # No record can go, change or come twice unnoticed, and none then gets another's result.
     for number, changed in [(2, []), (3, [lines[3].replace("GET", "PUT")]), (4, lines[4:5] * 2)]:
         assert verify(lines[:number] + changed + lines[number + 1:]).status == 1

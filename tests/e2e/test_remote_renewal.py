@@ -3,6 +3,7 @@ import ssl
 
 import pytest
 
+from lab import bounds
 from lab.gateway import Gateway, identity_of, mint
 from lab.pod import Volume
 from lab.process import eventually
@@ -51,7 +52,7 @@ def test_connection_is_given_up_before_its_token_expires(lab, start):
     assert [each.get("/").headers["connection"] for each in (idle, busy)] == [None, None]
     busy.send(b"POST / HTTP/1.1\r\nHost: api.example.test\r\nContent-Length: 1\r\n\r\n")
     eventually(lambda: len(gateway.records("request")) == 3)
-    lab.clock.advance(15 * 60)
+    lab.clock.advance(20 * 60 // bounds.RETIRE_PARTS + 1)
     last = busy.exchange(b"x")
     assert (last.status, last.headers["connection"]) == (200, "close")
     assert idle.rest() == b"" and connect().get("/").status == 200

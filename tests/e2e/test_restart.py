@@ -8,10 +8,11 @@ import threading
 import hpack
 import pytest
 
-from lab import audit, bounds, http2
+from lab import audit, bounds, http2, origin
 from lab.gateway import PORT, Gateway
 from lab.process import eventually
 from lab.server import WAIT_S
+from test_store import said
 
 HOST = "cdn.example.test"
 ADMIN = "127.0.0.1:9464"
@@ -88,7 +89,8 @@ def test_drain_has_the_length_given_and_closes_idle_connections_halfway(lab):
     assert [r.get("cut") for r in gateway.conclude().records("result")] == [None, "shutdown"]
 
 
-def test_http2_streams_that_are_on_their_way_are_not_refused(lab):
+@pytest.mark.parametrize("is_late", [False, True])
+def test_http2_goes_away_after_its_answers_and_warns_only_late(lab, is_late):
     gateway = start(lab, wrapper=lab.clock.wrapper)
     _, go_on = begin_stream(lab, gateway)
     trust = ssl.create_default_context(cafile=gateway.ca_file)
@@ -96,22 +98,44 @@ def test_http2_streams_that_are_on_their_way_are_not_refused(lab):
     terminate(lab, gateway)
     sock = lab.enter_context(trust.wrap_socket(gateway.connect(f"{HOST}:443")[1].sock,
                                                server_hostname=HOST))
-    head = {":method": "GET", ":scheme": "https", ":authority": HOST, ":path": "/"}
-    encoder, reader, ended, last_streams = hpack.Encoder(), sock.makefile("rb"), set(), []
-    sock.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + http2.frame(4, 0, b"") + b"".join(
-        http2.frame(http2.HEADERS, stream, encoder.encode(head), http2.END_HEADERS | 1)
-        for stream in (1, 3)))
-    while ended != {1, 3}:
-        header = reader.read(9)
+    encoder, reader, seen = hpack.Encoder(), sock.makefile("rb"), []
+
+    def request(stream, method):
+        head = {":method": method, ":scheme": "https", ":authority": HOST, ":path": "/"}
+        return http2.frame(http2.HEADERS, stream, encoder.encode(head),
+                           http2.END_HEADERS | (method == "GET"))
+
+    sock.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + http2.frame(4, 0, b"") + request(1, "POST"))
+    eventually(lambda: len(gateway.records("request")) == 2)
+    if is_late:
+        lab.clock.advance(bounds.DRAIN_MS // 2000 + 1)
+    sock.sendall(request(3, "GET") + request(5, "GET") + http2.frame(http2.DATA, 1, b"x", 1))
+    while header := reader.read(9):
         payload = reader.read(int.from_bytes(header[:3]))
         if header[3] == http2.GOAWAY:
-            last_streams.append(int.from_bytes(payload[:4]))
-            assert last_streams == [2 ** 31 - 1]
+            seen.append(int.from_bytes(payload[:4]))
         elif header[3] == http2.DATA and header[4] & 1:
-            ended.add(header[8])
-    assert last_streams
+            seen.append("answer")
+    assert seen == [2 ** 31 - 1] * is_late + ["answer"] * 3 + [5]
     go_on.set()
     gateway.stop()
+
+
+def test_idle_connections_do_not_delay_a_stop_and_a_tunnel_does_until_a_second_signal(lab):
+    lab.dns.answers["db.example.test"] = ["192.0.2.30"]
+    lab.enter_context(origin.listen("192.0.2.30", 5432))
+    gateway = start(lab, "--allow", "tcp://db.example.test:5432", "--allow", f"http://{HOST}")
+    assert gateway.connect(f"{HOST}:80")[1].get("/").status == 200
+    gateway.process.popen.send_signal(signal.SIGTERM)
+    assert "cut," not in gateway.conclude().err
+
+    gateway.start()
+    gateway.connect("db.example.test:5432")[1].send(b"hello")
+    eventually(lambda: gateway.records("connect"))
+    terminate(lab, gateway)
+    eventually(lambda: "waiting" in said(gateway))
+    gateway.process.popen.send_signal(signal.SIGTERM)
+    assert "1 cut," in gateway.conclude().err
 
 
 def test_connections_in_the_backlog_are_served(lab):

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import signal
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 
 from lab import bounds, http1, origin, redis
 from lab.certificates import Authority
+from lab.disk import Disk
 from lab.gateway import Gateway, basic, mint
 from lab.process import eventually, pause, worker_of
 from lab.process_stats import is_alive
@@ -150,6 +152,41 @@ def test_locked_table_holds_up_only_what_has_a_budget(lab):
     assert upload(waiting, 4, 5) == OK and len(lab.origin.requests) == 2
 
 
+def test_disk_that_hangs_holds_up_only_what_has_a_budget(lab):
+    disk = Disk(lab)
+    gateway = Gateway(lab, [policy("{requests: 3}")], wrapper=disk.wrapper)
+    token = mint(lab, "a")
+    assert get(gateway, token) == OK
+    with disk.holding_pwrites():
+        first, *behind = (tunnel(gateway, token) for _ in range(3))
+        first.send(first.head("GET", "/"))
+        disk.await_caller()
+        for each in behind:
+            each.send(each.head("GET", "/"))
+        assert get(gateway, token, FREE) == OK
+        behind.pop().close()
+        assert first.response().failed == behind[0].response().failed == UNAVAILABLE
+
+    # Only the charge that was being written still counts.
+    assert [get(gateway, token) for _ in range(2)] == [OK, OVER]
+    gateway.stop()
+
+
+def test_read_only_state_folder_serves_unless_it_has_accounts(lab):
+    gateway = Gateway(lab, [policy("{requests: 1}")])
+    token, table = mint(lab, "a"), gateway.state / "budgets"
+    gateway.stop()
+    table.chmod(0o400)
+    failed = lab.spawn(*gateway.command).wait()
+    assert failed.status == 1 and f"cannot open {table}" in failed.err
+    table.unlink()
+    gateway.state.chmod(0o500)
+    lab.callback(gateway.state.chmod, 0o700)
+    gateway.start()
+    assert [get(gateway, token) for _ in range(2)] == [OK, OVER]
+    assert "end with this server" in gateway.stop().err
+
+
 # Either way
 
 
@@ -214,6 +251,7 @@ def test_revocation_cuts_one_session_and_can_be_taken_back(lab, fleet):
 def test_long_list_is_read_whole_and_has_a_limit(lab, fleet):
     gateway, _, where = fleet(policy("{}"))
     token, until = mint(lab, "a", "--client", "last"), int(time.time()) + 3600
+    assert get(gateway, token) == OK
     gateway.stop()
     if where[0] == "--state":
         lab.write(gateway.state / "revocations", "1\n" + "".join(
@@ -240,6 +278,7 @@ def test_revoke_says_when_it_has_stored_nothing(lab):
     store = Redis(lab)
     gateway, = replicas(lab, store, policy("{}"), count=1)
     token = mint(lab, "a")
+    assert get(gateway, token) == OK
     for arguments, status, complaint in [
             ([token], 1, "no gateway has run"),
             ([token, "--state", gateway.state], 1, "uses a store"),
@@ -278,6 +317,58 @@ def test_upload_of_unknown_length_is_exact_and_takes_few_calls(lab):
     assert upload(tunnel(one, token), size - 5) == OK
     eventually(lambda: spent() == 4 * size - 5)
     assert [upload(tunnel(two, token), each) for each in (6, 5, 1)] == [OVER, OK, OVER]
+
+
+def test_disk_that_hangs_holds_up_nothing_and_its_copy_catches_up(lab):
+    disk, store = Disk(lab), Redis(lab)
+    gateway = Gateway(lab, [policy("{requests: 3}")], args=["--store", store.url],
+                      wrapper=disk.wrapper)
+    token = mint(lab, "a")
+    assert get(gateway, token) == OK
+    with disk.holding_pwrites():
+        assert [get(gateway, token) for _ in range(3)] == [OK, OK, OVER]
+        store.ask("FLUSHALL")
+        eventually(lambda: "lost its data" in said(gateway))
+        assert get(gateway, token) == UNAVAILABLE
+    eventually(lambda: "available again" in said(gateway))
+    assert get(gateway, token) == OVER
+    gateway.stop()
+
+
+def test_server_that_would_refuse_everyone_replaces_none_and_misleads_no_revocation(lab):
+    store = Redis(lab)
+    gateway, = replicas(lab, store, policy("{requests: 2}"), count=1)
+    token, first = mint(lab, "a"), gateway.process
+    assert get(gateway, token) == OK
+    failed = lab.spawn(*(word + "/99" if word == store.url else word for word in gateway.command),
+                       "--take-over").wait()
+    assert failed.status == 1 and "out of range" in failed.err and "goes on" in failed.err
+    assert get(gateway, token, FREE) == OK and "taken over" not in said(gateway)
+
+    for state, complaint in (gateway.state, "uses a store"), (lab.work / "own", "no gateway has"):
+        plain = lab.spawn(lab.machine.keymoat, "serve", "--state", state, "--admin", "./plain")
+        eventually(lambda: lab.keymoat("probe", "./plain").status == 0)
+        plain.popen.terminate()
+        assert plain.wait().status == 0
+        refused = lab.keymoat("revoke", "--state", state, token)
+        assert refused.status == 1 and complaint in refused.err
+
+    # An empty store is filled first.
+    gateway.command = [word + "/1" if word == store.url else word for word in gateway.command]
+    gateway.start("--take-over")
+    assert first.wait().status == 0
+    assert [get(gateway, token) for _ in range(2)] == [OK, OVER]
+
+
+@pytest.mark.parametrize("reply", [b"*2000000000\r\n", b"*1\r\n" * 5, b"HTTP/1.1 400 \r\n"])
+def test_what_is_no_store_is_left_at_once(lab, reply):
+    with socket.create_server((redis.ADDRESS, redis.PORT)) as listener:
+        listener.settimeout(WAIT_S)
+        process = lab.spawn(lab.machine.keymoat, "revoke", "--list", "--store",
+                            f"redis://{redis.ADDRESS}")
+        lab.enter_context(listener.accept()[0]).sendall(reply)
+        result = process.wait()
+    assert result.status == 1 and "does not speak the protocol" in result.err
 
 
 def test_tunnel_sends_all_that_is_paid_for_and_then_its_end(lab):

@@ -1,5 +1,6 @@
-/* A preloaded library under which a sync, or one process's write of audit records, does not return
- * until a test lets it. The orders are in the file that $LAB_DISK names (see disk.py). */
+/* A preloaded library under which a sync, any write at an offset, or one process's write of audit
+ * records, does not return until a test lets it. The orders are in the file that $LAB_DISK names
+ * (see disk.py). */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -16,6 +17,7 @@ static volatile struct {
     int32_t held_writer; /* a process id */
     int32_t ending;      /* of a write that was held: an errno, or -1 for the process's death */
     int32_t has_held;
+    int32_t holds_pwrites;
 } * orders;
 
 __attribute__((constructor)) static void map_orders(void)
@@ -42,6 +44,13 @@ int fdatasync(int fildes)
     while (orders->holds_syncs)
         hold();
     return (int)syscall(SYS_fdatasync, fildes);
+}
+
+ssize_t pwrite64(int fd, const void *buf, size_t n, int64_t offset)
+{
+    while (orders && orders->holds_pwrites)
+        hold();
+    return syscall(SYS_pwrite64, fd, buf, n, offset);
 }
 
 ssize_t write(int fd, const void *buf, size_t n)

@@ -7,7 +7,7 @@ from . import preload
 from .fixture import Lab
 from .process import eventually
 
-HOLDS_SYNCS, HELD_WRITER, ENDING, HAS_HELD = range(4)
+HOLDS_SYNCS, HELD_WRITER, ENDING, HAS_HELD, HOLDS_PWRITES = range(5)
 DEATH = -1
 
 
@@ -15,7 +15,7 @@ class Disk:
     """The wrapper brings the lab's clock too, if that is asked for."""
 
     def __init__(self, lab: Lab, with_clock: bool = False) -> None:
-        path = lab.write(lab.root / "disk-orders", bytes(16))
+        path = lab.write(lab.root / "disk-orders", bytes(20))
         with path.open("r+b") as file:
             self.orders = memoryview(mmap.mmap(file.fileno(), 0)).cast("i")
         self.wrapper = [*preload.wrapper("disk", lab.root), f"LAB_DISK={path}"]
@@ -35,6 +35,11 @@ class Disk:
     @contextmanager
     def holding_syncs(self) -> Iterator[None]:
         with self.holding(HOLDS_SYNCS, 1):
+            yield
+
+    @contextmanager
+    def holding_pwrites(self) -> Iterator[None]:
+        with self.holding(HOLDS_PWRITES, 1):
             yield
 
     @contextmanager

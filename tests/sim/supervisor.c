@@ -227,10 +227,10 @@ WRAP(bool, lockdown_finish, UNUSED struct error *failure)
 }
 
 /* There is no supervisor to ask for revocations. */
-WRAP(void, worker_store_open, struct worker_store *store)
+WRAP(bool, worker_store_open, struct worker_store *store, struct error *failure)
 {
     store->needs_revocations = false;
-    __real_worker_store_open(store);
+    return __real_worker_store_open(store, failure);
 }
 
 WRAP(bool, loop_run, struct loop *loop)

@@ -22,10 +22,8 @@ static int charge(const struct budget_table *table, uint32_t tenant, uint64_t cl
         .amount = 1,
         .keep_ms = 3600000,
     };
-    struct payment payment;
 
-    assert_true(budget_table_charge(table, &(struct debits){&debit, 1}, &payment));
-    return (int)payment.outcome;
+    return (int)budget_table_charge(table, &(struct debits){&debit, 1}).outcome;
 }
 
 static off_t size_of(const struct budget_table *table)

@@ -1,4 +1,4 @@
-#include "supervisor/disk_thread.h"
+#include "base/disk_thread.h"
 
 #include <sys/eventfd.h>
 
@@ -17,7 +17,7 @@ static void work_on_first(struct disk_thread *disk)
     STAILQ_REMOVE_HEAD(&disk->waiting, link);
     STAILQ_INSERT_TAIL(&disk->finished, job, link);
     pthread_cond_broadcast(&disk->changed);
-    eventfd_write(disk->wakeup.fd, 1);
+    eventfd_write(disk->wakeup, 1);
 }
 
 static void *run_jobs(void *argument)
@@ -35,8 +35,9 @@ static void *run_jobs(void *argument)
     return NULL;
 }
 
-static bool conclude(struct disk_job *job, struct error *error)
+static bool conclude(struct disk_thread *disk, struct disk_job *job, struct error *error)
 {
+    disk->pending_count--;
     job->is_pending = false;
     return !job->done || job->done(job, error);
 }
@@ -61,13 +62,13 @@ static void resume(struct disk_thread *disk)
     pthread_mutex_unlock(&disk->lock);
 }
 
-static bool on_wakeup(void *owner, struct error *error)
+bool disk_thread_collect(void *owner, struct error *error)
 {
     struct disk_thread *disk = owner;
 
-    eventfd_read(disk->wakeup.fd, &(eventfd_t){0});
+    eventfd_read(disk->wakeup, &(eventfd_t){0});
     for (struct disk_job *job; (job = take_finished(disk));) {
-        bool is_exclusive = job->is_exclusive, goes_on = conclude(job, error);
+        bool is_exclusive = job->is_exclusive, goes_on = conclude(disk, job, error);
 
         if (is_exclusive)
             resume(disk);
@@ -77,18 +78,17 @@ static bool on_wakeup(void *owner, struct error *error)
     return true;
 }
 
-bool disk_thread_open(struct disk_thread *disk, struct poll_loop *loop, struct error *error)
+bool disk_thread_open(struct disk_thread *disk, struct error *error)
 {
     *disk = (struct disk_thread){
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .waiting = STAILQ_HEAD_INITIALIZER(disk->waiting),
         .finished = STAILQ_HEAD_INITIALIZER(disk->finished),
-        .wakeup = {eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), POLLIN, on_wakeup, disk},
+        .wakeup = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
     };
-    disk->is_open = disk->wakeup.fd >= 0;
-    poll_loop_add(loop, &disk->wakeup);
-    return disk->is_open || error_errno(error, "the supervisor cannot make a descriptor");
+    disk->is_open = disk->wakeup >= 0;
+    return disk->is_open || error_errno(error, "cannot make a descriptor");
 }
 
 void disk_thread_submit(struct disk_thread *disk, struct disk_job *job)
@@ -96,10 +96,11 @@ void disk_thread_submit(struct disk_thread *disk, struct disk_job *job)
     struct error ignored;
 
     job->is_pending = true;
+    disk->pending_count++;
     if (!disk->is_open) {
         if (job->work)
             job->work(job);
-        conclude(job, &ignored);
+        conclude(disk, job, &ignored);
         return;
     }
     pthread_mutex_lock(&disk->lock);
@@ -134,6 +135,6 @@ void disk_thread_close(struct disk_thread *disk)
     pthread_mutex_unlock(&disk->lock);
     thread_await(&disk->thread);
     for (struct disk_job *job; (job = take_finished(disk));)
-        conclude(job, &ignored);
-    fd_close(&disk->wakeup.fd);
+        conclude(disk, job, &ignored);
+    fd_close(&disk->wakeup);
 }

@@ -1,12 +1,11 @@
-/* A thread for whatever may wait for a disk, so that the supervisor's loop never does. It takes
- * jobs one at a time, in order. While a job is pending, the loop leaves alone all that it works on.
- */
+/* A thread for whatever may wait for a disk, so that a loop never does. It takes jobs one at a
+ * time, in order. While a job is pending, the loop leaves alone all that it works on. */
 #pragma once
 
 #include <sys/queue.h>
 
+#include "base/error.h"
 #include "base/thread.h"
-#include "supervisor/poll_loop.h"
 
 /* The caller embeds one, and sets the two functions. */
 struct disk_job {
@@ -32,14 +31,17 @@ struct disk_thread {
     pthread_cond_t changed;
     struct disk_jobs waiting; /* the first is being worked on */
     struct disk_jobs finished;
-    struct watcher wakeup;
+    int wakeup; /* readable when some have finished */
+    size_t pending_count;
     bool is_open;
     bool is_paused; /* for an exclusive job */
 };
 
 /* The thread inherits the caller's signal mask, as of the first job. */
-MUST_USE bool disk_thread_open(struct disk_thread *disk, struct poll_loop *loop,
-                               struct error *error);
+MUST_USE bool disk_thread_open(struct disk_thread *disk, struct error *error);
+
+/* The loop calls this when `wakeup` is readable. False if a job's `done` was. */
+bool disk_thread_collect(void *disk, struct error *error);
 
 /* Once the thread is closed, the job is worked on and done at once. */
 void disk_thread_submit(struct disk_thread *disk, struct disk_job *job);
