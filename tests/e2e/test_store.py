@@ -381,7 +381,8 @@ def test_tunnel_sends_all_that_is_paid_for_and_then_its_end(lab):
 
     def send(data):
         _, client = gateway.connect("db.example.test:5432", basic(token))
-        client.send(data)
+        with contextlib.suppress(OSError):  # it may be cut before all is sent
+            client.send(data)
         return client, lab.enter_context(listener.accept()[0])
 
     client, server = send(data)

@@ -51,6 +51,14 @@ def openings() -> list[bytes]:
             for host in (b"\1" + bytes(4), b"\3\6a.test", b"\4" + bytes(16))]
 
 
+def store_replies() -> list[bytes]:
+    """To a poll, and then to a bill and to its refund."""
+    head = b"=7 1 0 1\n"
+    poll = head + b"3 0\n4102444800 0123456789abcdef\n4102444800 web~s1\n|"
+    return [poll + head + b"paid 9 1000\n5 10\n|" + head + b"5 1\n", poll + head + b"over 0 60\n",
+            poll + b"=8 1 1 1\n|-NOSCRIPT No matching script\r\n|*2\r\n:1\r\n$-1\r\n"]
+
+
 def jwts() -> list[bytes]:
     claims = (b'{"iss":"issuer","aud":["keymoat"],"exp":2000000000.5,"iat":1,"sub":"a b",'
               b'"a":{"b":"web"}}')
@@ -201,6 +209,7 @@ BY_TARGET: dict[str, Callable[[], list[bytes]]] = {
     "names": names,
     "policy": policies,
     "proxy_port": openings,
+    "store": store_replies,
     "reply": replies,
     "request": requests,
     "sandbox": sandboxes,
