@@ -68,7 +68,8 @@ static const char *verify(struct client_auth *auth, struct slice text, bool may_
         if (token_verify(text, &auth->keys.items[i], token))
             return NULL;
     }
-    return token_parse(text, token) ? "what it sent was not signed by this gateway"
+    return token_parse(text, token) ? "what it sent was not signed by this gateway; make it with "
+                                      "the gateway's --identity"
                                     : "what it sent is not a whole token or JWT";
 }
 
@@ -99,6 +100,7 @@ const char *client_auth_identify(struct client_auth *auth, struct slice credenti
     memcpy(caller->policy, token.policy, sizeof(caller->policy));
     memcpy(caller->client, token.client, sizeof(caller->client));
     memcpy(caller->pass.id, token.id, sizeof(caller->pass.id));
+    memcpy(caller->pass.issuer, token.issuer, sizeof(caller->pass.issuer));
     caller->session = token.session;
     caller->pass.expiry = token.expiry;
     return client_auth_refusal(auth, caller);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/print.h"
 #include "cli/common_options.h"
+#include "redact/utf16.h"
 #include "store/budget_table.h"
 #include "store/revocation_client.h"
 #include "json/writer.h"
@@ -41,8 +42,13 @@ static struct time_text format_time(time_t when)
 
 /* What is to be revoked. */
 
+/* What can be no client's name is taken for a JWT's claim, such as `idp|42`, and encoded as that.
+ */
 static bool name_client(const struct arguments *arguments, struct entry *entry, struct error *error)
 {
+    const char *client = arguments->client;
+    struct token token;
+
     if (arguments->operands.count)
         return error_set(error, "give a token, or --policy and --client, but not both");
     if (!arguments->token_policy || !arguments->client)
@@ -50,23 +56,27 @@ static bool name_client(const struct arguments *arguments, struct entry *entry, 
                                 "client of the same name");
     if (!token_is_name(slice_of(arguments->token_policy)))
         return error_set(error, "--policy takes a policy's name, not its file: " TOKEN_NAME_RULE);
-    if (!token_is_client(slice_of(arguments->client)))
+    if (!token_is_client(slice_of(client)) && token_name_client(&token, slice_of(client)))
+        client = token.client;
+    if (!token_is_client(slice_of(client)))
         return error_set(error, "--client takes the name that the log has: %s", TOKEN_CLIENT_RULE);
-    entry->name = revocation_name_client(arguments->token_policy, arguments->client);
+    entry->name = revocation_name_client(arguments->token_policy, client);
     return true;
 }
 
 static struct slice without_blanks(struct slice text)
 {
     slice_skip(&text, S("\xef\xbb\xbf"));
-    while (slice_ends(text, S("\n")) || slice_ends(text, S("\r")))
+    while (text.len && strchr(" \t\r\n", text.ptr[0]))
+        slice_take(&text, 1);
+    while (text.len && strchr(" \t\r\n", text.ptr[text.len - 1]))
         text.len--;
-    return slice_trim(text);
+    return text;
 }
 
 static bool name_token(const struct arguments *arguments, struct entry *entry, struct error *error)
 {
-    CLEANUP(buf_wipe) struct buf input = {0};
+    CLEANUP(buf_wipe) struct buf input = {0}, decoded = {0};
     const char *operand = arguments->operands.count ? arguments->operands.items[0] : "-";
     struct token token;
 
@@ -78,14 +88,17 @@ static bool name_token(const struct arguments *arguments, struct entry *entry, s
     else if (!fd_read_all(STDIN_FILENO, 2 * TOKEN_MAX, &input))
         return error_errno(error, "cannot read a token from standard input");
 
-    struct slice text = without_blanks(buf_slice(&input));
+    struct slice text =
+        without_blanks(buf_slice(utf16_decode(&decoded, buf_slice(&input)) ? &decoded : &input));
 
     if (token_is_id(text)) {
         memcpy(entry->name.text, text.ptr, text.len);
         return true;
     }
     if (!token_claims(text, &token))
-        return error_set(error, "expected one token, a JWT, or the %d hex digits of a token's id",
+        return error_set(error,
+                         "expected one token, a JWT, or the %d hex digits of a token's id; for a "
+                         "client, give --policy NAME --client NAME",
                          TOKEN_ID_DIGITS);
     memcpy(entry->name.text, token.id, sizeof(token.id));
     entry->until = MIN(MAX(token.expiry, 1), REVOCATION_FOREVER);

@@ -66,6 +66,7 @@ struct policy {
     bool is_live;             /* it is a live run's, so somebody can be asked */
     struct session_rules session;
     size_t tenant_width; /* of the patterns that a confined tenant wrote (config/tenant_cost.h) */
+    bool is_from_folder; /* it is a tenant of --policy-dir */
     VEC(struct policy_test) tests;
     VEC(struct session_values *) test_sessions;
     VEC(struct source_location) unused_secrets; /* entries of `secrets` that no credential takes */
@@ -76,6 +77,9 @@ struct policy {
     struct strings labels;       /* the names of documents, which source locations point to */
     char hash[65];               /* hex SHA-256 of all that it was loaded from */
 };
+
+/* Append the path of each file that holds a secret. One for each session keeps its references. */
+void policy_list_secret_files(const struct policy *policy, struct strings *files);
 
 void policy_free(struct policy *policy);
 

@@ -38,6 +38,12 @@ enum step_outcome transaction_deny(struct transaction *transaction, const struct
                                transaction->decision.rule);
 }
 
+static bool shares_gateway(const struct transaction *transaction)
+{
+    return transaction->active && (transaction->active->tenant->policy->is_from_folder ||
+                                   transaction->worker->tenants.current.count > 1);
+}
+
 void transaction_send_refusal(struct transaction *transaction, const struct decision *decision,
                               const struct failure *failure)
 {
@@ -47,6 +53,7 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
         .failure = failure, .decision = &shown, .session = &transaction->caller.session};
 
     withhold_mark(transaction); /* a secret may have been fetched since it was judged */
+    refusal.policy = shares_gateway(transaction) ? transaction->caller.policy : NULL;
     refusal.withholds_path = transaction->withholds_path;
     shown.endpoint = withhold_endpoint(transaction, &decision->endpoint);
     if (transaction->request) {
@@ -341,6 +348,15 @@ static void use_tenant(struct active_tenant **slot, struct active_tenant *active
 
 void transaction_confirm(struct transaction *transaction, struct active_tenant *active)
 {
+    struct session_table *table = &transaction->worker->tenants.sessions;
+    const struct session_secrets *earlier = transaction_session_secrets(transaction);
+    struct session_secrets *secrets =
+        active ? session_secrets_use(table, active->tenant, &transaction->caller.session) : NULL;
+
+    if (secrets)
+        secret_caches_take_over(secrets->caches, earlier ? earlier->keyring : NULL);
+    session_secrets_release(table, transaction->confirmed_secrets);
+    transaction->confirmed_secrets = secrets;
     use_tenant(&transaction->confirmed_by, active);
 }
 
@@ -360,7 +376,7 @@ static void change_tenant(struct transaction *transaction, struct active_tenant 
     body_search_free(&transaction->search);
     content_plan_free(&transaction->rules);
     content_verdict_free(&transaction->content);
-    use_tenant(&transaction->confirmed_by, NULL);
+    transaction_confirm(transaction, NULL);
     set_tenant(transaction, active);
 }
 
