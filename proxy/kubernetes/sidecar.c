@@ -79,7 +79,7 @@ static const struct volume {
     {"keymoat-gateway", "configMap: {name: keymoat-gateway}"},
     {"keymoat-token",
      "projected: {sources: [{serviceAccountToken: {audience: " SIDECAR_AUDIENCE ", path: token, "
-     "expirationSeconds: 3600}}]}"},
+     "expirationSeconds: 43200}}]}"},
     {"keymoat-state", "emptyDir: {medium: Memory}"},
     {SIDECAR_EXPORT_VOLUME, "emptyDir: {}"},
 };
