@@ -217,15 +217,20 @@ void audit_record_exposure(struct audit_log *log, const char *file)
     finish(&json);
 }
 
-void audit_record_signature(struct audit_log *log, struct slice key, struct slice hash,
-                            const char *cause)
+void audit_record_signature(struct audit_log *log, const struct audit_signature *signature)
 {
     struct json_writer json = begin(log, S("signature"));
 
-    add_string(&json, "event", cause ? "refused" : "signed");
-    add_text(&json, "key", key);
-    add_text(&json, "hash", hash);
-    add_string(&json, "cause", cause);
+    add_string(&json, "event", signature->cause ? "refused" : "signed");
+    add_text(&json, "key", signature->key);
+    add_text(&json, "hash", signature->hash);
+    add_text(&json, "user", signature->user);
+    if (signature->host) {
+        add_string(&json, "host", signature->host->host.text);
+        json_write_number(&json, "port", signature->host->port);
+    }
+    add_text(&json, "host_key", signature->host_key);
+    add_string(&json, "cause", signature->cause);
     finish(&json);
 }
 

@@ -93,9 +93,16 @@ void audit_record_waiver(struct audit_log *log, struct slice feature, struct sli
 /* A secret or hidden file was saved outside, and could be read until it was masked again. */
 void audit_record_exposure(struct audit_log *log, const char *file);
 
-/* The SSH agent has signed `hash` with `key`; or has not, for a `cause`. */
-void audit_record_signature(struct audit_log *log, struct slice key, struct slice hash,
-                            const char *cause);
+/* The SSH agent has signed git's `hash`, or a login, with `key`; or has not, for a `cause`. What is
+ * empty or NULL is left out. */
+struct audit_signature {
+    struct slice key, hash, user;
+    const struct endpoint *host;
+    struct slice host_key;
+    const char *cause;
+};
+
+void audit_record_signature(struct audit_log *log, const struct audit_signature *signature);
 
 /* The run lets unlisted names through, to write a policy in `file`. */
 void audit_record_learn(struct audit_log *log, const char *file);

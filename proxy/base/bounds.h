@@ -458,9 +458,10 @@
 #define CHECKOUT_QUIET_FILES  5000 /* that are copied without a word */
 #define CHECKOUT_IDLE_DAYS    30
 #define GIT_HOOK_FOLDERS_MAX  64
-#define GIT_HOOK_LINKS_MAX    2  /* in a row, each in the folder that the one before leads to */
-#define AGENT_CLIENTS_MAX     4  /* at once; the others wait */
-#define AGENT_REQUESTS_MAX    64 /* on one connection */
+#define GIT_HOOK_LINKS_MAX    2    /* in a row, each in the folder that the one before leads to */
+#define AGENT_CLIENTS_MAX     4    /* at once; the others wait */
+#define AGENT_REQUESTS_MAX    64   /* on one connection */
+#define SSH_NUMBER_MAX        2049 /* bytes: 16384 bits and a sign, as in OpenSSH */
 #define AGENT_IDLE_MS         10000
 #define SIGNING_WAIT_MS       120000 /* a person may have to touch the key, or to unlock it */
 

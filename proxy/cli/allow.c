@@ -31,11 +31,9 @@ bool allow_save_for_run(const char *state, const char *run_id, const char *rule,
 
 static bool is_seldom_https(const struct endpoint *endpoint)
 {
-    const uint16_t ssh_port = 22;
-
     if (hostname_means_localhost(&endpoint->host))
         return endpoint->port != scheme_default_port(SCHEME_HTTPS);
-    return endpoint->port == ssh_port || hosts_is_database_port(endpoint->port);
+    return endpoint->port == SSH_PORT || hosts_is_database_port(endpoint->port);
 }
 
 /* These two are sound rules, but seldom what was meant. The second would also keep tcp:// from
@@ -43,7 +41,15 @@ static bool is_seldom_https(const struct endpoint *endpoint)
 static bool is_unambiguous(const char *rule, struct error *error)
 {
     struct endpoint endpoint;
+    struct ssh_host login;
 
+    if (ssh_host_parse(slice_of(rule), &login, error)) {
+        free(login.user);
+        return error_set(error,
+                         "a login cannot be added to a run; put 'ssh: {hosts: [\"%s\"]}' in the "
+                         "policy, and start again",
+                         rule);
+    }
     if (preset_find(rule))
         return error_set(error,
                          "%s is a preset; start again with -p %s, or put it under 'include' in "

@@ -213,6 +213,7 @@ static int check_policy(const struct arguments *arguments, const char *tenant,
 
     if (!arguments->policy_dir)
         print_repositories(policy);
+    print_ssh_notice(config);
     FOR_EACH (test, policy->tests)
         if (!passes(policy, test))
             VEC_PUSH(findings.failures, test);

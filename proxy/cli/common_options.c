@@ -81,6 +81,24 @@ void print_repositories(const struct policy *policy)
     }
 }
 
+void print_ssh_notice(const struct config *config)
+{
+    bool has_rules = false;
+
+    FOR_EACH (service, config->policy->services)
+        FOR_EACH (rule, (*service)->content)
+            has_rules |= rule->kind == CONTENT_GIT || rule->kind == CONTENT_FORGE;
+    FOR_EACH (host, config->sandbox.ssh_hosts) {
+        AUTO_FREE char *name = ssh_host_format(slice_of(host->user), &host->endpoint);
+
+        if (has_rules)
+            print_line(PRINT_NOTICE,
+                       "'git' and 'forge' rules cannot see a push over SSH: as %s, the command can "
+                       "push whatever your key can",
+                       name);
+    }
+}
+
 bool read_time(const char *option, const char *text, unsigned usual_ms, unsigned *milliseconds,
                struct error *error)
 {

@@ -9,6 +9,9 @@ MUST_USE char *state_folder(const struct arguments *arguments, struct error *err
 /* Say where each forge may be written to. */
 void print_repositories(const struct policy *policy);
 
+/* Say so if `ssh.hosts` leads round rules on pushes. */
+void print_ssh_notice(const struct config *config);
+
 /* The value of `option`, which is `text`; or `usual_ms` if that is NULL. */
 MUST_USE bool read_time(const char *option, const char *text, unsigned usual_ms,
                         unsigned *milliseconds, struct error *error);

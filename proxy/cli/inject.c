@@ -29,7 +29,7 @@ static struct config *load_policy(const struct arguments *arguments, struct erro
 {
     struct policy_options options = arguments->policy;
 
-    options.is_elsewhere = true;
+    options.is_elsewhere = options.has_no_ssh_agent = true;
     if (clearenv() != 0 || setenv("HOME", "/nonexistent", true) != 0 ||
         setenv("PATH", "/nonexistent", true) != 0)
         mem_fail();

@@ -114,6 +114,7 @@ static int load_and_run(const struct arguments *arguments)
     uint64_t loaded_ns = file_time_now();
 
     options.has_workload = true;
+    options.has_no_ssh_agent = arguments->remote.urls.count > 0;
     options.is_live = run_is_live(arguments) && !arguments->remote.urls.count;
     if (options.ask && !options.is_live)
         print_line(PRINT_NOTICE, "--ask does nothing with no terminal; add --live to be asked");
@@ -152,6 +153,7 @@ static int load_and_run(const struct arguments *arguments)
         return STATUS_RUN_FAILED;
     }
     print_repositories(tenant->policy);
+    print_ssh_notice(tenant->config);
     print_absent_secrets(tenant);
     return run_sandboxed(&supervisor, STEAL(tenant),
                          &(struct supervisor_options){

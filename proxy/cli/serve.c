@@ -130,12 +130,14 @@ static int serve(const struct arguments *arguments)
     struct error error;
     unsigned ask_timeout_ms = 0;
     AUTO_FREE char *state = state_folder(arguments, &error);
+    struct policy_options policy = arguments->policy;
     struct unit_source source = {
-        .options = &arguments->policy,
+        .options = &policy,
         .identity_folder = arguments->identity ? arguments->identity : state,
         .store_password_file = arguments->store.password_file,
     };
 
+    policy.has_no_ssh_agent = true;
     if (!state || !ask_timeout(arguments, &ask_timeout_ms, &error) ||
         !read_time("--drain", arguments->drain, DRAIN_MS, &placement.drain_ms, &error) ||
         !read_labels(arguments, &placement.labels, &error) ||

@@ -137,6 +137,7 @@ void bundle_pack(struct buf *out, const struct bundle *bundle)
     pack_strings(out, &bundle->allows);
     pack_strings(out, &bundle->repositories);
     pack_strings(out, &bundle->pushes);
+    pack_strings(out, &bundle->ssh_tunnels);
     pack_strings(out, &bundle->session_keys);
     pack_number(out, bundle->learns);
     pack_number(out, bundle->asks);
@@ -166,6 +167,7 @@ void bundle_unpack(struct unpacker *in, struct bundle *bundle)
     unpack_strings(in, &bundle->allows);
     unpack_strings(in, &bundle->repositories);
     unpack_strings(in, &bundle->pushes);
+    unpack_strings(in, &bundle->ssh_tunnels);
     unpack_strings(in, &bundle->session_keys);
     bundle->learns = unpack_number(in);
     bundle->asks = unpack_number(in);
@@ -201,6 +203,7 @@ void bundle_free(struct bundle *bundle)
     strings_free(&bundle->allows);
     strings_free(&bundle->repositories);
     strings_free(&bundle->pushes);
+    strings_free(&bundle->ssh_tunnels);
     strings_free(&bundle->session_keys);
     free(bundle->home);
     free(bundle->real_home);

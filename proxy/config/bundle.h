@@ -41,6 +41,7 @@ struct bundle {
     struct strings secrets, allows; /* --secret and --allow */
     struct strings repositories;    /* HOST/OWNER/REPO, for `forge` rules */
     struct strings pushes;          /* --push, with each ref in full */
+    struct strings ssh_tunnels;     /* tcp://HOST:PORT, for `ssh.hosts` */
     struct strings session_keys;    /* those that the policy refers to */
     bool learns, asks;              /* --learn and --ask */
     bool is_live;

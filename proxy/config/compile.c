@@ -3,20 +3,53 @@
 #include "config/confinement.h"
 #include "config/forge_repositories.h"
 
-/* RFC 1918, where a company's mirror usually is. Loopback and link-local stay closed. */
+/* RFC 1918, where a company's mirror or forge usually is. Loopback and link-local stay closed. */
 static const struct address_range private_ranges[] = {
     {{AF_INET, {10}}, 8},
     {{AF_INET, {172, 16}}, 12},
     {{AF_INET, {192, 168}}, 16},
 };
 
+static void open_private_ranges(struct draft *draft)
+{
+    for (size_t i = 0; i < COUNT_OF(private_ranges); i++)
+        VEC_PUSH(draft->route.allow_addresses, private_ranges[i]);
+}
+
+/* A run starts only if the user knows these hosts' keys, so their addresses may be private. */
+static bool add_ssh_tunnels(struct loader *loader)
+{
+    const struct source_location place = {.file = "ssh.hosts"};
+
+    if (!loader->bundle->ssh_tunnels.count)
+        return true;
+
+    struct draft *draft = loader_draft(loader, S(POLICY_SSH), place);
+
+    if (draft->is_defined)
+        return source_location_error(draft->service->place, loader->error,
+                                     "the name '" POLICY_SSH "' is kept for 'ssh'; choose another");
+    draft->is_defined = true;
+    open_private_ranges(draft);
+    FOR_EACH (tunnel, loader->bundle->ssh_tunnels) {
+        struct host host = {.kind = HOST_OWN_RULES, .place = place};
+        struct slice text = slice_of(*tunnel);
+
+        if (!host_parse(&text, &host, loader->error) ||
+            !rules_add(&host.allow, S("all"), place, loader->error))
+            return false;
+        VEC_PUSH(draft->service->hosts, host);
+    }
+    return true;
+}
+
 static void add_registry(struct loader *loader, const struct bundle_registry *registry)
 {
     struct draft *draft = loader_draft(loader, slice_of(registry->service),
                                        (struct source_location){.file = "--policy"});
 
-    for (size_t i = 0; registry->is_chosen && i < COUNT_OF(private_ranges); i++)
-        VEC_PUSH(draft->route.allow_addresses, private_ranges[i]);
+    if (registry->is_chosen)
+        open_private_ranges(draft);
     if (!registry->variable)
         return;
 
@@ -210,8 +243,8 @@ bool loader_compile(struct loader *loader)
     loader->document = NULL;
     FOR_EACH (registry, bundle->registries)
         add_registry(loader, registry);
-    if (!loader_add_options(loader) || !loader_apply_secrets(loader) || !finish_services(loader) ||
-        !loader_finish_forges(loader))
+    if (!add_ssh_tunnels(loader) || !loader_add_options(loader) || !loader_apply_secrets(loader) ||
+        !finish_services(loader) || !loader_finish_forges(loader))
         return false;
     session_rules_finish(&loader->policy->session, &bundle->session_keys);
     loader->policy->is_live = bundle->is_live;

@@ -186,6 +186,7 @@ static const struct key policy_keys[] = {
     {"env", keys_read_env, offsetof(struct config, sandbox.variables), KEY_TENANT},
     {"limits", keys_read_limits, 0, 0},
     {"publish", read_publish, offsetof(struct config, sandbox.published), KEY_LIST | KEY_TEXT},
+    {"ssh", keys_read_ssh, offsetof(struct config, sandbox.ssh_hosts), 0},
     {"audit", keys_read_audit, offsetof(struct config, server.audit), 0},
     {"admit", keys_read_admit, offsetof(struct config, server.admit), 0},
     {"sandbox", keys_read_sandbox, offsetof(struct config, sandbox.fs), 0},

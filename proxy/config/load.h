@@ -35,6 +35,7 @@ struct policy_options {
     bool makes_up_registries; /* for package presets, whose real settings may hold tokens */
     bool has_workload;        /* on this machine, with the working folder as its project */
     bool is_elsewhere;        /* another machine will enforce it, with its own CAs and tools */
+    bool has_no_ssh_agent;    /* it is for `serve` or --remote, so `ssh` is refused */
     bool fixes_placeholders;  /* --fixed-placeholders */
 
     const struct confined_tenant *tenant; /* to whom all of the above applies; or NULL */

@@ -67,6 +67,7 @@ node_reader keys_read_sandbox;        /* into a struct fs_policy */
 node_reader keys_read_home_file;      /* into the loader's sandbox settings */
 node_reader keys_read_user_files;     /* the same */
 node_reader keys_read_agent;          /* into a struct agents */
+node_reader keys_read_ssh;            /* into a struct ssh_hosts */
 node_reader keys_read_ca_file;        /* into a struct strings */
 node_reader keys_read_address_range;  /* into a struct address_ranges */
 node_reader keys_read_source;         /* into a struct credential */

@@ -128,6 +128,18 @@ bool counters_suggest_rule(const struct counters *counters)
     return false;
 }
 
+bool counters_suggest_ssh(const struct counters *counters)
+{
+    for (size_t i = 0; i < counters->entry_count && i < COUNTERS_ENTRIES_MAX; i++) {
+        const char *text = counters->entries[i].advice;
+        struct slice advice = {text, strnlen(text, COUNTERS_TEXT_MAX)};
+
+        if (slice_starts(advice, S(COUNTERS_PERMIT "tcp://")) && slice_ends(advice, S(":22")))
+            return true;
+    }
+    return false;
+}
+
 static int by_count(const void *a, const void *b)
 {
     const struct counters_entry *first = a, *second = b;

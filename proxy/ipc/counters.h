@@ -78,6 +78,7 @@ void counters_add_quiet(struct counters *counters, enum reason reason);
 
 /* Whether the summary suggests an --allow. */
 bool counters_suggest_rule(const struct counters *counters);
+bool counters_suggest_ssh(const struct counters *counters); /* one for a tunnel to SSH's port */
 
 /* Print the summary. Call it once no worker is running. */
 void counters_print(struct counters *counters);

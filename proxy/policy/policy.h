@@ -58,6 +58,9 @@ struct proxy_settings {
 /* The service of each --allow that names none. */
 #define POLICY_COMMAND_LINE "command-line"
 
+/* The service that has the tunnels of `ssh.hosts`. */
+#define POLICY_SSH "ssh-hosts"
+
 struct policy {
     char *name;                     /* or NULL */
     VEC(struct service *) services; /* in order of name */

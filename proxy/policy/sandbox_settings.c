@@ -39,6 +39,9 @@ void sandbox_settings_free(struct sandbox_settings *settings)
     fs_rules_free(&settings->fs.allow);
     fs_rules_free(&settings->fs.deny);
     strings_free(&settings->published);
+    FOR_EACH (host, settings->ssh_hosts)
+        free(host->user);
+    free(settings->ssh_hosts.items);
     strings_free(&settings->policy_files);
     strings_free(&settings->files_with_passwords);
 }

@@ -6,6 +6,7 @@
 #include "policy/agent.h"
 #include "policy/fs.h"
 #include "policy/home_file.h"
+#include "policy/ssh_host.h"
 #include "policy/user_files.h"
 #include "redact/variables.h"
 
@@ -24,6 +25,7 @@ struct sandbox_settings {
     struct fs_policy fs;
     struct resource_limits limits;
     struct strings published; /* ports, each as for --publish */
+    struct ssh_hosts ssh_hosts;
 
     /* The policy files that were read, as they were named. The workload must not change them. */
     struct strings policy_files;

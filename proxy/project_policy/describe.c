@@ -68,6 +68,8 @@ static const struct wording {
     {".allow_addresses", NULL, LOOSENED, "may reach the private addresses"},
     {".connect_to", NULL, LOOSENED, "dials, in place of its hosts,"},
     {".foreign_credentials", NULL, LOOSENED, "passes keys that are not yours:"},
+    {"ssh.hosts", NULL, SECRETS,
+     "your SSH keys: to log in, even at a private address, and run or push anything unseen, as"},
     {".client_cert", NULL, SECRETS, "shows its hosts the client certificate"},
     {".client_key", NULL, SECRETS, "signs with the private key"},
 };
@@ -232,7 +234,8 @@ static void describe_key(struct description *description, const char *key, const
 static void describe_document(struct description *description, const struct node *root)
 {
     FOR_EACH (key, root->children) {
-        if (!http_list_contains(S("agent,audit,env,fs,sandbox,upstream"), slice_of((*key)->text))) {
+        if (!http_list_contains(S("agent,audit,env,fs,sandbox,ssh,upstream"),
+                                slice_of((*key)->text))) {
             describe_key(description, (*key)->text, (*key)->value);
             continue;
         }

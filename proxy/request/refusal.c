@@ -3,6 +3,7 @@
 #include "base/escape.h"
 #include "base/print.h"
 #include "http/error_response.h"
+#include "policy/ssh_host.h"
 #include "request/denials_file.h"
 
 static void add_subject(struct buf *out, const struct refusal *refusal)
@@ -119,6 +120,9 @@ static void add_explanation(struct buf *out, const struct refusal *refusal)
                 ? S("\nTo permit it now, the person who runs keymoat can press Ctrl-] in its "
                     "terminal, or run outside: keymoat allow ")
                 : S("\nTo permit it, the person who runs keymoat can add: --allow "));
+    if (!refusal->policy && reason_is_denial(reason) &&
+        refusal->decision->endpoint.port == SSH_PORT)
+        buf_add(out, S("\n" SSH_LOGIN_ADVICE));
 }
 
 void refusal_send(const struct refusal *refusal, struct leg *to_client)

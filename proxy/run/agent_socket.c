@@ -2,16 +2,21 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/file.h"
+#include "base/print.h"
 #include "ipc/control.h"
+#include "request/denials_file.h"
 #include "ssh/agent_server.h"
 #include "ssh/git_sign.h"
 
-#define SOCKET_NAME "agent"
+#define SOCKET_NAME    "agent"
+#define REFUSAL_PREFIX "the SSH agent signed no login: "
 
 /* Shutting the connection down ends whatever the child waits for. */
 static void client_close(struct agent_client *client)
@@ -36,14 +41,28 @@ static bool on_child_exit(void *client, UNUSED struct error *error)
     return true;
 }
 
+/* In a child. */
+static void explain(void *owner, const char *cause)
+{
+    struct agent_socket *server = owner;
+    AUTO_BUF struct buf line = {0};
+
+    error_set(server->refusal, "%s", cause);
+    buf_add(&line, S(REFUSAL_PREFIX));
+    escape_printable(&line, slice_of(cause));
+    denials_file_post(server->denials, buf_slice(&line));
+}
+
 static bool start_child(struct disk_job *job, UNUSED struct error *error)
 {
     struct agent_client *client = CONTAINER_OF(job, struct agent_client, start);
-    struct supervisor *supervisor = client->server->supervisor;
+    struct agent_socket *server = client->server;
+    struct supervisor *supervisor = server->supervisor;
 
-    client->child = supervisor_fork(supervisor, "keymoat-sign", client->fd);
+    client->child = supervisor_fork_with(supervisor, "keymoat-sign", client->fd, server->denials);
     if (client->child == 0) {
-        agent_server_run(client->fd, client->server->signer, supervisor->log);
+        agent_server_run(client->fd, &(struct agent_server){server->signer, server->logins,
+                                                            supervisor->log, explain, server});
         _exit(EXIT_SUCCESS);
     }
     client->exit.fd = client->child > 0 ? (int)syscall(SYS_pidfd_open, client->child, 0U) : -1;
@@ -89,13 +108,14 @@ static bool listen_in(struct agent_socket *server, const char *path, struct erro
     server->listener = (struct watcher){fd, POLLIN, on_connection, server};
     return (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
             listen(fd, SOMAXCONN) == 0) ||
-           error_errno(error, "cannot listen in %s for git's signatures", path);
+           error_errno(error, "cannot listen in %s as an SSH agent", path);
 }
 
-bool agent_socket_open(struct agent_socket *server, struct signer *signer, const char *folder,
-                       struct view *view, struct error *error)
+bool agent_socket_open(struct agent_socket *server, struct signer *signer,
+                       struct ssh_logins *logins, const char *folder, struct view *view,
+                       struct error *error)
 {
-    if (!buf_len(&signer->key))
+    if (!buf_len(&signer->key) && !logins->count)
         return true;
 
     AUTO_FREE char *path = mem_format("%s/" SOCKET_NAME, folder);
@@ -103,20 +123,30 @@ bool agent_socket_open(struct agent_socket *server, struct signer *signer, const
 
     if (!program)
         return error_errno(error, "cannot find keymoat's own program, which git signs by");
+    server->refusal = mmap(NULL, sizeof(*server->refusal), PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (server->refusal == MAP_FAILED)
+        mem_fail();
     server->signer = signer;
+    server->logins = logins;
     signer->folder = mem_strdup(folder);
+    FOR_EACH (identity, logins->identities)
+        (*identity)->signer.folder = mem_strdup(folder);
     view_add(view, VIEW_HOME, AGENT_SOCKET, path);
     view_add(view, VIEW_READ, GIT_SIGN_PROGRAM, program);
     return listen_in(server, folder, error);
 }
 
-void agent_socket_start(struct agent_socket *server, struct supervisor *supervisor)
+void agent_socket_start(struct agent_socket *server, struct supervisor *supervisor, int denials)
 {
     if (!server->signer)
         return;
     server->supervisor = supervisor;
+    server->denials = denials;
     poll_loop_add(&supervisor->loop, &server->listener);
-    signer_unlock(server->signer);
+    if (server->signer->is_routine)
+        signer_unlock(server->signer);
+    ssh_logins_unlock(server->logins, server->signer);
 }
 
 void agent_socket_close(struct agent_socket *server)
@@ -127,5 +157,10 @@ void agent_socket_close(struct agent_socket *server)
         if (server->clients[i].server)
             client_close(&server->clients[i]);
     fd_close(&server->listener.fd);
+    if (server->refusal->text[0])
+        print_line(PRINT_NOTICE, REFUSAL_PREFIX "%.*s", (int)sizeof(server->refusal->text),
+                   server->refusal->text);
+    munmap(server->refusal, sizeof(*server->refusal));
+    ssh_logins_free(server->logins);
     signer_free(STEAL(server->signer));
 }

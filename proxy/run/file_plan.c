@@ -314,7 +314,8 @@ bool file_plan_open(struct file_plan *files, struct supervisor *supervisor,
     private_files_list(&private, builder, &files->granted, &secrets);
     if (!hide(builder, &secrets, error) ||
         !agent_socket_open(&files->agent, &files->home_setup.git.signing.signer,
-                           files->protection.snapshot.folder, &builder->view, error))
+                           &files->home_setup.ssh, files->protection.snapshot.folder,
+                           &builder->view, error))
         return false;
     empty_settings(&builder->view, supervisor->policy);
     if (checkout_is_copied(&files->checkout) || files->denials.count)

@@ -7,9 +7,12 @@
 #include "home/browser.h"
 #include "home/file_access.h"
 #include "mint/login_store.h"
+#include "ssh/git_sign.h"
 #include "tool_settings/npm_user.h"
 #include "tool_settings/rc_files.h"
 #include "tool_settings/ssh_config.h"
+#include "tool_settings/ssh_setup.h"
+#include "tool_settings/ssh_tools.h"
 #include "tool_settings/version_pins.h"
 
 /* Chromium's. NSS signs its trust with a key from the second, so that is new each time too. */
@@ -61,7 +64,8 @@ void home_setup_add_tools(struct home_setup *setup, struct view_builder *builder
 
     version_pins_add(&(struct version_pins){builder, denials, builder->project, checkout, files,
                                             &setup->variables});
-    rc_files_add(files, builder, command, path ? *path + strlen("PATH=") : getenv("PATH"));
+    rc_files_add(files, builder, command, path ? *path + strlen("PATH=") : getenv("PATH"),
+                 supervisor->config->sandbox.ssh_hosts.count > 0);
     ssh_config_add_copies(files, builder);
     initial_files_start(files, NSS_CERTIFICATES);
     initial_files_start(files, NSS_KEYS);
@@ -91,13 +95,31 @@ static bool add_user_files(struct home_setup *setup, const struct home *home,
     return context->is_login || user_setup_prepare(&setup->user, builder, &request, error);
 }
 
+/* An agent of the user's that is granted keeps its variable. */
+static bool add_ssh_and_git(struct home_setup *setup, struct view_builder *builder,
+                            const struct supervisor *supervisor,
+                            const struct home_setup_context *context, struct error *error)
+{
+    const struct sandbox_settings *settings = &supervisor->config->sandbox;
+    const struct ssh_setup_request ssh = {&settings->ssh_hosts, context->granted, builder,
+                                          &setup->home_files};
+    const struct git_user_request git = {context->granted, context->denials, supervisor->keyring,
+                                         &setup->home_files,
+                                         settings->agents.names.count && !context->is_login};
+
+    if ((!context->is_login && !ssh_setup_read(&setup->ssh, &ssh, error)) ||
+        !git_user_read(&setup->git, builder, &git, error))
+        return false;
+    if ((setup->ssh.count || buf_len(&setup->git.signing.signer.key)) &&
+        !ssh_tools_is_granted(context->granted, getenv("SSH_AUTH_SOCK")))
+        strings_add(&setup->variables, "SSH_AUTH_SOCK=" AGENT_SOCKET);
+    return true;
+}
+
 bool home_setup_prepare(struct home_setup *setup, const struct home *home,
                         struct view_builder *builder, const struct supervisor *supervisor,
                         const struct home_setup_context *context, struct error *error)
 {
-    const struct git_user_request git = {
-        context->granted, context->denials, supervisor->keyring, &setup->home_files,
-        supervisor->config->sandbox.agents.names.count && !context->is_login};
     const struct agents *agents = &supervisor->config->sandbox.agents;
 
     /* A login is not live, so its link could lead back only to a port that is published already. */
@@ -106,7 +128,7 @@ bool home_setup_prepare(struct home_setup *setup, const struct home *home,
         context->is_login ? agents->login_port != 0 : agents->names.count || isatty(STDIN_FILENO);
     seed_changes_recover(home);
     initial_files_add_policy(&setup->home_files, &supervisor->config->sandbox, supervisor->keyring);
-    return git_user_read(&setup->git, builder, &git, error) &&
+    return add_ssh_and_git(setup, builder, supervisor, context, error) &&
            npm_user_add_files(&setup->home_files, &setup->variables, builder, home,
                               setup->pnpm_store, error) &&
            add_user_files(setup, home, builder, supervisor, context, error) &&
@@ -134,6 +156,7 @@ void home_setup_free(struct home_setup *setup, const struct home *home)
     user_setup_free(&setup->user);
     initial_files_free(&setup->home_files);
     git_user_free(&setup->git);
+    ssh_logins_free(&setup->ssh);
     strings_free(&setup->variables);
     free(setup->pnpm_store);
 }

@@ -4,6 +4,7 @@
 
 #include "files/denials.h"
 #include "home/seed_changes.h"
+#include "ssh/logins.h"
 #include "supervisor/state.h"
 #include "tool_settings/git_user.h"
 #include "user_files/user_setup.h"
@@ -11,6 +12,7 @@
 struct home_setup {
     struct initial_files home_files;
     struct git_user git;
+    struct ssh_logins ssh;
     struct user_setup user;
     struct seed_changes seed_changes;
     struct strings variables;

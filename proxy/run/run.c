@@ -127,7 +127,7 @@ static bool supervise(struct supervisor *supervisor, const struct supervisor_opt
     }
     VEC_PUSH(supervisor->setup.transparent, state.listeners);
     join_loop(&state);
-    agent_socket_start(&files->agent, supervisor);
+    agent_socket_start(&files->agent, supervisor, state.listeners.fds[LISTENER_DENIALS]);
     if (supervisor->is_live)
         live_open(&state.live, supervisor, files->project.cwd, run->command);
 
@@ -177,6 +177,8 @@ static int conclude(struct supervisor *supervisor, const struct run_options *run
     counters_print(supervisor->counters);
     if (run->how_to_permit && counters_suggest_rule(supervisor->counters))
         print_line(PRINT_NOTICE, "%s", run->how_to_permit);
+    if (counters_suggest_ssh(supervisor->counters))
+        print_line(PRINT_NOTICE, SSH_LOGIN_ADVICE);
     if (!supervisor_seal(supervisor, status, run->tells_head ? PRINT_NOTICE : PRINT_DETAIL,
                          &error)) {
         print_line(PRINT_ERROR, "the audit log is not sealed: %s", error.text);

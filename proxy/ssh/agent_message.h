@@ -8,7 +8,8 @@
 
 #include "base/buf.h"
 
-#define AGENT_GIT_EXTENSION "git-sign@keymoat"
+#define AGENT_GIT_EXTENSION  "git-sign@keymoat"
+#define AGENT_BIND_EXTENSION "session-bind@openssh.com"
 
 enum agent_message_type {
     AGENT_FAILURE = 5,
@@ -28,16 +29,26 @@ struct agent_request {
         AGENT_LIST,
         AGENT_SIGN_GIT_HASH,
         AGENT_SIGN_GIT_TEXT,
+        AGENT_BIND,
+        AGENT_SIGN_LOGIN,
     } kind;
-    struct slice key;    /* for a hash, its bytes; for a text, its line or the name of its file */
+    struct slice key;    /* its bytes; but for a text, its line or the name of its file */
     struct slice data;   /* the hash or the text */
     const char *refusal; /* static text that says why */
+
+    /* For a bind and a login. A login has a host key only if its method is host-bound. */
+    struct slice session, host_key;
+    struct slice signature; /* of a bind: the host's, over `session` */
+    bool is_forwarded;      /* of a bind */
+    struct slice user;      /* of a login */
 };
 
 struct agent_request agent_request_parse(struct slice message);
 
 void agent_add_git_request(struct buf *out, struct slice key, struct slice text);
-void agent_add_identity(struct buf *out, struct slice key, struct slice comment);
+
+/* `keys` is a list of SSH strings. */
+void agent_add_identities(struct buf *out, struct slice keys, struct slice comment);
 
 /* A message that is a type and one string. */
 void agent_add_reply(struct buf *out, enum agent_message_type type, struct slice string);

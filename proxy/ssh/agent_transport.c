@@ -81,6 +81,12 @@ bool agent_receive(const struct agent_transport *connection, struct buf *message
 bool agent_call(const char *path, struct slice request, unsigned timeout_ms, int cancel_fd,
                 struct buf *reply)
 {
+    return agent_call_bound(path, S(""), request, timeout_ms, cancel_fd, reply);
+}
+
+bool agent_call_bound(const char *path, struct slice bind, struct slice request,
+                      unsigned timeout_ms, int cancel_fd, struct buf *reply)
+{
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     const struct agent_transport connection = {fd, cancel_fd, timeout_ms};
@@ -91,5 +97,6 @@ bool agent_call(const char *path, struct slice request, unsigned timeout_ms, int
     }
     memcpy(address.sun_path, path, strlen(path));
     return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+           (!bind.len || (agent_send(&connection, bind) && agent_receive(&connection, reply))) &&
            agent_send(&connection, request) && agent_receive(&connection, reply);
 }

@@ -18,3 +18,7 @@ MUST_USE bool agent_receive(const struct agent_transport *connection, struct buf
 /* Ask the agent at `path` one thing. */
 MUST_USE bool agent_call(const char *path, struct slice request, unsigned timeout_ms, int cancel_fd,
                          struct buf *reply);
+
+/* The same, after the message `bind` unless that is empty. As in ssh, the agent may refuse that. */
+MUST_USE bool agent_call_bound(const char *path, struct slice bind, struct slice request,
+                               unsigned timeout_ms, int cancel_fd, struct buf *reply);

@@ -67,8 +67,9 @@ static void stop_key_agent(struct signer *signer)
 /* ssh-agent prints its address once it listens. */
 static bool start_key_agent(struct signer *signer, struct error *error)
 {
+    static unsigned started;
     CLEANUP(strings_free) struct strings variables = {0};
-    AUTO_FREE char *name = mem_format("agent-%d", getpid());
+    AUTO_FREE char *name = mem_format("agent-%d-%u", getpid(), started++);
     const char *const arguments[] = {signer->ssh_agent, "-D", "-a", name, NULL};
     int ends[2];
 
@@ -99,7 +100,7 @@ static bool call_agent(const struct signer *signer, struct slice request, unsign
     return path && agent_call(path, request, timeout_ms, asker, reply);
 }
 
-static bool needs_passphrase(const struct signer *signer)
+bool signer_is_locked(const struct signer *signer)
 {
     CLEANUP(buf_wipe) struct buf text = {0};
     AUTO_BUF struct buf listed = {0};
@@ -128,32 +129,38 @@ static bool ask_at_terminal(const struct signer *signer, struct error *error)
            (spawn_wait(&child) == 0 || error_set(error, "the key is still locked"));
 }
 
-void signer_unlock(struct signer *signer)
+bool signer_unlock(struct signer *signer)
 {
+    const char *use = signer->is_for_logins ? "ssh logs in" : "git signs";
     struct error error;
 
-    if (!signer->is_routine || tcgetpgrp(STDIN_FILENO) != getpgrp() || !needs_passphrase(signer))
-        return;
-    print_line(PRINT_ERROR, "git signs with a key that has a passphrase. Enter it for this run, or "
-                            "nothing to skip; the key stays outside the sandbox");
+    if (tcgetpgrp(STDIN_FILENO) != getpgrp() || !signer_is_locked(signer))
+        return false;
+    print_line(
+        PRINT_ERROR,
+        "%s with a key that has a passphrase. Enter it for this run, or nothing to skip; the "
+        "key stays outside the sandbox",
+        use);
     if (start_key_agent(signer, &error) && ask_at_terminal(signer, &error))
-        return;
+        return true;
     stop_key_agent(signer);
-    print_line(PRINT_NOTICE, "%s, so git cannot sign until you run 'ssh-add %s' outside",
-               error.text, shell_word_of(signer->private_file).text);
+    print_line(PRINT_NOTICE, "%s, so %s until you run 'ssh-add %s' outside", error.text,
+               signer->is_for_logins ? "ssh cannot log in" : "git cannot sign",
+               shell_word_of(signer->private_file).text);
+    return true;
 }
 
 static bool explain(const struct signer *signer, struct error *error)
 {
-    if (needs_passphrase(signer))
+    if (signer_is_locked(signer))
         return error_set(error,
                          "%s needs its passphrase; run 'ssh-add %s' outside the sandbox, or start "
                          "keymoat at a terminal",
                          signer->private_file, shell_word_of(signer->private_file).text);
     return error_set(error,
-                     "%s; see that the key is unlocked or in your ssh-agent, and that 'git commit "
-                     "-S' works outside the sandbox",
-                     error->text);
+                     "%s; see that the key is unlocked or in your ssh-agent, and that '%s' works "
+                     "outside the sandbox",
+                     error->text, signer->is_for_logins ? "ssh" : "git commit -S");
 }
 
 /* The arguments and the files are those that git would give the program. */

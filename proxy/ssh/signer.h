@@ -14,6 +14,7 @@ struct signer {
     char *ssh_agent, *ssh_add; /* or NULL */
     struct strings variables;  /* the environment for all three, but for SSH_AUTH_SOCK */
     bool is_routine;           /* git signs without being asked to, and by ssh-keygen */
+    bool is_for_logins;        /* and not for git; it then has no `program` */
 
     char *folder;             /* out of the workload's reach; the caller sets it */
     struct spawned key_agent; /* an ssh-agent of keymoat's that has just this key; or pid 0 */
@@ -23,9 +24,12 @@ struct signer {
 /* Add the whole environment for a program, with NULL at its end. */
 void signer_list_variables(const struct signer *signer, struct strings *variables);
 
-/* If each commit would need a passphrase, have ssh-add ask for it now, while the terminal is still
- * the user's. */
-void signer_unlock(struct signer *signer);
+/* Whether the private file takes a passphrase, and no agent has the key. */
+bool signer_is_locked(const struct signer *signer);
+
+/* If it is locked, have ssh-add ask for the passphrase now, while the terminal is still the user's.
+ * Returns whether it asked. */
+bool signer_unlock(struct signer *signer);
 
 /* Both wait, until the socket `asker` hangs up. The first appends an armored signature. The second
  * takes an agent's request that has been checked, and gives the reply. */

@@ -20,6 +20,15 @@ MUST_USE static inline bool ssh_take_string(struct slice *rest, struct slice *st
     return has_len && string->len == len;
 }
 
+/* `list` is strings, one after another. */
+static inline bool ssh_list_contains(struct slice list, struct slice wanted)
+{
+    for (struct slice string; ssh_take_string(&list, &string);)
+        if (slice_equal(string, wanted))
+            return true;
+    return false;
+}
+
 static inline void ssh_add_number(struct buf *out, uint32_t number)
 {
     for (int shift = 24; shift >= 0; shift -= 8)

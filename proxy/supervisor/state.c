@@ -175,6 +175,11 @@ void supervisor_flush_log(struct supervisor *supervisor)
 /* A child may outlive a supervisor that is killed, and must not keep the next from its ports. */
 pid_t supervisor_fork(struct supervisor *supervisor, const char *name, int fd)
 {
+    return supervisor_fork_with(supervisor, name, fd, -1);
+}
+
+pid_t supervisor_fork_with(struct supervisor *supervisor, const char *name, int fd, int other_fd)
+{
     struct descriptors kept = {0};
     pid_t pid = fork();
 
@@ -184,6 +189,7 @@ pid_t supervisor_fork(struct supervisor *supervisor, const char *name, int fd)
     audit_log_enter_child(supervisor->log);
     audit_key_free(STEAL(supervisor->key));
     VEC_PUSH(kept, fd);
+    VEC_PUSH(kept, other_fd);
     VEC_PUSH(kept, supervisor->setup.live_run);
     audit_log_list_descriptors(supervisor->log, &kept);
     fd_list_inherited(&kept);

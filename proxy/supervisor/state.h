@@ -98,6 +98,8 @@ void supervisor_flush_log(struct supervisor *supervisor);
 /* When an exclusive job is done (disk_thread.h): fork(), and in the child drop the signing key, and
  * all of keymoat's descriptors but `fd` and those of the log. The child must end with _exit(). */
 MUST_USE pid_t supervisor_fork(struct supervisor *supervisor, const char *name, int fd);
+MUST_USE pid_t supervisor_fork_with(struct supervisor *supervisor, const char *name, int fd,
+                                    int other_fd);
 
 /* Reap the children that have ended. */
 void supervisor_reap(struct supervisor *supervisor);

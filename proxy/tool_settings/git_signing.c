@@ -6,11 +6,11 @@
 #include "base/print.h"
 #include "project/git.h"
 #include "project/git_keys.h"
-#include "registry/run_tool.h"
 #include "ssh/git_sign.h"
 #include "ssh/public_key.h"
 #include "tool_settings/git_config.h"
 #include "tool_settings/git_secrets.h"
+#include "tool_settings/ssh_tools.h"
 
 #define OR_UNSIGNED "; or go without a signature, by --no-gpg-sign"
 
@@ -100,44 +100,17 @@ static bool check_path(const struct search *search, const char *path, struct err
            error_set(error, "the command could change %s; keep it outside the project", path);
 }
 
-static char *find_program(const struct search *search, const char *name)
-{
-    AUTO_BUF struct buf ignored = {0};
-
-    return tool_find(&search->tools, name, "sh", &ignored);
-}
-
-static void list_variables(const struct search *search)
-{
-    struct strings *variables = &search->signer->variables;
-    AUTO_BUF struct buf path = {0};
-
-    free(tool_find(&search->tools, "ssh-keygen", "sh", &path));
-    strings_add(variables, buf_len(&path) ? buf_string(&path) : "PATH=/usr/bin:/bin");
-    for (char **variable = environ; *variable; variable++) {
-        struct slice value = slice_of(*variable), name;
-
-        slice_split(&value, '=', &name);
-        if (!slice_equal(name, S("PATH")) && !slice_equal(name, S("SSH_AUTH_SOCK")) &&
-            (!slice_equal(name, S("SSH_ASKPASS")) || !slice_starts(value, S("/")) ||
-             tool_config_may_trust(&search->tools, value.ptr)))
-            strings_add(variables, *variable);
-    }
-}
-
 static bool find_programs(const struct search *search, struct error *error)
 {
     const char *own = git_global_value(search->global, "gpg.ssh.program");
     AUTO_FREE char *name = git_global_path(search->builder, own ? own : "ssh-keygen");
     struct signer *signer = search->signer;
 
-    list_variables(search);
-    signer->ssh_agent = find_program(search, "ssh-agent");
-    signer->ssh_add = find_program(search, "ssh-add");
+    ssh_tools_equip(&search->tools, signer);
     signer->is_routine = signs_unasked(search->global) && !strcmp(path_name(name), "ssh-keygen");
     if (strchr(name, '/'))
         return check_path(search, signer->program = STEAL(name), error);
-    return (signer->program = find_program(search, name)) ||
+    return (signer->program = ssh_tools_find(&search->tools, name)) ||
            error_set(error, "%s is not installed, or only where the command can write", name);
 }
 
@@ -167,15 +140,6 @@ static bool run_key_command(const struct search *search, const char *command, st
                        &output, error))
         return error_set(error, "gpg.ssh.defaultKeyCommand gave no key: %s", error->text);
     return read_literal(search->signer, buf_slice(&output), error);
-}
-
-static bool read_public_key(struct signer *signer, const char *path, const char *suffix)
-{
-    CLEANUP(buf_wipe) struct buf text = {0};
-    UNUSED char *room = buf_reserve(&text, 2 * SOURCE_MAX); /* so that reading never grows it */
-    AUTO_FREE char *name = mem_format("%s%s", path, suffix);
-
-    return git_read("", name, SOURCE_MAX, &text) && ssh_key_parse(&signer->key, buf_slice(&text));
 }
 
 /* As ssh-keygen finds it. For free(). */
@@ -210,12 +174,11 @@ static bool find_key(const struct search *search, struct error *error)
         free(STEAL(signer->private_file));
     return check_path(search, signer->key_file, error) &&
            (!signer->private_file || check_path(search, signer->private_file, error)) &&
-           (read_public_key(signer, signer->key_file, "") ||
-            read_public_key(signer, signer->key_file, ".pub") ||
+           (ssh_tools_read_key(&signer->key, signer->key_file, "") ||
+            ssh_tools_read_key(&signer->key, signer->key_file, ".pub") ||
             error_set(error, "%s holds no SSH key; correct user.signingKey", signer->key_file));
 }
 
-/* A run at the project's top could write all of it, whatever this one can. */
 static bool find_signer(struct signer *signer, const struct view_builder *builder,
                         const struct git_signing_request *request, struct error *error)
 {
@@ -229,19 +192,9 @@ static bool find_signer(struct signer *signer, const struct view_builder *builde
     if (!request->is_for_agent)
         return error_set(error, "keymoat signs only for an agent; add its preset, such as -p "
                                 "claude-code, or sign outside the sandbox afterwards");
-    strings_add(&writable, request->project->top);
-    FOR_EACH (entry, builder->view)
-        if (view_is_writable(entry))
-            strings_add(&writable, entry->path);
+    ssh_tools_list_writable(builder, &writable);
     return check_choice(request->global, error) && find_programs(&search, error) &&
            find_key(&search, error);
-}
-
-static bool is_granted(const struct git_signing_request *request, const char *path)
-{
-    AUTO_FREE char *real = path ? path_real(path) : NULL;
-
-    return real && strings_contain(request->granted, real);
 }
 
 /* Then the user means git inside to sign as it does outside. */
@@ -254,7 +207,8 @@ static bool is_key_granted(const struct view_builder *builder,
     AUTO_FREE char *named = git_global_path(builder, place ? place : "");
     AUTO_FREE char *private = private_file_of(named);
 
-    return is_granted(request, private) || is_granted(request, getenv("SSH_AUTH_SOCK"));
+    return ssh_tools_is_granted(request->granted, private) ||
+           ssh_tools_is_granted(request->granted, getenv("SSH_AUTH_SOCK"));
 }
 
 static void use_script(struct git_signing *signing, struct buf *config, const char *key,
@@ -298,8 +252,7 @@ bool git_signing_read(struct git_signing *signing, struct buf *config, struct vi
     buf_add(&key, S("key::"));
     ssh_key_format(&key, buf_slice(&signer->key));
     use_script(signing, config, buf_string(&key), GIT_SIGN_PROGRAM " \"$@\"");
-    signing->sets_variable = !is_granted(request, getenv("SSH_AUTH_SOCK"));
-    return !signer->private_file || is_granted(request, signer->private_file) ||
+    return !signer->private_file || ssh_tools_is_granted(request->granted, signer->private_file) ||
            view_builder_hide(builder, signer->private_file, error);
 }
 

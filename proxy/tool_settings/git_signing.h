@@ -13,7 +13,6 @@
 struct git_signing {
     struct signer signer; /* has a key if the agent is to run */
     struct buf script;
-    bool sets_variable; /* SSH_AUTH_SOCK is to name that agent */
 };
 
 struct git_signing_request {

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "home/file_access.h"
 #include "project/git_folder.h"
-#include "ssh/git_sign.h"
 #include "tool_settings/git_config.h"
 #include "tool_settings/settings_source.h"
 
@@ -59,6 +58,20 @@ static void carry_settings(struct git_user *user, const struct git_global *globa
     git_inside_settings(&(struct git_inside){global, request->keyring, request->denials,
                                              presets ? buf_slice(presets) : S(""), builder,
                                              &user->config, &user->copies});
+}
+
+void git_user_keep_ssh_remotes(struct initial_files *home_files, const char *host)
+{
+    struct buf *presets = initial_files_find(home_files, PRESETS_CONFIG), fresh = {0};
+    AUTO_FREE char *rewrite =
+        mem_format("[url \"https://%s/\"]\ninsteadOf = \"git@%s:\"\ninsteadOf = ssh://git@%s/\n",
+                   host, host, host);
+    const char *text = presets ? buf_string(presets) : "", *found = strstr(text, rewrite);
+
+    if (!presets || !found)
+        return;
+    buf_format(&fresh, "%.*s%s", (int)(found - text), text, found + strlen(rewrite));
+    replace_text(presets, &fresh);
 }
 
 bool git_user_read(struct git_user *user, struct view_builder *builder,
@@ -168,8 +181,6 @@ void git_user_add_to_plan(const struct git_user *user, struct sandbox_plan *plan
     if (buf_len(&user->signing.script))
         VEC_PUSH(plan->files, (struct sandbox_file){(char *)GIT_SIGNING_SCRIPT,
                                                     buf_slice(&user->signing.script)});
-    if (user->signing.sets_variable)
-        strings_add(&plan->variables, "SSH_AUTH_SOCK=" AGENT_SOCKET);
 }
 
 void git_user_free(struct git_user *user)

@@ -21,6 +21,9 @@ struct git_user_request {
     bool is_for_agent;
 };
 
+/* Take back a preset's rewriting of git@HOST to HTTPS. Call it before the next. */
+void git_user_keep_ssh_remotes(struct initial_files *home_files, const char *host);
+
 MUST_USE bool git_user_read(struct git_user *user, struct view_builder *builder,
                             const struct git_user_request *request, struct error *error);
 

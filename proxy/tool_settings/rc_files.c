@@ -73,9 +73,10 @@ static void restore_path(struct initial_files *home_files, const struct view_bui
 }
 
 void rc_files_add(struct initial_files *home_files, struct view_builder *builder,
-                  char *const *command, const char *path)
+                  char *const *command, const char *path, bool has_ssh_hosts)
 {
     for (size_t i = 0; builder->home && i < COUNT_OF(rc_files); i++)
-        name_if_hidden(home_files, builder, &rc_files[i], command);
+        if (!has_ssh_hosts || strcmp(rc_files[i].name, ".ssh/config") != 0)
+            name_if_hidden(home_files, builder, &rc_files[i], command);
     restore_path(home_files, builder, path);
 }

@@ -7,4 +7,4 @@
 
 /* `path` is the workload's PATH, or NULL. */
 void rc_files_add(struct initial_files *home_files, struct view_builder *builder,
-                  char *const *command, const char *path);
+                  char *const *command, const char *path, bool has_ssh_hosts);

@@ -8,8 +8,6 @@
 #include "base/file.h"
 #include "registry/tool_config.h"
 
-#define SYSTEM_FOLDER "/etc/ssh"
-
 struct search {
     const struct view_builder *builder;
     const char *base;     /* of relative names */
@@ -30,7 +28,19 @@ static void add_matches(struct search *search, const char *folder, const char *p
     }
 }
 
-static bool take_argument(struct slice *rest, struct slice *word)
+bool ssh_config_take_line(struct slice *rest, struct slice *keyword, struct slice *arguments)
+{
+    while (tool_config_take_word(rest, "\r\n", arguments)) {
+        if (!tool_config_take_word(arguments, " \t=", keyword))
+            continue;
+        *arguments = slice_trim(*arguments);
+        slice_skip(arguments, S("="));
+        return true;
+    }
+    return false;
+}
+
+bool ssh_config_take_argument(struct slice *rest, struct slice *word)
 {
     *rest = slice_trim(*rest);
     if (slice_skip(rest, S("\"")))
@@ -38,18 +48,18 @@ static bool take_argument(struct slice *rest, struct slice *word)
     return tool_config_take_word(rest, " \t", word) && word->ptr[0] != '#';
 }
 
+const char *ssh_config_take_folder(struct slice *path, const char *home, const char *base)
+{
+    return slice_skip(path, S("/")) ? "/" : home && slice_skip(path, S("~/")) ? home : base;
+}
+
 static void follow_includes(struct search *search, struct slice text)
 {
-    for (struct slice line, word; tool_config_take_word(&text, "\r\n", &line);) {
-        if (!tool_config_take_word(&line, " \t=", &word) || !slice_equal_nocase(word, S("Include")))
-            continue;
-        line = slice_trim(line);
-        slice_skip(&line, S("="));
-        while (take_argument(&line, &word)) {
-            const char *home = search->builder->home;
-            const char *folder = slice_skip(&word, S("/"))            ? "/"
-                                 : home && slice_skip(&word, S("~/")) ? home
-                                                                      : search->base;
+    for (struct slice keyword, arguments, word;
+         ssh_config_take_line(&text, &keyword, &arguments);) {
+        while (slice_equal_nocase(keyword, S("Include")) &&
+               ssh_config_take_argument(&arguments, &word)) {
+            const char *folder = ssh_config_take_folder(&word, search->builder->home, search->base);
             AUTO_FREE char *pattern = slice_dup(word);
 
             add_matches(search, folder, pattern);
@@ -83,7 +93,7 @@ static void copy_from(struct initial_files *home_files, struct search *search, c
 void ssh_config_add_copies(struct initial_files *home_files, const struct view_builder *builder)
 {
     AUTO_FREE char *own = builder->home ? mem_format("%s/.ssh", builder->home) : NULL;
-    struct search search = {builder, SYSTEM_FOLDER, {0}};
+    struct search search = {builder, SSH_SYSTEM_FOLDER, {0}};
 
     if (getuid() == 0)
         return;

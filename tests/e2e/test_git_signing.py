@@ -1,20 +1,17 @@
 """Under an agent's preset git signs with the user's SSH key, which stays outside."""
-import base64
 import hashlib
 import os
 import pty
-import socket
-import struct
 
 import pytest
 
 from lab import bounds
 from lab.process import eventually
 from lab.project import Project
+from lab.ssh import FAILURE, ask, connect, sign_request, string
 
 AGENT = {"policy": None, "args": ["-p", "claude-code"]}
 COMMIT = "git commit -q --allow-empty -m signed"
-FAILURE = b"\5"
 
 
 class Signer(Project):
@@ -52,31 +49,8 @@ def user(lab):
     return Signer(lab)
 
 
-def string(content):
-    return struct.pack(">I", len(content)) + content
-
-
-def sign_request(line, data, flags=0):
-    return b"\15" + string(base64.b64decode(line.split()[1])) + string(data) + flags.to_bytes(4)
-
-
 def sshsig(space=b"git", reserved=b"", size=64):
     return b"SSHSIG" + b"".join(map(string, [space, reserved, b"sha512", bytes(size)]))
-
-
-def connect(lab):
-    """To the socket of the one run, by the name that it has outside."""
-    [folder] = (lab.state / "unfinished").iterdir()
-    client, fd = socket.socket(socket.AF_UNIX), os.open(folder, os.O_PATH)
-    client.settimeout(60)
-    client.connect(f"/proc/self/fd/{fd}/agent")
-    os.close(fd)
-    return lab.enter_context(client)
-
-
-def ask(client, message):
-    client.sendall(string(message))
-    return client.recv(int.from_bytes(client.recv(4, socket.MSG_WAITALL)), socket.MSG_WAITALL)
 
 
 def test_commits_and_tags_are_signed_with_a_key_file_that_stays_outside(lab, user):

@@ -48,7 +48,7 @@ def typed(kind):
 # Each mapping that a tenant can reach: how to write it, and the keys that are the operator's.
 MAPPINGS = [
     (lambda keys: keys,
-     "upstream dns_pool agent user_files fs limits publish audit sandbox admit"),
+     "upstream dns_pool agent user_files fs limits publish ssh audit sandbox admit"),
     (lambda keys: {"tests": keys}, ""),
     (lambda keys: {"env": keys}, "mode allow"),
     (lambda keys: {"home": keys}, ""),

@@ -1,16 +1,19 @@
 /* The user's npm settings, and the .gitconfig of a private home. Only lines of the input are
  * picked, and a .gitconfig that has been brought up to date is not changed again. Also what
- * the workload sends to the SSH agent, of which nothing passes but a request to sign for git. And
- * an agent's settings and instructions.
+ * the workload sends to the SSH agent, of which nothing passes but a request to sign for git or
+ * a login, and no made-up host key. And an agent's settings and instructions.
  *
  * Seeds: tests/e2e/test_homes tests/e2e/test_user_files
  * Words: proxy/tool_settings/npm_safety proxy/tool_settings/git_config proxy/ssh/agent_message
- * tests/e2e/test_homes proxy/user_files/config_secrets proxy/redact/text_secrets */
+ * proxy/ssh/signature proxy/ssh/host_key tests/e2e/test_homes proxy/user_files/config_secrets
+ * proxy/redact/text_secrets */
 #include "creds/secret.h"
 #include "home/config_file.h"
 #include "home/config_merge.h"
+#include "policy/ssh_host.h"
 #include "redact/text_secrets.h"
 #include "ssh/agent_message.h"
+#include "ssh/host_key.h"
 #include "ssh/public_key.h"
 #include "ssh/wire.h"
 #include "tests/fuzz/fuzz.h"
@@ -48,6 +51,38 @@ static void add_sign_request(struct buf *out, struct slice key, struct slice dat
     ssh_add_number(out, flags);
 }
 
+static void add_login(struct buf *out, const struct agent_request *login, uint32_t flags)
+{
+    AUTO_BUF struct buf data = {0}, algorithm = {0};
+    struct slice type = ssh_key_type(login->key);
+
+    if (slice_skip(&type, S("ssh-rsa")))
+        buf_add(&algorithm, flags == 2 ? S("rsa-sha2-256") : S("rsa-sha2-512"));
+    buf_add(&algorithm, type);
+    ssh_add_string(&data, login->session);
+    buf_add_byte(&data, 50);
+    ssh_add_string(&data, login->user);
+    ssh_add_string(&data, S("ssh-connection"));
+    ssh_add_string(&data,
+                   login->host_key.len ? S("publickey-hostbound-v00@openssh.com") : S("publickey"));
+    buf_add_byte(&data, 1);
+    ssh_add_string(&data, buf_slice(&algorithm));
+    ssh_add_string(&data, login->key);
+    if (login->host_key.len)
+        ssh_add_string(&data, login->host_key);
+    add_sign_request(out, login->key, buf_slice(&data), flags);
+}
+
+static void add_bind(struct buf *out, const struct agent_request *bind)
+{
+    buf_add_byte(out, AGENT_EXTENSION);
+    ssh_add_string(out, S(AGENT_BIND_EXTENSION));
+    ssh_add_string(out, bind->host_key);
+    ssh_add_string(out, bind->session);
+    ssh_add_string(out, bind->signature);
+    buf_add_byte(out, (char)bind->is_forwarded);
+}
+
 /* What is accepted has just one spelling, so the user's own agent reads the same in it. */
 static void try_request(struct slice message)
 {
@@ -59,6 +94,10 @@ static void try_request(struct slice message)
         buf_add_byte(&again, AGENT_REQUEST_IDENTITIES);
     if (request.kind == AGENT_SIGN_GIT_TEXT)
         agent_add_git_request(&again, request.key, request.data);
+    if (request.kind == AGENT_BIND)
+        add_bind(&again, &request);
+    if (request.kind == AGENT_SIGN_LOGIN)
+        add_login(&again, &request, message.ptr[message.len - 1] & 6);
     if (request.kind == AGENT_SIGN_GIT_HASH) {
         buf_add(&data, S("SSHSIG\0\0\0\3git\0\0\0\0"));
         ssh_add_string(&data, request.data.len == 32 ? S("sha256") : S("sha512"));
@@ -84,6 +123,59 @@ static void try_agent(struct slice input)
         CHECK(ssh_key_parse(&again, buf_slice(&line)));
         CHECK(slice_equal(buf_slice(&key), buf_slice(&again)));
     }
+}
+
+/* The input is laid over the end of a sound message. */
+static void try_overlaid(struct buf *message, struct slice input)
+{
+    CHECK(agent_request_parse(buf_slice(message)).kind != AGENT_REFUSED);
+    for (size_t i = 0; i < input.len && i < buf_len(message); i++)
+        message->data[message->end - 1 - i] ^= input.ptr[i];
+    try_request(buf_slice(message));
+}
+
+static void try_login(struct slice input)
+{
+    const struct agent_request sound = {.key = S("\0\0\0\7ssh-rsa"),
+                                        .user = S("git"),
+                                        .session = S("twenty bytes of hash"),
+                                        .host_key = S("host")};
+    AUTO_BUF struct buf login = {0}, bind = {0};
+    struct ssh_host host;
+    struct error error;
+
+    add_login(&login, &sound, 2);
+    try_overlaid(&login, input);
+    add_bind(&bind, &sound);
+    try_overlaid(&bind, input);
+    if (ssh_host_parse(input, &host, &error)) {
+        CHECK(ssh_name_is_plain(slice_of(host.user)) && host.endpoint.port);
+        free(host.user);
+    }
+}
+
+/* The input is the fields of a key or certificate, and a signature. A degenerate key can
+ * have signed anything, so only what is accepted is checked. */
+static void try_host_key(struct slice input)
+{
+    static const char *const types[][2] = {{"ssh-ed25519-cert-v01@openssh.com", "ssh-ed25519"},
+                                           {"ssh-ed25519", "ssh-ed25519"},
+                                           {"ecdsa-sha2-nistp256", "ecdsa-sha2-nistp256"},
+                                           {"ssh-rsa", "rsa-sha2-256"}};
+    CLEANUP(known_host_free) struct known_host known = {0};
+    AUTO_BUF struct buf key = {0}, signature = {0};
+
+    known_host_add_lines(&known, input);
+
+    const char *const *type = types[slice_big_endian(slice_take(&input, 1)) % COUNT_OF(types)];
+
+    ssh_add_string(&key, slice_of(type[0]));
+    buf_add(&key, slice_take(&input, slice_big_endian(slice_take(&input, 1))));
+    ssh_add_string(&signature, slice_of(type[1]));
+    ssh_add_string(&signature, input);
+    (void)!host_key_has_signed(buf_slice(&key), buf_slice(&signature), S("session"));
+    CHECK(!known_host_accepts(&known, buf_slice(&key), "host", 1) || buf_len(&known.keys) ||
+          buf_len(&known.authorities));
 }
 
 /* Settings that were masked and merged can be read again. */
@@ -130,6 +222,8 @@ FUZZ(input)
         try_settings(input, syntax);
     try_instructions(input);
     try_agent(input);
+    try_login(input);
+    try_host_key(input);
     git_command_holds_secret(email, false);
     update(&first, input, email);
     update(&second, buf_slice(&first), email);
