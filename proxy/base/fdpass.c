@@ -39,7 +39,13 @@ ssize_t fdpass_sendmsg(int socket, int flags, struct slice head, struct slice bo
         memcpy(control.bytes + CMSG_LEN(0), fds, count * sizeof(int));
         message.msg_control = &control;
     }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL));
+
+    ssize_t len = TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL));
+
+    /* All that the user's processes have in flight count against the sender's limit on files. */
+    if (len < 0 && errno == ETOOMANYREFS)
+        errno = EMFILE;
+    return len;
 }
 
 ssize_t fdpass_recvmsg(int socket, int flags, void *room, size_t size, int *fds, size_t count)

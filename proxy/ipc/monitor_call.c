@@ -13,6 +13,7 @@
 
 static bool post(int socket, char first, struct slice body, int fd)
 {
+    errno = EMSGSIZE;
     return body.len < MONITOR_CALL_MAX && fdpass_send(socket, first, body, fd);
 }
 
@@ -60,9 +61,11 @@ void monitor_call_send(struct monitor_call *call, struct loop *loop, int monitor
     int ends[2] = {-1, -1};
     bool has_socket = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
 
+    if (has_socket && !post(monitor_fd, (char)kind, body, ends[1]) && errno == EMFILE) {
+        has_socket = false;
+        fd_close(&ends[0]);
+    }
     call->cause = errno;
-    if (has_socket)
-        post(monitor_fd, (char)kind, body, ends[1]);
     fd_close(&ends[1]);
     call->is_pending = true;
     event_assign(&call->readable, loop->events, ends[0], has_socket ? EV_READ : 0, on_answer, call);

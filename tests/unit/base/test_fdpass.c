@@ -87,12 +87,32 @@ TEST(full_table_is_told_from_a_bad_message)
     assert_int_equal(lowest_free(), before);
 }
 
+TEST(too_many_in_flight_is_a_shortage_of_files)
+{
+    PAIR(channel);
+    struct rlimit files;
+    bool was_root = geteuid() == 0 && seteuid(1) == 0; /* who is exempt */
+
+    assert_int_equal(fdpass_sendmsg(channel.ends[0], 0, S("a"), S(""), channel.ends, 2), 1);
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, files.rlim_max});
+
+    bool is_sent = fdpass_send(channel.ends[0], 'a', S(""), channel.ends[0]);
+    int cause = errno;
+
+    setrlimit(RLIMIT_NOFILE, &files);
+    assert_true(!was_root || seteuid(0) == 0);
+    assert_false(is_sent);
+    assert_int_equal(cause, EMFILE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(descriptors_arrive_in_order_and_close_on_exec),
         cmocka_unit_test(message_with_too_much_fails_and_leaves_nothing_open),
         cmocka_unit_test(full_table_is_told_from_a_bad_message),
+        cmocka_unit_test(too_many_in_flight_is_a_shortage_of_files),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
