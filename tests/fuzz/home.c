@@ -87,7 +87,12 @@ static void add_bind(struct buf *out, const struct agent_request *bind)
 static void try_request(struct slice message)
 {
     const struct agent_request request = agent_request_parse(message);
+    struct slice last = message;
     AUTO_BUF struct buf again = {0}, data = {0};
+
+    slice_take(&last, message.len - 1);
+
+    uint32_t flags = slice_big_endian(last) & 6;
 
     CHECK((request.kind == AGENT_REFUSED) == (request.refusal != NULL));
     if (request.kind == AGENT_LIST)
@@ -97,12 +102,12 @@ static void try_request(struct slice message)
     if (request.kind == AGENT_BIND)
         add_bind(&again, &request);
     if (request.kind == AGENT_SIGN_LOGIN)
-        add_login(&again, &request, message.ptr[message.len - 1] & 6);
+        add_login(&again, &request, flags);
     if (request.kind == AGENT_SIGN_GIT_HASH) {
         buf_add(&data, S("SSHSIG\0\0\0\3git\0\0\0\0"));
         ssh_add_string(&data, request.data.len == 32 ? S("sha256") : S("sha512"));
         ssh_add_string(&data, request.data);
-        add_sign_request(&again, request.key, buf_slice(&data), message.ptr[message.len - 1] & 6);
+        add_sign_request(&again, request.key, buf_slice(&data), flags);
     }
     CHECK(request.kind == AGENT_REFUSED || slice_equal(message, buf_slice(&again)));
 }
