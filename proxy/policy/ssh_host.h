@@ -10,9 +10,9 @@ enum {
 };
 
 /* It follows the advice to allow a tunnel to that port. */
-#define SSH_LOGIN_ADVICE                                                                          \
-    "A login with the user's key takes 'ssh: {hosts: [USER@HOST]}' in the policy instead, and a " \
-    "new run"
+#define SSH_LOGIN_ADVICE                                                                       \
+    "for 'keymoat run' to log in with the user's key, put 'ssh: {hosts: [USER@HOST]}' in the " \
+    "policy instead, and start again"
 
 struct ssh_host {
     char *user;

@@ -122,7 +122,7 @@ static void add_explanation(struct buf *out, const struct refusal *refusal)
                 : S("\nTo permit it, the person who runs keymoat can add: --allow "));
     if (!refusal->policy && reason_is_denial(reason) &&
         refusal->decision->endpoint.port == SSH_PORT)
-        buf_add(out, S("\n" SSH_LOGIN_ADVICE));
+        buf_add(out, S("\nOr, " SSH_LOGIN_ADVICE "."));
 }
 
 void refusal_send(const struct refusal *refusal, struct leg *to_client)

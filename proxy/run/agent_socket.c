@@ -16,7 +16,7 @@
 #include "ssh/git_sign.h"
 
 #define SOCKET_NAME    "agent"
-#define REFUSAL_PREFIX "the SSH agent signed no login: "
+#define REFUSAL_PREFIX "the SSH agent refused a request: "
 
 /* Shutting the connection down ends whatever the child waits for. */
 static void client_close(struct agent_client *client)
