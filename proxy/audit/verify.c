@@ -201,8 +201,17 @@ static bool check_signature(struct reading *reading, const struct record *record
                      record->seq, reading->report->unsigned_count);
 }
 
+static bool is_trusted(const struct audit_verifier *verifier, const struct audit_public_key *key)
+{
+    FOR_EACH (other, verifier->also_trusted)
+        if (memcmp(key, other, sizeof(*key)) == 0)
+            return true;
+    return memcmp(key, &verifier->trusted, sizeof(*key)) == 0;
+}
+
 static bool extend_chain(struct reading *reading, const struct record *record)
 {
+    struct audit_verifier *verifier = reading->verifier;
     struct audit_report *report = report_of(reading);
     bool is_seal = slice_equal(record->type, S("seal"));
     bool is_signed = is_seal || slice_equal(record->type, S("checkpoint"));
@@ -214,8 +223,11 @@ static bool extend_chain(struct reading *reading, const struct record *record)
     audit_link_advance(&report->next, record->line);
     report->unsigned_count = is_signed ? 0 : report->unsigned_count + 1;
     report->has_seal = is_seal;
-    reading->verifier->head_found |= slice_equal(audit_hash_slice(&report->next.prev),
-                                                 audit_hash_slice(&reading->verifier->head));
+    verifier->head_found |=
+        slice_equal(audit_hash_slice(&report->next.prev), audit_hash_slice(&verifier->head));
+    if (verifier->on_link)
+        verifier->on_link(verifier->observer, record->prev, &report->next.prev,
+                          is_signed && is_trusted(verifier, &report->key));
     return true;
 }
 
@@ -226,14 +238,6 @@ static bool check_line(struct reading *reading, struct slice line)
     return parse_record(reading, line, &record) &&
            (reading->line_number > 1 || open_chain(reading, &record)) &&
            extend_chain(reading, &record);
-}
-
-static bool is_trusted(const struct audit_verifier *verifier, const struct audit_public_key *key)
-{
-    FOR_EACH (other, verifier->also_trusted)
-        if (memcmp(key, other, sizeof(*key)) == 0)
-            return true;
-    return memcmp(key, &verifier->trusted, sizeof(*key)) == 0;
 }
 
 static void conclude(const struct audit_verifier *verifier, struct audit_report *report)

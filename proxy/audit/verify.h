@@ -44,6 +44,10 @@ struct audit_verifier {
     VEC(struct audit_public_key) also_trusted; /* may be added to */
 
     void (*on_read)(void *observer, size_t bytes); /* may be set, to follow the progress */
+
+    /* May be set, to hear of each line that extends a chain: the hash before it, and its own. */
+    void (*on_link)(void *observer, struct slice prev, const struct audit_hash *hash,
+                    bool is_trusted_signature);
     void *observer;
 
     bool head_found;

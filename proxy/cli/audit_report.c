@@ -83,6 +83,7 @@ static int run(const struct arguments *arguments)
         return fail(error.text);
 
     /* Verifying comes first, so that what a live log gains meanwhile is never shown as sealed. */
+    signed_lines_observe(&report.signed_lines, &verifier);
     FOR_EACH (file, files)
         audit_verify_file(&verifier, *file);
     FOR_EACH (chain, verifier.reports)

@@ -83,6 +83,8 @@ const char *entry_parse(struct entry *entry, struct slice line)
         member->name = store(&entry->storage[0], member->name, false);
         member->value = store(&entry->storage[0], member->value, member->is_string);
     }
+    entry->line = line;
+    entry->result_line = S("");
     entry->type = entry_text(entry, "type");
     entry->time_us = parse_time(entry_text(entry, "time"));
     entry->outcome = outcome_of(entry);
@@ -123,6 +125,7 @@ void entry_join(struct entry *decision, const struct entry *result)
             members->items[members->count++] =
                 (struct json_flat_member){store(storage, member->name, false),
                                           store(storage, member->value, false), member->is_string};
+    decision->result_line = result->line;
     decision->outcome = outcome_of(decision);
 }
 
@@ -244,12 +247,27 @@ static bool is_remarkable(const struct entry *entry, struct slice name)
            (entry->outcome == OUTCOME_NONE || !is_among(name, of_decisions));
 }
 
-void entry_add_remarks(struct buf *out, const struct entry *entry)
+void entry_add_remarks_except(struct buf *out, const struct entry *entry, struct slice names)
 {
     AUTO_BUF struct buf remarks = {0};
 
     FOR_EACH (member, entry->members)
-        if (is_remarkable(entry, member->name))
+        if (is_remarkable(entry, member->name) && !is_among(member->name, names))
             add_remark(&remarks, member);
     buf_add(out, buf_slice(&remarks));
+}
+
+void entry_add_remarks(struct buf *out, const struct entry *entry)
+{
+    entry_add_remarks_except(out, entry, S(""));
+}
+
+void entry_add_labels(struct buf *out, const struct entry *entry)
+{
+    AUTO_BUF struct buf labels = {0};
+
+    FOR_EACH (member, entry->members)
+        if (slice_starts(member->name, S(AUDIT_LABEL_PREFIX)))
+            add_remark(&labels, member);
+    buf_add(out, buf_slice(&labels));
 }

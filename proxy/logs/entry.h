@@ -25,7 +25,8 @@ struct run_notes {
 
 /* Zeroed, it is ready for entry_parse(). */
 struct entry {
-    struct json_flat members; /* all of them, whether or not this version knows them */
+    struct json_flat members;       /* all of them, whether or not this version knows them */
+    struct slice line, result_line; /* as they were read; the second may be empty */
     struct slice type;
     uint64_t time_us; /* since 1970; 0 if it has none */
     enum outcome outcome;
@@ -40,7 +41,7 @@ struct entry {
 /* Without the byte order mark or carriage return that a copy may have gained. */
 struct slice entry_trim_line(struct slice line);
 
-/* The entry borrows nothing. NULL, or static text that says what is wrong with the line. */
+/* Only `entry->line` borrows. NULL, or static text that says what is wrong with the line. */
 MUST_USE const char *entry_parse(struct entry *entry, struct slice line);
 
 /* Add the members of a `result` record that the decision lacks, or that replace its own. */
@@ -69,3 +70,9 @@ void entry_add_origin(struct buf *out, const struct entry *entry);
 
 /* `name=value` for each member that has no usual place in a table, with spaces between. */
 void entry_add_remarks(struct buf *out, const struct entry *entry);
+
+/* The same, less those among `names`, which have spaces between. */
+void entry_add_remarks_except(struct buf *out, const struct entry *entry, struct slice names);
+
+/* Its run's labels, in the same form. */
+void entry_add_labels(struct buf *out, const struct entry *entry);

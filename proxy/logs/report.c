@@ -12,7 +12,7 @@
 struct interned_text {
     struct hash_table_entry link;
     size_t number;
-    const struct interned_text *service; /* of an origin: the last that sent a credential there */
+    struct interned_text *service; /* of a destination: the last to send it a credential */
     char text[];
 };
 
@@ -40,28 +40,60 @@ static struct json_writer writer_of(struct buf *items)
     return (struct json_writer){.out = items, .needs_comma = buf_len(items) > 0};
 }
 
-static struct interned_text *add_interned(struct report *report, struct slice text)
+static struct interned_text *intern(struct hash_table *table, struct slice text)
 {
-    struct hash_table_entry *link = hash_table_find(&report->words, text);
-    struct json_writer json = writer_of(&report->decisions);
+    struct hash_table_entry *link = hash_table_find(table, text);
 
-    if (link) {
-        json_write_number(&json, NULL, CONTAINER_OF(link, struct interned_text, link)->number);
+    if (link)
         return CONTAINER_OF(link, struct interned_text, link);
-    }
 
     struct interned_text *interned = mem_alloc(sizeof(*interned) + text.len + 1);
 
-    interned->number = report->words.count;
+    interned->number = table->count;
     memcpy(interned->text, text.ptr, text.len);
-    hash_table_add(&report->words, &interned->link, (struct slice){interned->text, text.len});
-    add_text(&json, NULL, text);
+    hash_table_add(table, &interned->link, (struct slice){interned->text, text.len});
     return interned;
 }
 
-/* The policy is not at hand, but the log shows which service has the host's credential. */
-static void add_allow_option(struct buf *out, const struct entry *entry,
-                             const struct interned_text *origin)
+static void free_interned(struct hash_table *table)
+{
+    for (struct hash_table_entry *link = table->oldest, *next; link; link = next) {
+        next = link->newer;
+        free(CONTAINER_OF(link, struct interned_text, link));
+    }
+    hash_table_free(table);
+}
+
+static void add_word(struct report *report, struct slice text)
+{
+    size_t known = report->words.count, number = intern(&report->words, text)->number;
+    struct json_writer json = writer_of(&report->decisions);
+
+    if (number < known)
+        json_write_number(&json, NULL, number);
+    else
+        add_text(&json, NULL, text);
+}
+
+/* The policy is not at hand, but the log shows which of a tenant's services has the credential for
+ * an origin. NULL until one has sent it. */
+static char *track_service(struct report *report, const struct entry *entry)
+{
+    AUTO_BUF struct buf key = {0};
+    struct slice service = entry_text(entry, "service");
+
+    entry_add_origin(&key, entry);
+    buf_add_byte(&key, ' ');
+    buf_add(&key, entry_text(entry, "policy"));
+
+    struct interned_text *destination = intern(&report->destinations, buf_slice(&key));
+
+    if (entry_was_let_through(entry) && entry_has(entry, "credential") && service.len)
+        destination->service = intern(&report->services, service);
+    return destination->service ? destination->service->text : NULL;
+}
+
+static void add_allow_rule(struct buf *out, const struct entry *entry, char *service_name)
 {
     CLEANUP(test_request_free) struct test_request request = {0};
     AUTO_BUF struct buf rule = {0};
@@ -70,18 +102,20 @@ static void add_allow_option(struct buf *out, const struct entry *entry,
         return;
 
     struct http_head head = test_request_head(&request);
-    struct service service = {.name = origin->service ? (char *)origin->service->text : NULL};
+    struct service service = {.name = service_name};
 
     policy_add_allow_hint(&rule, service.name ? &service : NULL, &request.endpoint,
                           request.method ? &head : NULL);
-    if (buf_len(&rule)) {
+    if (!buf_len(&rule))
+        return;
+
+    /* An --allow would permit it for every tenant of a gateway, so theirs go in their policies. */
+    if (!entry_has(entry, "policy"))
         buf_add(out, S("--allow "));
-        escape_shell_word(out, buf_slice(&rule));
-    }
+    escape_shell_word(out, buf_slice(&rule));
 }
 
-static void add_remedy(struct buf *out, const struct entry *entry,
-                       const struct interned_text *origin)
+static void add_advice(struct buf *out, const struct entry *entry)
 {
     enum reason reason = entry_reason(entry);
     const struct reason_info *info = reason_info(reason);
@@ -90,9 +124,7 @@ static void add_remedy(struct buf *out, const struct entry *entry,
     bool names_rule = reason == REASON_DENIED_BY_RULE && entry_has(entry, "rule") &&
                       !entry_was_let_through(entry);
 
-    if (reason == REASON_HOST_NOT_ALLOWED || reason == REASON_REQUEST_NOT_ALLOWED)
-        add_allow_option(out, entry, origin);
-    else if (names_rule && slice_equal(entry_text(entry, "rule"), S(FORGE_LABEL)))
+    if (names_rule && slice_equal(entry_text(entry, "rule"), S(FORGE_LABEL)))
         buf_add(out, S("Name its repository, as in -p github-write=OWNER/REPO or "
                        "-p gitlab=OWNER/REPO."));
     else if (names_rule)
@@ -102,48 +134,61 @@ static void add_remedy(struct buf *out, const struct entry *entry,
         buf_add(out, slice_of(info->hint ? info->hint : info->meaning));
 }
 
-/* In the order of NUMBERS and WORDS in page/report.js. */
-static void add_decision(struct report *report, const struct entry *entry)
+/* What the page shows apart from the remarks. */
+#define OWNER_MEMBERS S("policy client run")
+
+/* In the order of NUMBERS and WORDS in page/data.js. */
+static void add_decision(struct report *report, const struct entry *entry, bool is_signed)
 {
+    static const char *const members[] = {"method", "service",    "path",   "reason",
+                                          "cut",    "credential", "policy", "client"};
     AUTO_BUF struct buf origin = {0};
-    AUTO_BUF struct buf remedy = {0};
+    AUTO_BUF struct buf rule = {0};
+    AUTO_BUF struct buf advice = {0};
     AUTO_BUF struct buf remarks = {0};
+    AUTO_BUF struct buf labels = {0};
     struct json_writer json = writer_of(&report->decisions);
+    char *service_name = track_service(report, entry);
+
+    entry_add_origin(&origin, entry);
+    if (reason_wants_allow(entry_reason(entry)))
+        add_allow_rule(&rule, entry, service_name);
+    if (entry->outcome != OUTCOME_ALLOWED && !buf_len(&rule))
+        add_advice(&advice, entry);
+    entry_add_remarks_except(&remarks, entry, OWNER_MEMBERS);
+    entry_add_labels(&labels, entry);
 
     json_write_number(&json, NULL, entry->time_us / 1000);
     json_write_number(&json, NULL, entry_number(entry, "status"));
     json_write_number(&json, NULL, entry_number(entry, "bytes_up"));
     json_write_number(&json, NULL, entry_number(entry, "bytes_down"));
     json_write_number(&json, NULL, entry_number(entry, "duration_us"));
-    entry_add_origin(&origin, entry);
-    add_interned(report, slice_of(outcome_name(entry->outcome)));
-    add_interned(report, entry_text(entry, "method"));
-
-    struct interned_text *host = add_interned(report, buf_slice(&origin));
-    const struct interned_text *service = add_interned(report, entry_text(entry, "service"));
-
-    add_interned(report, entry_text(entry, "path"));
-    add_interned(report, entry_text(entry, "reason"));
-    add_interned(report, entry_text(entry, "cut"));
-    add_interned(report, entry_text(entry, "credential"));
-    if (entry_was_let_through(entry) && entry_has(entry, "credential") && service->text[0])
-        host->service = service;
-    if (entry->outcome == OUTCOME_DENIED)
-        add_remedy(&remedy, entry, host);
-    add_interned(report, buf_slice(&remedy));
-    entry_add_remarks(&remarks, entry);
-    add_interned(report, buf_slice(&remarks));
+    json_write_number(&json, NULL, is_signed);
+    json_write_number(&json, NULL, entry->result_line.len > 0);
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        add_word(report, entry_text(entry, members[i]));
+    add_word(report, slice_of(outcome_name(entry->outcome)));
+    add_word(report, entry->run_id);
+    add_word(report, buf_slice(&origin));
+    add_word(report, buf_slice(&rule));
+    add_word(report, buf_slice(&advice));
+    add_word(report, buf_slice(&remarks));
+    add_word(report, buf_slice(&labels));
 }
 
-static void add_event(struct buf *events, const struct entry *entry)
+static void add_event(struct buf *events, const struct entry *entry, bool is_signed)
 {
     AUTO_BUF struct buf remarks = {0};
     struct json_writer json = writer_of(events);
 
-    entry_add_remarks(&remarks, entry);
+    entry_add_remarks_except(&remarks, entry, OWNER_MEMBERS);
     json_begin_object(&json, NULL);
     json_write_number(&json, "time", entry->time_us / 1000);
+    json_write_number(&json, "signed", is_signed);
     add_text(&json, "type", entry->type);
+    add_text(&json, "tenant", entry_text(entry, "policy"));
+    add_text(&json, "client", entry_text(entry, "client"));
+    add_text(&json, "run", entry->run_id);
     add_text(&json, "remarks", buf_slice(&remarks));
     if (entry_is(entry, "start"))
         add_text(&json, "program", entry_text(entry, "program"));
@@ -152,10 +197,12 @@ static void add_event(struct buf *events, const struct entry *entry)
 
 void report_take(struct report *report, const struct entry *entry)
 {
+    bool is_signed = signed_lines_claim(&report->signed_lines, entry);
+
     if (entry->outcome == OUTCOME_NONE)
-        add_event(&report->events, entry);
+        add_event(&report->events, entry, is_signed);
     else
-        add_decision(report, entry);
+        add_decision(report, entry, is_signed);
 }
 
 static void add_chain(struct json_writer *json, const struct audit_report *chain)
@@ -168,6 +215,7 @@ static void add_chain(struct json_writer *json, const struct audit_report *chain
     json_write_number(json, "records", chain->next.seq - chain->first_seq);
     json_write_number(json, "line", chain->bad_line);
     add_text(json, "file", slice_of(basename(chain->file)));
+    add_text(json, "run", slice_of(chain->run_id));
     if (chain->standing >= AUDIT_UNREADABLE) {
         add_text(json, "problem", slice_of(chain->problem.text));
     } else {
@@ -216,15 +264,21 @@ static void add_hash(struct buf *out, struct slice text)
 void report_add_page(struct buf *out, const struct report *report,
                      const struct audit_verifier *verifier, const char *caveat)
 {
+    AUTO_BUF struct buf script = {0};
+
+    buf_add(&script, data_js);
+    buf_add(&script, filter_js);
+    buf_add(&script, elements_js);
+    buf_add(&script, draw_js);
     for (struct slice rest = report_html; rest.len;) {
         if (slice_skip(&rest, S("{style-hash}")))
             add_hash(out, report_css);
         else if (slice_skip(&rest, S("{script-hash}")))
-            add_hash(out, report_js);
+            add_hash(out, buf_slice(&script));
         else if (slice_skip(&rest, S("{style}")))
             buf_add(out, report_css);
         else if (slice_skip(&rest, S("{script}")))
-            buf_add(out, report_js);
+            buf_add(out, buf_slice(&script));
         else if (slice_skip(&rest, S("{data}")))
             add_data(out, report, verifier, caveat);
         else
@@ -234,11 +288,10 @@ void report_add_page(struct buf *out, const struct report *report,
 
 void report_free(struct report *report)
 {
-    for (struct hash_table_entry *link = report->words.oldest, *next; link; link = next) {
-        next = link->newer;
-        free(CONTAINER_OF(link, struct interned_text, link));
-    }
-    hash_table_free(&report->words);
+    free_interned(&report->words);
+    free_interned(&report->services);
+    free_interned(&report->destinations);
+    signed_lines_free(&report->signed_lines);
     buf_free(&report->decisions);
     buf_free(&report->events);
 }

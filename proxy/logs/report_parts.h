@@ -3,4 +3,4 @@
 
 #include "base/slice.h"
 
-extern const struct slice report_html, report_css, report_js;
+extern const struct slice report_html, report_css, data_js, filter_js, elements_js, draw_js;

@@ -119,9 +119,12 @@ static size_t count_tags(const struct report *report, const struct audit_verifie
 static void try_log(struct slice log)
 {
     const char *path = file_of(log);
-    AUTO_VERIFIER verifier = verify(path);
+    AUTO_VERIFIER verifier = {.trusted = *audit_key_public(key)};
     struct views views = {0};
 
+    signed_lines_observe(&views.report.signed_lines, &verifier);
+    audit_verify_file(&verifier, path);
+    CHECK(verifier.reports.count >= 1);
     FOR_EACH (report, verifier.reports)
         CHECK(report->standing >= AUDIT_OTHER_KEY); /* nobody else has ours */
     replay_start(&views.replay, policy, &(const struct session_values){0});
