@@ -331,6 +331,19 @@ def test_merged_replicas_show_whose_each_row_is_and_which_are_in_doubt(lab, brow
     assert paths("tr:not(.unverified)") == ["/web/0", "/web2/0", "/app/0"]
 
 
+def test_merged_logs_that_name_no_run_have_only_the_altered_one_marked(lab, browser):
+    boxes = [lab.start(), lab.start()]
+    for path in "a", "b":
+        for n, box in enumerate(boxes):
+            box.get(f"{CDN}/{path}{n}")
+    lines = sorted((line for box in boxes for line in box.stop().log.open()),
+                   key=lambda line: json.loads(line)["time"])
+    browser.open_lines(lines)
+    assert len(browser.requests()) == 4 and browser.texts("#warning, .unverified") == []
+    browser.open_lines(changed(lines, '"/a0"', '"/c0"'))
+    assert browser.requests(".unverified") == ["GET cdn.example.test/c0", "GET cdn.example.test/b0"]
+
+
 @pytest.mark.parametrize("apart_s", [None, 0, 86400, 400 * 86400])
 def test_times_are_unambiguous_however_long_the_log(lab, browser, apart_s):
     box = lab.start(**({} if apart_s is None else {"wrapper": lab.clock.wrapper}))
