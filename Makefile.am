@@ -60,6 +60,7 @@ include $(srcdir)/proxy/logs/module.am
 include $(srcdir)/proxy/mint/module.am
 include $(srcdir)/proxy/net/module.am
 include $(srcdir)/proxy/policy/module.am
+include $(srcdir)/proxy/postgres/module.am
 include $(srcdir)/proxy/project/module.am
 include $(srcdir)/proxy/project_policy/module.am
 include $(srcdir)/proxy/redact/module.am

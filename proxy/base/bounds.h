@@ -61,6 +61,15 @@
 #define LINK_DEAD_MS            8000 /* with no sign of life, after a request on a reused connection */
 #define CA_FILE_MAX             (16 * MIB)
 
+/* PostgreSQL */
+#define POSTGRES_MESSAGE_MAX                                            \
+    (16 * KIB) /* of one message of a login, and of a server's greeting \
+                */
+#define POSTGRES_MESSAGE_TEXT "16 KiB"
+#define POSTGRES_NAME_MAX     63    /* of a user or a database; a server cuts longer ones short */
+#define POSTGRES_LOGIN_MS     60000 /* for the client's login, and again for keymoat's */
+#define SCRAM_ITERATIONS_MAX  1000000
+
 /* The resolver */
 #define RESOLVER_FILE_MAX  (64 * MIB) /* /etc/hosts, as ad blockers fill it */
 #define RESOLVER_TTL_MAX_S 300

@@ -14,6 +14,7 @@ static const struct {
     [SCHEME_HTTP] = {"http", 80},
     [SCHEME_TLS] = {"tls", 443},
     [SCHEME_TCP] = {"tcp", 0},
+    [SCHEME_POSTGRES] = {"postgres", 5432},
 };
 
 static bool is_label(struct slice label)

@@ -16,10 +16,11 @@ struct hostname {
 };
 
 enum scheme {
-    SCHEME_HTTPS, /* inspected */
-    SCHEME_HTTP,  /* inspected */
-    SCHEME_TLS,   /* passed through by server name */
-    SCHEME_TCP,   /* a raw stream */
+    SCHEME_HTTPS,    /* inspected */
+    SCHEME_HTTP,     /* inspected */
+    SCHEME_TLS,      /* passed through by server name */
+    SCHEME_TCP,      /* a raw stream */
+    SCHEME_POSTGRES, /* a raw stream, once keymoat has logged in */
     SCHEME_COUNT
 };
 
@@ -55,6 +56,12 @@ struct slice hostname_canonical(const struct hostname *host);
 
 const char *scheme_name(enum scheme scheme);
 MUST_USE bool scheme_parse(struct slice text, enum scheme *scheme);
+
+/* Whether keymoat itself speaks TLS to such a server, and verifies it. */
+static inline bool scheme_is_verified(enum scheme scheme)
+{
+    return scheme == SCHEME_HTTPS || scheme == SCHEME_POSTGRES;
+}
 
 /* 0 for tcp, which has none. */
 uint16_t scheme_default_port(enum scheme scheme);

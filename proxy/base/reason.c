@@ -17,6 +17,8 @@ static const struct reason_info reasons[REASON_COUNT] = {
                                    "Use the placeholder, or set 'foreign_credentials: allow' on "
                                    "the service."},
     [REASON_UNSIGNABLE] = {"unsignable", 403, "it cannot be signed with the real keys", NULL},
+    [REASON_LOGIN_NOT_ALLOWED] = {"login_not_allowed", 403, "the policy does not allow this login",
+                                  NULL},
     [REASON_PRIVATE_ADDRESS] = {"private_address", 403, "the host's address is not a public one",
                                 "If that is intended, list the address under 'allow_addresses' "
                                 "in the policy."},
@@ -50,6 +52,7 @@ static const struct reason_info reasons[REASON_COUNT] = {
                              "If it uses a private CA, list that under 'ca_files' in the policy."},
     [REASON_UPSTREAM_PROTOCOL] = {"upstream_protocol", 502, "the server gave no valid answer",
                                   NULL},
+    [REASON_UPSTREAM_LOGIN] = {"upstream_login", 502, "the login at the server failed", NULL},
     [REASON_UPSTREAM_TIMEOUT] = {"upstream_timeout", 504, "the server did not answer in time",
                                  NULL},
     [REASON_SECRET_UNAVAILABLE] = {"secret_unavailable", 502,

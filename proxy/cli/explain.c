@@ -45,6 +45,18 @@ static void print_unseen(const struct dry_run *run)
                               source_location_format(applied->rule->label.place).text);
 }
 
+static void print_credential(const struct credential *credential,
+                             const struct session_values *session)
+{
+    AUTO_FREE char *login =
+        credential->user ? credential_describe_login(credential, session) : NULL;
+
+    print_result_line("  credential  %s (%s)", credential->name,
+                      source_location_format(credential->place).text);
+    if (login)
+        print_result_line("  logs in as  %s", login);
+}
+
 static void print_text(const struct test_request *request, const char *tenant, struct dry_run *run)
 {
     const struct verdict *verdict = &run->verdict;
@@ -71,8 +83,7 @@ static void print_text(const struct test_request *request, const char *tenant, s
     }
     FOR_EACH (service, verdict->allowing)
         FOR_EACH (credential, (*service)->credentials)
-            print_result_line("  credential  %s (%s)", credential->name,
-                              source_location_format(credential->place).text);
+            print_credential(credential, run->session);
     if (run->is_tunnelled && request->method)
         print_result_line("  tunnel      no rule sees its method, path or body");
     if (run->is_on_loopback && (verdict->allow || verdict->asks))

@@ -88,6 +88,8 @@ char *verdict_remedy(const struct test_request *request, const struct dry_run *r
         return NULL;
     if (run->unseen.has[UNSEEN_REQUESTS]) /* a tunnel may not overlap an inspected host */
         return NULL;
+    if (request->endpoint.scheme == SCHEME_POSTGRES) /* an --allow brings no credential */
+        return NULL;
     head.form_methods = slice_of(verdict->added_methods.list);
     policy_add_allow_hint(&hint, verdict_service_to_extend(verdict), &request->endpoint,
                           request->method ? &head : NULL);

@@ -21,11 +21,35 @@ static bool check_tunnel(const struct host *host, struct error *error)
         surplus = "can have no content rules";
     if (service->redact.count)
         surplus = "can have no 'redact'";
-    if (service->credentials.count)
+    if (service->credentials.count && host->endpoint.scheme != SCHEME_POSTGRES)
         surplus = "can have no credential";
     return !surplus ||
            source_location_error(host->place, error, "%s is not inspected, so its service '%s' %s",
                                  host_format(host).text, service->name, surplus);
+}
+
+/* A database's password goes to no other kind of host, and no other secret goes to a database. */
+static bool check_postgres(const struct host *host, struct error *error)
+{
+    const struct service *service = host->service;
+    bool is_postgres = host->endpoint.scheme == SCHEME_POSTGRES;
+    bool lacks_login =
+        is_postgres && !service->credentials.count && (host->allow.count || service->allow.count);
+
+    FOR_EACH (credential, service->credentials) {
+        if (credential->type == CREDENTIAL_POSTGRES && !is_postgres)
+            return source_location_error(host->place, error,
+                                         "%s is a password for PostgreSQL, so its service '%s' can "
+                                         "list only postgres:// hosts, and not %s",
+                                         credential->name, service->name, host_format(host).text);
+        lacks_login |= is_postgres && credential->type != CREDENTIAL_POSTGRES;
+    }
+    return !lacks_login ||
+           source_location_error(
+               host->place, error,
+               "%s needs a service in a policy file whose credentials are like {env: PGPASSWORD, "
+               "user: NAME, database: NAME}; if the workload is to log in by itself, use tcp://",
+               host_format(host).text);
 }
 
 static bool check_recipient(const struct host *host, struct error *error)
@@ -49,7 +73,7 @@ static bool check_recipient(const struct host *host, struct error *error)
 static bool check_client_cert(const struct service *service, struct error *error)
 {
     FOR_EACH (host, service->hosts)
-        if (host->endpoint.scheme == SCHEME_HTTPS)
+        if (scheme_is_verified(host->endpoint.scheme))
             return true;
     return !service->route->client_cert ||
            source_location_error(
@@ -100,6 +124,13 @@ static bool check_covering_hosts(const struct policy *policy, const struct host 
                                          host->endpoint.host.text, HOSTS_PER_NAME_MAX);
         if (other->endpoint.port != host->endpoint.port || !host_names_overlap(host, other))
             continue;
+        if ((other->endpoint.scheme == SCHEME_POSTGRES) !=
+            (host->endpoint.scheme == SCHEME_POSTGRES))
+            return source_location_error(
+                host->place, error,
+                "%s overlaps %s (%s), and a port that is PostgreSQL's can have no other scheme",
+                host_format(host).text, host_format(other).text,
+                source_location_format(other->place).text);
         if (scheme_is_tunnel(other->endpoint.scheme) != scheme_is_tunnel(host->endpoint.scheme))
             return source_location_error(
                 host->place, error,
@@ -182,8 +213,9 @@ bool conflicts_check(const struct policy *policy, struct error *error)
         if (!check_client_cert(*service, error))
             return false;
         FOR_EACH (host, (*service)->hosts) {
-            bool fine = scheme_is_tunnel(host->endpoint.scheme) ? check_tunnel(host, error)
-                                                                : check_recipient(host, error);
+            bool fine = check_postgres(host, error) &&
+                        (!scheme_is_tunnel(host->endpoint.scheme) || check_tunnel(host, error)) &&
+                        check_recipient(host, error);
 
             if (!fine || !check_label(host, error) || !check_covering_hosts(policy, host, error))
                 return false;

@@ -19,6 +19,7 @@ static bool read_type(struct loader *loader, const struct node *node, void *targ
         [CREDENTIAL_TOKEN] = "token",           [CREDENTIAL_AWS] = "aws",
         [CREDENTIAL_OAUTH2] = "oauth2",         [CREDENTIAL_GOOGLE] = "google",
         [CREDENTIAL_GITHUB_APP] = "github_app", [CREDENTIAL_LOGIN] = "login",
+        [CREDENTIAL_POSTGRES] = "postgres",
     };
     struct nearest nearest = {.word = slice_of(node->text)};
 
@@ -334,6 +335,11 @@ static bool name_dotenv_keys(struct loader *loader, const struct node *node,
     return true;
 }
 
+static bool is_for_postgres(const struct credential *credential)
+{
+    return credential->type == CREDENTIAL_POSTGRES || credential->user || credential->database;
+}
+
 bool keys_read_credential(struct loader *loader, const struct node *node, void *target)
 {
     static const struct key keys[] = {
@@ -351,6 +357,9 @@ bool keys_read_credential(struct loader *loader, const struct node *node, void *
         {"query", schema_read_string, offsetof(struct credential, query), KEY_TEXT | KEY_TENANT},
         {"cookie", read_cookie, offsetof(struct credential, cookie), KEY_TEXT | KEY_TENANT},
         {"inject", read_inject, 0, KEY_TENANT},
+        {"user", keys_read_postgres_name, offsetof(struct credential, user), KEY_TEXT | KEY_TENANT},
+        {"database", keys_read_postgres_name, offsetof(struct credential, database),
+         KEY_TEXT | KEY_TENANT},
         {"plaintext", schema_read_bool, offsetof(struct credential, plaintext),
          KEY_TEXT | KEY_TENANT},
         {0},
@@ -365,6 +374,7 @@ bool keys_read_credential(struct loader *loader, const struct node *node, void *
     struct credential *credential = &service->credentials.items[service->credentials.count - 1];
 
     if (!read_keys(loader, node, keys, credential) ||
+        (is_for_postgres(credential) && !keys_finish_postgres(loader, node, credential)) ||
         (credential->type == CREDENTIAL_AWS && !keys_finish_aws(loader, node, credential)) ||
         !name_dotenv_keys(loader, node, credential) ||
         (!credential->env && !check_without_env(loader, node, credential)))

@@ -89,6 +89,9 @@ const struct key *keys_of_issuer(enum credential_type type);
 /* Check a credential of `type: aws` that has been read from `node`, and fill in its defaults. */
 MUST_USE bool keys_finish_aws(struct loader *loader, const struct node *node,
                               struct credential *credential);
+MUST_USE bool keys_read_postgres_name(struct loader *loader, const struct node *node, void *target);
+MUST_USE bool keys_finish_postgres(struct loader *loader, const struct node *node,
+                                   struct credential *credential);
 
 /* Once all is read: check that `admit` is in no named policy. */
 MUST_USE bool keys_check_admit_place(struct loader *loader);

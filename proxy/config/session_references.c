@@ -17,8 +17,10 @@ static const char *const places[][7] = {
     {"secrets", "*", "file"},
     {"services", "*", "allow"},
     {"services", "*", "ask"},
+    {"services", "*", "credential", "database"},
     {"services", "*", "credential", "from", "file"},
     {"services", "*", "credential", "repositories"},
+    {"services", "*", "credential", "user"},
     {"services", "*", "deny"},
     {"services", "*", "forge", "repositories"},
     {"services", "*", "git", "options"},
@@ -60,7 +62,7 @@ static bool note(struct loader *loader, const char *text, struct source_location
             place, loader->error,
             "{session:KEY} cannot stand here. It can in the path of a rule, a forge's repository, "
             "a git ref, a value of a 'json' or 'mcp' rule, a variable that is set, a secret's "
-            "'file' and a GitHub App's 'repositories'");
+            "'file', a PostgreSQL 'user' or 'database', and a GitHub App's 'repositories'");
     while (session_take_reference(&rest, &before, &key)) {
         AUTO_FREE char *name = slice_dup(key);
 

@@ -89,9 +89,11 @@ static bool check_parts(const struct policy *policy, const char *path, struct er
 static bool check_file(const struct policy *policy, const struct credential *credential,
                        const char *path, struct error *error)
 {
-    if (credential->type != CREDENTIAL_TOKEN && credential->type != CREDENTIAL_AWS)
-        return error_set(error, "only a credential of type token or aws can have a file for each "
-                                "session");
+    if (credential->type != CREDENTIAL_TOKEN && credential->type != CREDENTIAL_AWS &&
+        credential->type != CREDENTIAL_POSTGRES)
+        return error_set(
+            error,
+            "only a credential of type token, aws or postgres can have a file for each session");
     if (credential->sources.count > 1)
         return error_set(error, "a file for each session must be its credential's only source");
     return check_parts(policy, path, error) && check_rivals(policy, path, error);

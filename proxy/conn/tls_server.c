@@ -15,13 +15,15 @@ struct tls_server {
 };
 
 /* A client that offers only other protocols is told so (RFC 7301 section 3.2). */
-static int choose_protocol(UNUSED SSL *tls, const uint8_t **chosen, uint8_t *chosen_len,
+static int choose_protocol(SSL *tls, const uint8_t **chosen, uint8_t *chosen_len,
                            const uint8_t *offered, unsigned offered_len, UNUSED void *argument)
 {
-    static const uint8_t supported[] = "\x02h2\x08http/1.1\x08http/1.0";
+    const char *own = SSL_get_app_data(tls);
+    const char *supported = own ? own : "\x02h2\x08http/1.1\x08http/1.0";
     uint8_t *match;
 
-    if (SSL_select_next_proto(&match, chosen_len, supported, sizeof(supported) - 1, offered,
+    if (SSL_select_next_proto(&match, chosen_len, (const uint8_t *)supported,
+                              (unsigned)strlen(supported), offered,
                               offered_len) != OPENSSL_NPN_NEGOTIATED)
         return SSL_TLSEXT_ERR_ALERT_FATAL;
     *chosen = match;
@@ -102,4 +104,10 @@ SSL *tls_server_session(struct tls_server *server, const struct hostname *host)
 
     SSL_set_accept_state(tls);
     return tls;
+}
+
+void tls_server_speak(SSL *tls, const char *protocols)
+{
+    if (!SSL_set_app_data(tls, (void *)protocols))
+        mem_fail();
 }

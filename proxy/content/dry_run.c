@@ -13,6 +13,7 @@ const struct unseen_info *unseen_info(enum unseen unseen)
         [UNSEEN_METHODS] = {"methods", "it could add a method, as a form's _method does"},
         [UNSEEN_CREDENTIAL] =
             {"credential", "a misplaced placeholder, a stranger's key or a real secret is refused"},
+        [UNSEEN_LOGIN] = {"login", "it must have a credential's user, database and placeholder"},
         [UNSEEN_ENCODING] = {"encoding", "a body that cannot be searched for secrets is refused"},
         [UNSEEN_BUDGET] = {"budget", "the budget may be spent"},
         [UNSEEN_ADDRESS] = {"address", "a lookup may give an address that is not allowed"},
@@ -46,12 +47,17 @@ static struct verdict decide_as(const struct policy *policy, struct endpoint end
     return policy_decide_tunnel(policy, &endpoint);
 }
 
-/* As in frontend/detect_protocol.c, a tcp:// host takes whatever is spoken, and a tls:// host any
- * TLS. Returns whether one of them takes this connection. */
+/* As in frontend/detect_protocol.c, a tcp:// host takes whatever is spoken, a postgres:// host is
+ * spoken to as such, and a tls:// host takes any TLS. Returns whether one of them takes this
+ * connection. */
 static bool try_tunnels(struct dry_run *run, const struct policy *policy,
                         const struct endpoint *endpoint)
 {
     run->verdict = decide_as(policy, *endpoint, SCHEME_TCP);
+    if (!run->verdict.allow && scheme_goes_by_address(endpoint->scheme)) {
+        run->verdict = decide_as(policy, *endpoint, SCHEME_POSTGRES);
+        run->unseen.has[UNSEEN_LOGIN] = run->verdict.allow;
+    }
     if (!run->verdict.allow && (endpoint->scheme == SCHEME_HTTPS || endpoint->scheme == SCHEME_TLS))
         run->verdict = decide_as(policy, *endpoint, SCHEME_TLS);
     return run->verdict.allow;

@@ -28,6 +28,7 @@ struct binding {
     struct lease lease;       /* use binding_lease() */
     struct root root, client; /* the second is an OAuth client's secret, beside a refresh token */
     char *placeholder;        /* NULL if there is only `inject` */
+    char *url; /* the workload finds the placeholder in this, before the '@'; or NULL */
     struct header_names headers; /* its authentication headers, the usual ones among them */
 };
 

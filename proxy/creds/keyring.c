@@ -1,11 +1,13 @@
 #include "creds/keyring.h"
 
 #include "base/bounds.h"
+#include "base/encode.h"
 #include "creds/aws_keys.h"
 #include "creds/binding.h"
 #include "creds/bound_secrets.h"
 #include "creds/kind.h"
 #include "creds/placeholder.h"
+#include "creds/postgres_password.h"
 #include "creds/secret_forms.h"
 
 /* Put the credential's name and place before the error. */
@@ -30,6 +32,7 @@ static void binding_clear(struct binding *binding)
     secret_free(binding->root.secret);
     secret_free(binding->client.secret);
     free(binding->placeholder);
+    free(binding->url);
     free(binding->headers.items);
 }
 
@@ -42,6 +45,8 @@ static bool adopt(struct binding *binding, const struct secret_source *source,
     binding->source = source;
     binding->root = (struct root){.source = source, .is_followed = source_can_change(source)};
     binding->is_renewed = !kind->read || binding->root.is_followed;
+    if (binding->credential->type == CREDENTIAL_POSTGRES)
+        binding->url = postgres_url_without_password(buf_slice(&reading->text.buf));
     return source->kind == SOURCE_COMMAND ||
            kind->admit(binding->credential, reading, &binding->lease, &binding->root.secret, error);
 }
@@ -381,14 +386,25 @@ struct binding_span keyring_span(const struct keyring *keyring, const struct ser
     return (struct binding_span){end > start ? &bindings[start] : NULL, end - start};
 }
 
+static char *format_variable(const struct binding *binding)
+{
+    AUTO_BUF struct buf password = {0};
+    struct slice after = slice_of(binding->url), before;
+
+    if (!slice_split(&after, '@', &before))
+        return mem_format("%s=%s", binding->credential->env, binding->placeholder);
+    encode_percent(&password, slice_of(binding->placeholder));
+    return mem_format("%s=%.*s%s@%.*s", binding->credential->env, SLICE_ARG(before),
+                      buf_string(&password), SLICE_ARG(after));
+}
+
 void keyring_list_variables(const struct keyring *keyring, struct strings *variables)
 {
     FOR_EACH (binding, keyring->bindings) {
         if (!binding->placeholder)
             continue;
 
-        AUTO_FREE char *variable =
-            mem_format("%s=%s", binding->credential->env, binding->placeholder);
+        AUTO_FREE char *variable = format_variable(binding);
 
         if (!strings_contain(variables, variable))
             strings_add(variables, variable);

@@ -61,6 +61,7 @@ void keyring_pack(struct buf *out, const struct keyring *keyring)
         pack_source(out, binding, binding->source);
         pack_number(out, binding->is_renewed);
         pack_string(out, binding->placeholder);
+        pack_string(out, binding->url);
         pack_number(out, binding->lease.lifetime_ms);
         secret_pack(out, binding->lease.secret);
         secret_pack(out, binding->lease.key_id);
@@ -83,6 +84,7 @@ struct keyring *keyring_unpack(struct unpacker *in, const struct policy *policy)
         unpack_expect(in, binding.source != NULL);
         binding.is_renewed = unpack_number(in);
         binding.placeholder = unpack_string(in, true);
+        binding.url = unpack_string(in, true);
         binding.lease.lifetime_ms = unpack_number(in);
         binding.lease.secret = secret_unpack(in);
         binding.lease.key_id = secret_unpack(in);

@@ -61,6 +61,14 @@ static void add_home_files(struct json_writer *json, const struct tenant *tenant
     json_end_array(json);
 }
 
+/* To a client, which has no credential, a database is a stream like any other. */
+static struct host_text format_for_client(struct host host)
+{
+    if (host.endpoint.scheme == SCHEME_POSTGRES)
+        host.endpoint.scheme = SCHEME_TCP;
+    return host_format(&host);
+}
+
 static void add_client_config(struct buf *out, const struct tenant *tenant)
 {
     CLEANUP(strings_free) struct strings variables = {0}, hosts = {0};
@@ -69,7 +77,7 @@ static void add_client_config(struct buf *out, const struct tenant *tenant)
     list_variables(&variables, tenant);
     FOR_EACH (service, tenant->policy->services)
         FOR_EACH (host, (*service)->hosts)
-            strings_add(&hosts, host_format(host).text);
+            strings_add(&hosts, format_for_client(*host).text);
 
     json_begin_object(&json, NULL);
     json_write_number(&json, "format", CLIENT_CONFIG_FORMAT);

@@ -6,6 +6,7 @@
 #include "conn/h2_session.h"
 #include "frontend/h1_client.h"
 #include "frontend/h2_client.h"
+#include "frontend/postgres_client.h"
 #include "http/h1_read.h"
 #include "net/client_hello.h"
 #include "net/tcp_state.h"
@@ -167,6 +168,14 @@ void detect_protocol_start(struct worker_context *worker, struct stream *stream,
 
     if (!active || tunnel_is_allowed(worker, caller)) {
         tunnel_begin(worker, stream, caller, NULL);
+        return;
+    }
+
+    struct client_info to_postgres = *caller;
+
+    to_postgres.dialled.scheme = SCHEME_POSTGRES;
+    if (tunnel_is_allowed(worker, &to_postgres)) {
+        postgres_client_start(worker, stream, &to_postgres);
         return;
     }
 

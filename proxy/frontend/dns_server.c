@@ -52,7 +52,7 @@ void dns_server_pin(struct worker_context *worker)
         return;
     FOR_EACH (service, policy->services)
         FOR_EACH (host, (*service)->hosts)
-            if (host->endpoint.scheme == SCHEME_TCP && !host->is_wildcard &&
+            if (scheme_goes_by_address(host->endpoint.scheme) && !host->is_wildcard &&
                 !host->endpoint.host.is_address)
                 dns_responder_pin(worker->names, &host->endpoint.host);
 }

@@ -11,7 +11,7 @@ void dns_server_open(struct worker_context *worker, const struct address_range *
 /* Harmless if it was never opened. The tenants and the audit batch must have been closed. */
 void dns_server_close(struct worker_context *worker);
 
-/* Pin the tcp:// names of the policy now in force. */
+/* Pin the tcp:// and postgres:// names of the policy now in force. */
 void dns_server_pin(struct worker_context *worker);
 
 /* Answer the queries that are waiting on a UDP socket. */

@@ -18,7 +18,7 @@ static struct hostname name_of(const struct localhost *localhost)
     FOR_EACH (host, active->tenant->policy->index.localhost) {
         const struct endpoint *listed = &(*host)->endpoint;
 
-        if (listed->scheme == SCHEME_TCP && listed->port == localhost->port.inner)
+        if (scheme_goes_by_address(listed->scheme) && listed->port == localhost->port.inner)
             return host_sample_name(*host);
     }
     return hostname_of_address(&address);

@@ -203,6 +203,21 @@ static bool passes_address_check(const struct entry *entry, struct endpoint endp
            address_in_ranges(&address, &route->allow_addresses);
 }
 
+/* Whether a credential is for the PostgreSQL login that the record names. */
+static bool has_login(const struct verdict *verdict, const struct entry *entry,
+                      const struct session_values *session)
+{
+    FOR_EACH (service, verdict->allowing) {
+        FOR_EACH (credential, (*service)->credentials) {
+            AUTO_FREE char *login = credential_describe_login(credential, session);
+
+            if (slice_equal(entry_text(entry, "content"), slice_of(login)))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Take out of `unseen` whatever the record settles. */
 static void settle(const struct entry *entry, const struct endpoint *endpoint, struct dry_run *run)
 {
@@ -217,6 +232,9 @@ static void settle(const struct entry *entry, const struct endpoint *endpoint, s
     if (recorded_ruling(entry) != RULING_DENY && !entry_has(entry, "credential") &&
         !know_key_places(&run->verdict.listing))
         unseen[UNSEEN_CREDENTIAL] = false;
+    if (unseen[UNSEEN_LOGIN] && recorded_ruling(entry) != RULING_DENY &&
+        has_login(&run->verdict, entry, run->session))
+        unseen[UNSEEN_LOGIN] = false;
     if (run->verdict.asks) /* these steps come after the question */
         unseen[UNSEEN_BUDGET] = unseen[UNSEEN_ADDRESS] = false;
     else if (run->verdict.allow &&
@@ -345,7 +363,7 @@ void replay_take(struct replay *replay, const struct entry *entry)
     if (request.method) {
         judge_again(replay, entry, &request, &run);
     } else {
-        dry_run_head(&run, replay->policy, NULL, &request.endpoint, NULL);
+        dry_run_head(&run, replay->policy, &replay->session, &request.endpoint, NULL);
         if (run.is_tunnelled)
             mark_rules(replay, &request.endpoint, NULL);
     }

@@ -69,14 +69,10 @@ static void on_handshake(void *owner)
              &dial->connection.address);
 }
 
-static void start_handshake(struct dial *dial)
+static void start_tls(struct dial *dial)
 {
     const struct destination *to = &dial->destination;
 
-    if (to->endpoint.scheme != SCHEME_HTTPS) {
-        succeed(dial, verified_peer_from_plaintext(&to->endpoint));
-        return;
-    }
     dial->awaited = "the TLS handshake did not finish";
     if (dial->connection.stream->tls) /* That is the TLS of an https:// parent proxy. */
         dial->connection.stream = stream_new_over(dial->connection.stream);
@@ -84,6 +80,38 @@ static void start_handshake(struct dial *dial)
     stream_start_tls(
         dial->connection.stream,
         tls_client_session(dial->dialer->tls, to->route, &to->endpoint.host, to->protocols));
+}
+
+/* Anything that follows the 'S' goes to the handshake, and so never passes for encrypted. */
+static void on_ssl_answer(void *owner)
+{
+    struct dial *dial = owner;
+    struct stream *stream = dial->connection.stream;
+
+    if (slice_starts(buf_slice(&stream->in), S("S"))) {
+        buf_consume(&stream->in, 1);
+        start_tls(dial);
+    } else if (buf_len(&stream->in) || stream->ended) {
+        fail(dial, REASON_UPSTREAM_TLS,
+             "it does not offer PostgreSQL over TLS; set 'ssl = on' there",
+             &dial->connection.address);
+    }
+}
+
+static void start_handshake(struct dial *dial)
+{
+    static const struct slice ssl_request = S_INIT("\0\0\0\x08\x04\xd2\x16\x2f");
+    const struct endpoint *endpoint = &dial->destination.endpoint;
+
+    if (endpoint->scheme == SCHEME_POSTGRES) {
+        dial->awaited = "it did not answer PostgreSQL's request for TLS";
+        stream_adopt(dial->connection.stream, on_ssl_answer, dial);
+        stream_write(dial->connection.stream, ssl_request);
+    } else if (endpoint->scheme == SCHEME_HTTPS) {
+        start_tls(dial);
+    } else {
+        succeed(dial, verified_peer_from_plaintext(endpoint));
+    }
 }
 
 static void on_connected(struct happy_eyeballs *connector, int fd, const struct address *address,

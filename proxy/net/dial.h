@@ -1,6 +1,6 @@
 /* Outgoing connections: resolve a name, check its addresses, connect to one that passed (directly
- * or through the parent proxy), and for https verify the server. Nothing else in keymoat connects
- * to a server. */
+ * or through the parent proxy), and for https and postgres verify the server. Nothing else in
+ * keymoat connects to a server. */
 #pragma once
 
 #include "base/failure.h"

@@ -36,7 +36,7 @@ struct verified_peer *verified_peer_from_tls(const SSL *tls, const struct endpoi
 
 struct verified_peer *verified_peer_from_plaintext(const struct endpoint *endpoint)
 {
-    return endpoint->scheme == SCHEME_HTTPS ? NULL : peer_new(endpoint);
+    return scheme_is_verified(endpoint->scheme) ? NULL : peer_new(endpoint);
 }
 
 const struct endpoint *verified_peer_endpoint(const struct verified_peer *peer)

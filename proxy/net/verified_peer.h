@@ -12,7 +12,7 @@ struct verified_peer;
 MUST_USE struct verified_peer *verified_peer_from_tls(const SSL *tls,
                                                       const struct endpoint *endpoint);
 
-/* NULL for https, which is never spoken in the clear. */
+/* NULL for https and postgres, which are never spoken in the clear. */
 MUST_USE struct verified_peer *verified_peer_from_plaintext(const struct endpoint *endpoint);
 
 const struct endpoint *verified_peer_endpoint(const struct verified_peer *peer);

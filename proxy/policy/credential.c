@@ -69,6 +69,15 @@ bool credential_shares_secret(const struct credential *a, const struct credentia
     return true;
 }
 
+char *credential_describe_login(const struct credential *credential,
+                                const struct session_values *session)
+{
+    AUTO_FREE char *text =
+        mem_format("user %s, database %s", credential->user, credential->database);
+
+    return session_describe(text, session);
+}
+
 static void source_clear(struct secret_source *source)
 {
     if (source->value)
@@ -91,6 +100,8 @@ void credential_clear(struct credential *credential)
     free(credential->env);
     free(credential->placeholder);
     strings_free(&credential->headers);
+    free(credential->user);
+    free(credential->database);
     free(credential->query);
     free(credential->cookie);
     free(credential->inject_header);

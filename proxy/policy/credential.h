@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "base/slice.h"
 #include "policy/issuer.h"
+#include "policy/session_values.h"
 #include "policy/source_location.h"
 
 struct helper {
@@ -43,6 +44,7 @@ enum credential_type {
     CREDENTIAL_GOOGLE,
     CREDENTIAL_GITHUB_APP,
     CREDENTIAL_LOGIN,
+    CREDENTIAL_POSTGRES,
     CREDENTIAL_TYPE_COUNT
 };
 
@@ -61,6 +63,7 @@ struct credential {
     char *inject_header;               /* NULL unless a header is to be added */
     char *inject_value;                /* holds {secret} */
     struct issuer issuer;              /* the server that mints its tokens, if any */
+    char *user, *database;             /* of a PostgreSQL login; they may hold {session:KEY} */
     bool optional;
     bool plaintext;  /* may be sent to an http:// host */
     bool unscrubbed; /* replies are not searched for it */
@@ -97,5 +100,9 @@ bool credential_list_session_keys(const struct credential *credential, struct st
 
 /* Whether both would hand out the same placeholder for the same secret. */
 bool credential_shares_secret(const struct credential *a, const struct credential *b);
+
+/* For a PostgreSQL credential: "user NAME, database NAME". `session` may be NULL. For free(). */
+MUST_USE char *credential_describe_login(const struct credential *credential,
+                                         const struct session_values *session);
 
 void credential_clear(struct credential *credential);

@@ -348,7 +348,7 @@ bool policy_lists_stream_host(const struct policy *policy, const struct hostname
     struct host_search search = host_search_start(&policy->index, host, false);
 
     for (const struct host *listed; (listed = host_search_next(&search));)
-        if (listed->endpoint.scheme == SCHEME_TCP)
+        if (scheme_goes_by_address(listed->endpoint.scheme))
             return true;
     return false;
 }

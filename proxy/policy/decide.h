@@ -38,7 +38,7 @@ MUST_USE struct verdict policy_decide_with(const struct policy *policy,
                                            const struct host *pass, const struct endpoint *endpoint,
                                            const struct http_head *head);
 
-/* Judge a tls:// or tcp:// connection. */
+/* Judge a tls://, tcp:// or postgres:// connection. */
 MUST_USE struct verdict policy_decide_tunnel(const struct policy *policy,
                                              const struct endpoint *endpoint);
 
@@ -52,7 +52,7 @@ bool policy_lists_host(const struct policy *policy, const struct hostname *host)
 /* Whether any service lists this host by name, and not only by a wildcard. */
 bool policy_lists_exact_host(const struct policy *policy, const struct hostname *host);
 
-/* Whether any service lists this host under tcp://. */
+/* Whether any service lists this host under tcp:// or postgres://. */
 bool policy_lists_stream_host(const struct policy *policy, const struct hostname *host);
 
 /* Whether any service lists this port for a scheme in which the client speaks first. */

@@ -80,7 +80,7 @@ bool host_parse(struct slice *text, struct host *host, struct error *error)
     if (has_scheme) {
         authority.len--;
         if (!scheme_parse(authority, &scheme))
-            return error_set(error, "unknown scheme '%.*s'; use https, http, tls or tcp",
+            return error_set(error, "unknown scheme '%.*s'; use https, http, tls, tcp or postgres",
                              EXCERPT_ARG(authority));
         authority = slice_take(text, authority_length(*text));
     }

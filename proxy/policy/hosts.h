@@ -24,9 +24,16 @@ struct host {
     struct source_location place;
 };
 
+/* Whether it is judged as a whole, so that no rule sees what it carries. */
 static inline bool scheme_is_tunnel(enum scheme scheme)
 {
-    return scheme == SCHEME_TLS || scheme == SCHEME_TCP;
+    return scheme == SCHEME_TLS || scheme == SCHEME_TCP || scheme == SCHEME_POSTGRES;
+}
+
+/* Whether its name is known only by the address that the client dialled. */
+static inline bool scheme_goes_by_address(enum scheme scheme)
+{
+    return scheme == SCHEME_TCP || scheme == SCHEME_POSTGRES;
 }
 
 /* `[scheme://]name[:port]`, where the name's first label may have stars. What follows it, from a
@@ -40,7 +47,7 @@ bool host_names_overlap(const struct host *a, const struct host *b);
 struct hostname host_sample_name(const struct host *host);
 
 struct host_text {
-    char text[HOSTNAME_MAX + sizeof(((struct host *)0)->label) + sizeof("https://*.[]:65535")];
+    char text[HOSTNAME_MAX + sizeof(((struct host *)0)->label) + sizeof("postgres://*.[]:65535")];
 };
 
 /* Format the host as a policy lists it. */

@@ -79,7 +79,7 @@ bool test_request_parse(struct slice text, struct test_request *request, struct 
     *request = (struct test_request){.endpoint = host.endpoint, .is_websocket = opening != NULL};
     if (scheme_is_tunnel(host.endpoint.scheme))
         return text.len == 0 || slice_equal(text, S("/")) ||
-               error_set(error, "tls:// and tcp:// have no paths");
+               error_set(error, "tls://, tcp:// and postgres:// have no paths");
     request->method = mem_strdup(method.name);
     request->target = make_target(text);
     return true;

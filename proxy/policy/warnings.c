@@ -69,6 +69,7 @@ static void check_allow_rule(struct warnings *warnings, const struct service *se
                  *method);
     }
     if (service->credentials.count && !service->deny.count &&
+        service->credentials.items->type != CREDENTIAL_POSTGRES &&
         (rule->is_all || strcmp(rule->text, "* /**") == 0))
         WARN(warnings, rule->place,
              "the workload can do all that %s can, which may include making new keys; list the "
@@ -81,7 +82,7 @@ static void check_localhost(struct warnings *warnings, const struct host *host)
     if (host->endpoint.port == DNS_PORT)
         WARN(warnings, host->place, "no run starts with %s: inside, that port is keymoat's DNS",
              host_format(host).text);
-    else if (scheme_is_tunnel(host->endpoint.scheme))
+    else if (scheme_is_tunnel(host->endpoint.scheme) && host->endpoint.scheme != SCHEME_POSTGRES)
         WARN(warnings, host->place,
              "%s is not inspected: the workload can do all that the host's server on that port "
              "lets a local program do",

@@ -283,6 +283,11 @@ static void describe_credential(struct description *description, const struct se
                    host_format(host).text);
     if (!service->hosts.count)
         buf_format(&hosts, "the hosts of the service %s", service->name);
+    if (credential->user) {
+        AUTO_FREE char *login = credential_describe_login(credential, NULL);
+
+        buf_format(&hosts, " (%s), with all the rights of that role", login);
+    }
     say(description, SECRETS, "%s: to %s", buf_string(&sources), buf_string(&hosts));
     if (credential->plaintext)
         say(description, LOOSENED, "%s may be sent unencrypted", credential->name);

@@ -1,5 +1,7 @@
 #include "request/decision.h"
 
+#include "creds/postgres_password.h"
+
 static bool refuse(struct decision *decision, enum reason reason, const char *detail)
 {
     decision->reason = reason;
@@ -113,6 +115,33 @@ void decide_tunnel(const struct policy *policy, const struct endpoint *dialled,
         .allow_would_help =
             verdict.reason == REASON_HOST_NOT_ALLOWED && !is_inspected(policy, dialled),
     };
+}
+
+void decide_postgres(const struct policy *policy, const struct keyring *keyring,
+                     const struct session_values *session, const struct endpoint *dialled,
+                     const struct postgres_request *request, struct decision *decision)
+{
+    const struct verdict verdict = policy_decide_tunnel(policy, dialled);
+
+    decide_tunnel(policy, dialled, NULL, decision);
+    decision->allow_would_help = false; /* an --allow brings no credential */
+    if (!decision->allow || request->is_own_key)
+        return;
+    if (request->cancels || request->objection) {
+        decision->allow =
+            refuse(decision, REASON_LOGIN_NOT_ALLOWED,
+                   request->cancels ? "it would cancel a query on no connection of this client's"
+                                    : request->objection);
+        return;
+    }
+    decision->plan = postgres_password_plan(keyring, &verdict, dialled, session, request);
+    if (decision->plan.refusal != REASON_NONE) {
+        decision->allow = refuse(decision, decision->plan.refusal, decision->plan.detail);
+    } else if (decision->plan.service != verdict.service) {
+        /* As for a request, the secret travels by its own service's route. */
+        decision->service = decision->plan.service;
+        decision->rule = NULL;
+    }
 }
 
 void decide_target(const struct hostname *target, struct decision *decision)

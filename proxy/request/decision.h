@@ -5,6 +5,7 @@
 #include "audit/record.h"
 #include "base/failure.h"
 #include "creds/swap.h"
+#include "postgres/startup.h"
 
 /* Borrows from the policy and the keyring, and not from the request. Zeroed, it denies. */
 struct decision {
@@ -46,6 +47,11 @@ void decide_request(const struct policy *policy, const struct keyring *keyring,
 /* Judge a connection as a whole. With a `fault`, it is refused for that. */
 void decide_tunnel(const struct policy *policy, const struct endpoint *dialled,
                    const struct failure *fault, struct decision *decision);
+
+/* Judge a PostgreSQL client's login, or its request to cancel a query. */
+void decide_postgres(const struct policy *policy, const struct keyring *keyring,
+                     const struct session_values *session, const struct endpoint *dialled,
+                     const struct postgres_request *request, struct decision *decision);
 
 /* Turn the decision into a refusal unless its host is `target`, the host that CONNECT named. */
 void decide_target(const struct hostname *target, struct decision *decision);

@@ -3,13 +3,15 @@
 #include "request/exchange.h"
 #include "request/inspect_body.h"
 #include "request/look_up.h"
+#include "request/postgres.h"
 #include "request/search_body.h"
 #include "request/transaction.h"
 #include "request/tunnel.h"
 
 enum {
     ANY_REQUEST = KIND_HTTP | KIND_LOGIN,
-    ANY = ANY_REQUEST | KIND_TUNNEL,
+    ANY_TUNNEL = KIND_TUNNEL | KIND_POSTGRES,
+    ANY = ANY_REQUEST | ANY_TUNNEL,
 };
 
 static enum step_outcome relay(struct transaction *transaction)
@@ -54,14 +56,15 @@ static const struct {
     [AT_RECORD] = {ANY, transaction_record, NULL},
 
     /* Wait for any secret that has to be fetched or renewed. */
-    [AT_SECRETS] = {KIND_HTTP, transaction_await_secrets, transaction_cancel_secrets},
+    [AT_SECRETS] = {KIND_HTTP | KIND_POSTGRES, transaction_await_secrets,
+                    transaction_cancel_secrets},
 
     /* Search what is held for those secrets and the others, and hash it for a signature. */
     [AT_SEARCH] = {ANY_REQUEST, search_body, NULL},
 
     /* Get a verified connection: a request takes one from the pool, and a tunnel dials its own. */
     [AT_CONNECT] = {KIND_HTTP, exchange_connect, exchange_cancel_connect},
-    [AT_DIAL] = {KIND_TUNNEL, tunnel_dial, tunnel_cancel_dial},
+    [AT_DIAL] = {ANY_TUNNEL, tunnel_dial, tunnel_cancel_dial},
 
     /* No step above sends anything to the server. Each step below does. */
 
@@ -71,8 +74,11 @@ static const struct {
     /* Have the supervisor deal with the real token endpoint, and pass its answer on. */
     [AT_LOGIN_ENDPOINT] = {KIND_LOGIN, login_endpoint_forward, login_endpoint_cancel},
 
+    /* Log in to the database with the real password, or pass on a request to cancel a query. */
+    [AT_POSTGRES_LOGIN] = {KIND_POSTGRES, postgres_log_in, postgres_cancel_login},
+
     /* Pass data both ways, until both have ended. */
-    [AT_RELAY] = {KIND_HTTP | KIND_TUNNEL, relay, NULL},
+    [AT_RELAY] = {KIND_HTTP | ANY_TUNNEL, relay, NULL},
 };
 
 /* The driver. */

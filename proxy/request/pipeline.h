@@ -34,6 +34,7 @@ enum step {
     AT_DIAL,
     AT_INJECT,
     AT_LOGIN_ENDPOINT,
+    AT_POSTGRES_LOGIN,
     AT_RELAY,
     AT_END,
 };
@@ -43,6 +44,7 @@ enum transaction_kind {
     KIND_HTTP = 1 << 0,
     KIND_LOGIN = 1 << 1, /* an HTTP request to a login's token endpoint */
     KIND_TUNNEL = 1 << 2,
+    KIND_POSTGRES = 1 << 3, /* a tunnel in which keymoat logs in first, or cancels a query */
 };
 
 /* Run the first steps. With a `fault`, whose text is static, it is refused for that. */

@@ -84,6 +84,15 @@ static void add_suggestion(struct buf *out, const struct refusal *refusal)
     }
 }
 
+static void add_credential(struct buf *out, const struct credential *credential,
+                           const struct session_values *session)
+{
+    AUTO_FREE char *login =
+        credential->user ? credential_describe_login(credential, session) : NULL;
+
+    buf_format(out, " (%s%s%s)", credential->name, login ? " is for " : "", login ? login : "");
+}
+
 static void add_cause(struct buf *out, const struct refusal *refusal)
 {
     const struct failure *failure = refusal->failure;
@@ -93,12 +102,12 @@ static void add_cause(struct buf *out, const struct refusal *refusal)
     if (failure->reason == REASON_DENIED_BY_RULE && decision->rule)
         buf_format(out, " ('%s' in service %s)", decision->rule->text, decision->service->name);
     if (failure->reason == decision->plan.refusal && decision->plan.credential)
-        buf_format(out, " (%s)", decision->plan.credential->name);
+        add_credential(out, decision->plan.credential, refusal->session);
     if (failure->detail)
         buf_format(out, ": %s", failure->detail);
 }
 
-static void add_explanation(struct buf *out, const struct refusal *refusal)
+void refusal_add_explanation(struct buf *out, const struct refusal *refusal)
 {
     enum reason reason = refusal->failure->reason;
     const struct reason_info *info = reason_info(reason);
@@ -126,7 +135,7 @@ void refusal_send(const struct refusal *refusal, struct leg *to_client)
     AUTO_BUF struct buf explanation = {0};
     CLEANUP(error_response_free) struct error_response error_response;
 
-    add_explanation(&explanation, refusal);
+    refusal_add_explanation(&explanation, refusal);
     error_response_compose(&error_response, refusal->request, refusal->failure->reason,
                            buf_slice(&explanation));
     if (refusal->failure->retry_after_s)
@@ -178,7 +187,7 @@ bool refusal_report(struct refusal *refusal, struct worker_context *worker)
         counters_add_quiet(worker->counters, failure->reason);
         return false;
     }
-    add_explanation(&explanation, refusal);
+    refusal_add_explanation(&explanation, refusal);
     denials_file_post(worker->denials_file, buf_slice(&explanation));
 
     if (refusal->policy)

@@ -21,3 +21,6 @@ void refusal_send(const struct refusal *refusal, struct leg *to_client);
 
 /* Count it, and post it where the workload can read it. False if it is a quiet one. */
 bool refusal_report(struct refusal *refusal, struct worker_context *worker);
+
+/* Append what the client is told. */
+void refusal_add_explanation(struct buf *out, const struct refusal *refusal);

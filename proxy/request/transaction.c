@@ -7,6 +7,7 @@
 #include "policy/session_reference.h"
 #include "request/filter_leaks.h"
 #include "request/offer.h"
+#include "request/postgres.h"
 #include "request/refusal.h"
 #include "request/tenant_metrics.h"
 #include "request/withhold.h"
@@ -70,10 +71,22 @@ void transaction_send_refusal(struct transaction *transaction, const struct deci
     if (transaction->request && transaction->result.status == 0) {
         transaction->result.status = reason_info(failure->reason)->status;
         refusal_send(&refusal, &transaction->client);
+    } else if (transaction->postgres) {
+        AUTO_BUF struct buf explanation = {0};
+
+        refusal_add_explanation(&explanation, &refusal);
+        postgres_send_refusal(transaction, failure->reason, buf_slice(&explanation));
     }
 }
 
 /* Judging. */
+
+static const struct keyring *keyring_under(const struct transaction *transaction,
+                                           const struct active_tenant *active)
+{
+    return active == transaction->active ? transaction_keyring(transaction)
+                                         : active->tenant->keyring;
+}
 
 void transaction_decide(const struct transaction *transaction, const struct active_tenant *active,
                         const struct failure *fault, struct decision *decision)
@@ -85,14 +98,15 @@ void transaction_decide(const struct transaction *transaction, const struct acti
                      FAILURE(REASON_UNAUTHORIZED,
                              context_refusal(transaction->worker, &transaction->caller)),
                      decision);
+    else if (transaction->postgres && !fault)
+        decide_postgres(active->tenant->policy, keyring_under(transaction, active),
+                        &transaction->caller.session, dialled, transaction->postgres, decision);
     else if (!transaction->request)
         decide_tunnel(active->tenant->policy, dialled, fault, decision);
     else if (fault)
         decide_fault(dialled, transaction->request, fault, decision);
     else
-        decide_request(active->tenant->policy,
-                       active == transaction->active ? transaction_keyring(transaction)
-                                                     : active->tenant->keyring,
+        decide_request(active->tenant->policy, keyring_under(transaction, active),
                        &transaction->caller.session, transaction->pass, dialled,
                        transaction->request, decision);
     if (active && !fault && transaction->caller.is_bound)
@@ -178,6 +192,18 @@ enum step_outcome transaction_judge(struct transaction *transaction)
 
 /* Recording. */
 
+/* The names are the policy's. Those that a client asks for in vain could be anything. */
+static char *describe_login(const struct transaction *transaction)
+{
+    const struct swap_plan *plan = &transaction->decision.plan;
+
+    if (transaction->postgres->cancels)
+        return mem_strdup("cancel");
+    return plan->used_count
+               ? credential_describe_login(plan->credential, &transaction->caller.session)
+               : NULL;
+}
+
 static void queue_decision(const struct transaction *transaction)
 {
     struct audit_log *log = transaction->worker->audit_batch.log;
@@ -205,6 +231,11 @@ static void queue_decision(const struct transaction *transaction)
         record.target =
             transaction->withholds_path ? S(PATH_WITHHELD) : transaction->request->target;
     }
+
+    AUTO_FREE char *login = transaction->postgres ? describe_login(transaction) : NULL;
+
+    if (login)
+        record.content = slice_of(login);
     (transaction->request ? audit_record_request : audit_record_connect)(log, &record);
 }
 

@@ -27,9 +27,10 @@ struct transaction {
     enum transaction_kind kind;
     struct worker_context *worker;
     struct client_info caller;
-    struct http_head *request; /* NULL for a tunnel */
-    struct leg client;         /* paired with the client's connection, until that leaves */
-    struct leg server;         /* paired with the server's connection, once there is one */
+    struct http_head *request;               /* NULL for a tunnel */
+    const struct postgres_request *postgres; /* NULL for any other kind */
+    struct leg client; /* paired with the client's connection, until that leaves */
+    struct leg server; /* paired with the server's connection, once there is one */
     void (*free_owner)(struct transaction *transaction); /* called last, from a task */
 
     enum step step;

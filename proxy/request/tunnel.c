@@ -1,13 +1,7 @@
 #include "request/tunnel.h"
 
 #include "conn/relay.h"
-#include "request/transaction.h"
-
-struct tunnel {
-    struct transaction transaction;
-    struct dial *dial; /* NULL unless one is under way */
-    bool client_ended, server_ended;
-};
+#include "postgres/wire.h"
 
 static struct tunnel *of_transaction(struct transaction *transaction)
 {
@@ -37,8 +31,12 @@ static void on_dialled(void *owner, UNUSED struct dial *dial, const struct conne
         return;
     }
     transaction_note_upstream(transaction, &connection->address);
-    verified_peer_free(connection->peer); /* no secret goes this way */
-    leg_pair(&transaction->server, relay_new(connection->stream));
+    if (transaction->kind == KIND_POSTGRES) {
+        of_transaction(transaction)->server = *connection;
+    } else {
+        verified_peer_free(connection->peer); /* no secret goes this way */
+        leg_pair(&transaction->server, relay_new(connection->stream));
+    }
     pipeline_resume(transaction, STEP_DONE);
 }
 
@@ -47,6 +45,7 @@ enum step_outcome tunnel_dial(struct transaction *transaction)
     const struct destination destination = {
         .endpoint = transaction->decision.endpoint,
         .route = transaction->decision.service->route,
+        .protocols = transaction->kind == KIND_POSTGRES ? S(POSTGRES_ALPN) : S(""),
     };
 
     of_transaction(transaction)->dial =
@@ -146,17 +145,25 @@ bool tunnel_is_allowed(const struct worker_context *worker, const struct client_
     return active && policy_decide_tunnel(active->tenant->policy, &caller->dialled).allow;
 }
 
-void tunnel_begin(struct worker_context *worker, struct stream *stream,
-                  const struct client_info *caller, const struct failure *fault)
+void tunnel_init(struct tunnel *tunnel, struct worker_context *worker,
+                 const struct client_info *caller, struct leg *client)
 {
-    struct transaction *transaction = &NEW(struct tunnel)->transaction;
+    struct transaction *transaction = &tunnel->transaction;
 
-    transaction->kind = KIND_TUNNEL;
     transaction->worker = worker;
     transaction->caller = *caller;
     transaction->client.ops = &client_ops;
     transaction->server.ops = &server_ops;
-    transaction->free_owner = tunnel_free;
-    leg_pair(&transaction->client, relay_new(stream));
-    pipeline_begin(transaction, fault);
+    leg_pair(&transaction->client, client);
+}
+
+void tunnel_begin(struct worker_context *worker, struct stream *stream,
+                  const struct client_info *caller, const struct failure *fault)
+{
+    struct tunnel *tunnel = NEW(struct tunnel);
+
+    tunnel_init(tunnel, worker, caller, relay_new(stream));
+    tunnel->transaction.kind = KIND_TUNNEL;
+    tunnel->transaction.free_owner = tunnel_free;
+    pipeline_begin(&tunnel->transaction, fault);
 }

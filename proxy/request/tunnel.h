@@ -2,8 +2,19 @@
  * before it carries a request. It is a transaction whose legs carry bare bytes. */
 #pragma once
 
-#include "request/context.h"
-#include "request/pipeline.h"
+#include "request/transaction.h"
+
+struct tunnel {
+    struct transaction transaction;
+    struct dial *dial; /* NULL unless one is under way */
+    struct connection
+        server; /* for a kind that logs in: what was dialled, for its next step to take */
+    bool client_ended, server_ended;
+};
+
+/* For a kind that embeds a tunnel, zeroed. It then sets `kind` and `free_owner`, and begins. */
+void tunnel_init(struct tunnel *tunnel, struct worker_context *worker,
+                 const struct client_info *caller, struct leg *client);
 
 /* Whether the caller's policy allows a tunnel to where they were going. */
 MUST_USE bool tunnel_is_allowed(const struct worker_context *worker,

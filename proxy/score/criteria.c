@@ -152,6 +152,6 @@ const struct criterion criteria[CRITERION_COUNT] = {
         "the log and its signing key cannot be read or changed", NULL},
     [HAS_NO_TUNNELS] = {"tunnels", LAYER_AUDIT, BASIS_POLICY, {3, 2},
         "no tunnel or published port hides requests from the log",
-        "do without tls://, tcp:// and --publish"},
+        "do without tls://, tcp://, postgres:// and --publish"},
 };
 /* clang-format on */

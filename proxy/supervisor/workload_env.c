@@ -107,12 +107,26 @@ static void inherit(struct strings *variables, const struct tenant *tenant,
     env_omissions_finish(&omissions);
 }
 
+/* libpq has no roots of its own. Once it is given some it verifies every server, even under
+ * sslmode=require, so they are given only where keymoat answers for one. */
+static void add_postgres_roots(struct strings *variables, const struct policy *policy)
+{
+    char **bundle = variables_find(variables, S("SSL_CERT_FILE"));
+    AUTO_FREE char *variable = bundle ? mem_format("PGSSLROOTCERT=%s", value_of(*bundle)) : NULL;
+
+    FOR_EACH (service, policy->services)
+        FOR_EACH (host, (*service)->hosts)
+            if (variable && host->endpoint.scheme == SCHEME_POSTGRES)
+                put(variables, variable, false);
+}
+
 bool environment_declare(struct strings *variables, const struct tenant *tenant,
                          struct error *error)
 {
     CLEANUP(strings_free) struct strings placeholders = {0};
 
     keyring_list_variables(tenant->keyring, &placeholders);
+    add_postgres_roots(variables, tenant->policy);
     FOR_EACH (variable, tenant->config->sandbox.variables.set) {
         struct slice name = variable_name(*variable);
         AUTO_BUF struct buf filled = {0};

@@ -432,7 +432,7 @@ CASES = [
     (files("keys/{session:a}-{session:b}"), "into the same file"),
     (files("keys/{session:a}/../team"), "may have no '.', '..'"),
     (files("{session:a}", **{"from": [{"file": "{session:a}"}, {"env": "A"}]}), "only source"),
-    (files("{session:a}", type="google"), "of type token or aws"),
+    (files("{session:a}", type="google"), "of type token, aws or postgres"),
     (files("key", **APP, repositories="{session:any}"), "an installation has one owner"),
     (with_keys(bounds.SESSION_KEYS_MAX), ""),
     (with_keys(bounds.SESSION_KEYS_MAX + 1), "can declare up to"),
