@@ -14,6 +14,13 @@ static bool take_url(struct slice *text, struct url_parts *url)
     return url_take(text, url) && name_is_in("postgres* jdbc:postgres*", url->scheme);
 }
 
+/* After a later '@', what was taken for the host might be a part of the password. */
+static bool is_unambiguous(const struct url_parts *url)
+{
+    return url->password.len && !slice_contains(url->host, S("@")) &&
+           !slice_contains(url->path, S("@")) && !slice_contains(url->query, S("@"));
+}
+
 bool postgres_password_extract(struct lease *lease, const char *origin, struct error *error)
 {
     CLEANUP(secret_text_wipe) struct secret_text whole = {0}, password = {0};
@@ -27,7 +34,7 @@ bool postgres_password_extract(struct lease *lease, const char *origin, struct e
         return true;
     secret_free(STEAL(lease->secret));
     secret_text_reserve(&password, url.password.len + 1);
-    if (rest.len || !url.password.len || !decode_percent(&password.buf, url.password))
+    if (rest.len || !is_unambiguous(&url) || !decode_percent(&password.buf, url.password))
         return error_set(error,
                          "%s is a URL, but not of the form postgres://USER:PASSWORD@HOST/DATABASE; "
                          "write any punctuation in the password as %%XX",

@@ -6,6 +6,7 @@
 #include "base/ascii.h"
 #include "redact/settings_file.h"
 #include "redact/settings_masked.h"
+#include "redact/url_parts.h"
 #include "redact/utf16.h"
 
 #define UNPAIRED SIZE_MAX
@@ -217,6 +218,17 @@ static struct slice label_of(struct slice mask, struct slice part, bool has_key)
     return slice_between(start, mask.ptr);
 }
 
+/* Append the password of the URL that a value is, if it has one. */
+static void find_url_password(struct slice quoted, struct spans *found)
+{
+    struct url_parts url;
+
+    if (!slice_skip(&quoted, S("\"")))
+        slice_skip(&quoted, S("'"));
+    if (url_take(&quoted, &url) && url.password.len)
+        VEC_PUSH(*found, url.password);
+}
+
 /* Write a part that was edited, with the real secrets in place of its own placeholders. Each is
  * put back at most once, and in the order that they had. `restored` gets them. */
 static void add_restored(struct buf *out, struct slice edited, struct slice shown,
@@ -229,13 +241,22 @@ static void add_restored(struct buf *out, struct slice edited, struct slice show
     const char *done = edited.ptr;
     size_t next = 0;
 
-    setting_find_secrets(source, &all);
+    setting_find_masks(shown, &own);
+
+    /* A URL that was shown with no mask had a credential's placeholder for its password. */
+    bool is_bound = own.count == 0 && !slice_equal(shown, real);
+
+    if (is_bound) {
+        find_url_password(shown, &own);
+        find_url_password(real, &all);
+    } else {
+        setting_find_secrets(source, &all);
+    }
     FOR_EACH (secret, all)
         if (lies_in(*secret, real))
             VEC_PUSH(secrets, *secret);
-    setting_find_masks(shown, &own);
     if (own.count == secrets.count && setting_hash_hosts(edited) == setting_hash_hosts(shown))
-        setting_find_masks(edited, &found);
+        (is_bound ? find_url_password : setting_find_masks)(edited, &found);
     FOR_EACH (mask, found) {
         for (size_t i = next; i < own.count && i < secrets.count; i++) {
             if (!slice_equal(*mask, own.items[i]) ||

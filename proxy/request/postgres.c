@@ -95,6 +95,11 @@ static void on_logged_in(void *owner, const struct postgres_outcome *outcome)
     struct transaction *transaction = &postgres->tunnel.transaction;
 
     postgres->login = NULL;
+    if (!outcome->stream && transaction->worker->loop.stopping) {
+        transaction->result.cut = CUT_BY_SHUTDOWN;
+        pipeline_abort(transaction);
+        return;
+    }
     if (!outcome->stream) {
         note_sqlstate(postgres, outcome->sqlstate);
         pipeline_refuse(transaction, &outcome->failure);

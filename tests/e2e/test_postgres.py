@@ -10,6 +10,7 @@ import pytest
 
 from lab import bounds, limits, origin
 from lab.gateway import Gateway, basic, mint
+from lab.project import Project
 from lab.server import WAIT_S
 
 NAME, ADDRESS = "db.example.test", "192.0.2.41"
@@ -146,6 +147,7 @@ def test_login_is_judged_and_then_relayed(lab, listener):
     for request, answer in (GSSENC_REQUEST, b"N"), (SSL_REQUEST, b"S"):
         client.send(b"", number(request))
         assert client.read(1) == answer
+    box.trust.set_alpn_protocols(["postgresql"])
     client.sock = lab.enter_context(box.trust.wrap_socket(client.sock, server_hostname=NAME))
     client.start(3 << 16 | 2, **{"_pq_.new": "on", "application_name": "x"})
     assert client.expect(b"v") == number(3 << 16) + number(1) + b"_pq_.new\0"
@@ -164,6 +166,10 @@ def test_login_is_judged_and_then_relayed(lab, listener):
     assert [allowed[key] for key in ("scheme", "credential", "content")] == [
         "postgres", "EXAMPLE_TOKEN", "user app, database shop"]
     assert f"postgres://{NAME}" in lab.keymoat("audit", "show", run.log).out
+    for rules, is_other in (policy(), False), (policy(user="other"), True):
+        replay = lab.keymoat("audit", "replay", "-p", lab.write("db.yaml", json.dumps(rules)),
+                             run.log)
+        assert ("depends on its login" in replay.out) == is_other
 
 
 def test_server_that_is_not_verified_gets_no_login(lab, listener):
@@ -267,6 +273,28 @@ def test_sessions_have_their_own_roles_passwords_and_keys(lab, listener):
     assert gateway.records("result")[-1]["cut"] == "policy"
 
 
+def test_masked_url_has_the_placeholder_and_an_edit_keeps_the_password(lab):
+    Project(lab)
+    line = f'DATABASE_URL="postgres://app:{lab.secret}@{NAME}/shop?sslmode=require"\n'
+    dotenv = lab.write(".env", line)
+    rules = lab.write("keymoat.yaml", json.dumps(
+        policy(env="DATABASE_URL", **{"from": {"dotenv": "./.env"}})))
+    assert "(user app, database shop)" in lab.keymoat("trust").out
+
+    def edit(change):
+        run = lab.run(f"""echo "$DATABASE_URL"; cat .env; test -s "$PGSSLROOTCERT"
+                          edited=$(sed {change} .env); echo "$edited" > .env""",
+                      policy=None, args=["-p", rules])
+        variable, shown = run.out.splitlines()
+        assert run.status == 0 and shown == f'DATABASE_URL="{variable}"'
+        assert variable.startswith("postgres://app:placeholder-")
+        assert lab.keymoat("accept").status == 0
+        return dotenv.read_text()
+
+    assert edit("s/require/verify-full/") == line.replace("require", "verify-full")
+    assert lab.secret not in edit(f"s/{NAME}/other.test/")
+
+
 def test_policy_keeps_the_password_to_its_database(lab):
     def keymoat(command, rules, *arguments):
         result = lab.keymoat(command, "-p", lab.write("db.yaml", json.dumps(rules)), *arguments)
@@ -284,7 +312,7 @@ def test_policy_keeps_the_password_to_its_database(lab):
         status, said = keymoat("check", rules, *arguments)
         assert status != 0 and words in said
     status, said = keymoat("check", policy(user="x" * bounds.POSTGRES_NAME_MAX))
-    assert status == 0 and "warning" not in said
+    assert status == 0 and "0 warnings" in said
     status, said = keymoat("explain", policy(), f"postgres://{NAME}")
     assert status == 0 and "logs in as  user app, database shop" in said
     status, said = keymoat("explain", policy(), f"postgres://{NAME}:5433")

@@ -92,6 +92,7 @@ TEST(password_is_taken_from_a_url)
                   "pw", "postgres://a:@db/s?sslmode=require&schema=s");
     assert_source("postgres://app@db/shop?password=pw", NULL, NULL);
     assert_source("jdbc:postgresql://db/shop?password=pw", NULL, NULL);
+    assert_source("postgres://app:p@ss/w=rd@db/shop", NULL, NULL);
     assert_source("postgres://app:100%@db/shop", NULL, NULL);
     assert_source("postgres://app:a%00b@db/shop", NULL, NULL);
 }
