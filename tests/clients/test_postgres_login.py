@@ -83,14 +83,15 @@ def test_clients_log_in_from_a_masked_url(lab, user, database):
             .then(result => console.log(result.rows[0].n),
                   error => console.log(error.code, error.message))
             .finally(() => client.end());""")
-    shown, *answers = user.run(f"""
+    policy = database.policy({"env": "DATABASE_URL", "from": {"dotenv": "${CWD}/.env"}})
+    script = f"""
         cat .env
         psql -At "$DATABASE_URL" -c "{WHO}"
         unset DATABASE_URL
         node --env-file=.env query.js
-        node --env-file=.env query.js '&user=root'""", args=["--read", user.tools.resolve()],
-        policy=database.policy({"env": "DATABASE_URL", "from": {"dotenv": "${CWD}/.env"}}),
-    ).splitlines()
+        node --env-file=.env query.js '&user=root'"""
+    shown, *answers = user.run(script, policy=policy,
+                               args=["--read", user.tools.resolve()]).splitlines()
     assert shown.startswith("DATABASE_URL=postgresql://app:placeholder-")
     assert answers[:2] == [IN.strip(), "42"]
     assert answers[2].startswith("28000 keymoat refused") and "is for user app" in answers[2]
