@@ -157,7 +157,11 @@ static enum step_outcome send_cancel(struct postgres *postgres, struct stream *s
 
 static bool is_same_client(const struct client_info *a, const struct client_info *b)
 {
-    return strcmp(a->policy, b->policy) == 0 && strcmp(a->client, b->client) == 0 &&
+    struct client_key key_a, key_b;
+
+    client_key_of(a, &key_a);
+    client_key_of(b, &key_b);
+    return strcmp(key_a.text, key_b.text) == 0 &&
            slice_equal(session_values_all(&a->session), session_values_all(&b->session));
 }
 
