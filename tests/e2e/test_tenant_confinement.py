@@ -254,6 +254,7 @@ def test_no_tenant_is_named_after_a_folder_with_the_operators_secrets(lab):
         return {"services": {name: {"hosts": f"{name}.test", "allow": "all", "credential": {
             "env": name.upper(), "from": {"file": f"{link}/{path}"}}}}}
 
+    lab.dns.answers[EVIL] = []  # or a fetch of keys might be the origin's last request
     store = ["--store", Redis(lab, "--requirepass", "made-up-key-of-store").url,
              "--store-password-file", link / "store/KEY"]
     gateway = tenants.serve(*map(json.dumps, [
