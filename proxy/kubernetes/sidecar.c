@@ -1,6 +1,7 @@
 #include "kubernetes/sidecar.h"
 
-#define ADMIN "/var/lib/keymoat/admin.sock"
+#define ADMIN  "/var/lib/keymoat/admin.sock"
+#define LISTEN "127.0.0.1:" TEXT_OF(SIDECAR_PROXY_PORT)
 
 /* Kubernetes starts no other container until the startup probe passes, and stops this one when
  * they have all ended, so that a Job completes. */
@@ -34,7 +35,7 @@ static const char server[] =
     "- --admin=" ADMIN "\n"
     "- --audit=-\n"
     "envFrom:\n"
-    "- secretRef: {name: " SIDECAR_SECRET ", optional: true}\n"
+    "- secretRef: {name: " SIDECAR_SECRET "}\n"
     "securityContext:\n"
     "  runAsUser: 0\n"
     "  runAsNonRoot: false\n"
@@ -50,32 +51,27 @@ static const char connector[] =
     "- --remote=$(GATEWAY)\n"
     "- --remote-ca=/etc/keymoat/gateway/ca.pem\n"
     "- --token-file=/etc/keymoat/token/token\n"
-    "- --listen=127.0.0.1:" TEXT_OF(
-        SIDECAR_PROXY_PORT) "\n"
-                            "- --any-user\n"
-                            "- --export=" SIDECAR_EXPORT "\n"
-                            "- --admin=" ADMIN "\n"
-                            "env:\n"
-                            "- name: GATEWAY\n"
-                            "  valueFrom: {configMapKeyRef: {name: keymoat-gateway, key: url}}\n"
-                            "securityContext:\n"
-                            "  runAsUser: 65532\n"
-                            "  runAsNonRoot: true\n"
-                            "volumeMounts:\n"
-                            "- {name: keymoat-gateway, mountPath: /etc/keymoat/gateway, readOnly: "
-                            "true}\n"
-                            "- {name: keymoat-gateway, mountPath: /etc/hosts, subPath: hosts, "
-                            "readOnly: true}\n"
-                            "- {name: keymoat-token, mountPath: /etc/keymoat/token, readOnly: "
-                            "true}\n";
+    "- --listen=" LISTEN "\n"
+    "- --any-user\n"
+    "- --export=" SIDECAR_EXPORT "\n"
+    "- --admin=" ADMIN "\n"
+    "env:\n"
+    "- name: GATEWAY\n"
+    "  valueFrom: {configMapKeyRef: {name: keymoat-gateway, key: url}}\n"
+    "securityContext:\n"
+    "  runAsUser: 65532\n"
+    "  runAsNonRoot: true\n"
+    "volumeMounts:\n"
+    "- {name: keymoat-gateway, mountPath: /etc/keymoat/gateway, readOnly: true}\n"
+    "- {name: keymoat-gateway, mountPath: /etc/hosts, subPath: hosts, readOnly: true}\n"
+    "- {name: keymoat-token, mountPath: /etc/keymoat/token, readOnly: true}\n";
 
 /* A pod gets those that its sidecar mounts. */
 static const struct volume {
     const char *name, *source;
 } volumes[] = {
     {"keymoat-policy", "configMap: {name: keymoat-policy}"},
-    {"keymoat-secrets",
-     "secret: {secretName: " SIDECAR_SECRET ", optional: true, defaultMode: 256}"},
+    {"keymoat-secrets", "secret: {secretName: " SIDECAR_SECRET ", defaultMode: 256}"},
     {"keymoat-gateway", "configMap: {name: keymoat-gateway}"},
     {"keymoat-token",
      "projected: {sources: [{serviceAccountToken: {audience: " SIDECAR_AUDIENCE ", path: token, "

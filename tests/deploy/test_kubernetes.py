@@ -125,13 +125,11 @@ def test_configmap_and_secret_are_followed(agent, lab):
 
 def test_sidecar_restarts_with_its_ca_and_leaves_a_sealed_log(agent, cluster, lab):
     assert agent.sh("cp /run/keymoat/ca.pem /tmp").returncode == 0
+    # The pod was made before its Secret, and must have waited for that.
+    assert agent.pod["status"]["initContainerStatuses"][0]["restartCount"] == 0
     os.kill(agent.supervisor, signal.SIGTERM)
     cluster.until(lambda: [status for status in agent.pod["status"]["initContainerStatuses"]
-                           if status["restartCount"]])
-    # The kubelet may still report the old container's `started`, so the new one is asked.
-    cluster.until(lambda: cluster.attempt(
-        "exec", IN_AGENTS, "deployment/agent", "--container=keymoat", "--",
-        "keymoat", "probe", "/var/lib/keymoat/admin.sock").returncode == 0)
+                           if status["restartCount"] and status["started"]])
     assert agent.sh(f"{GET_USER} --cacert /tmp/ca.pem").returncode == 0
     assert agent.pod["status"]["containerStatuses"][0]["restartCount"] == 0
     assert "intact and sealed" in cluster.kubectl(

@@ -29,7 +29,7 @@ spec:
             - --audit=-
             - --policy=/etc/keymoat/policy/policy.yaml
           envFrom: # for presets, which read variables
-            - secretRef: {name: keymoat-secrets, optional: true}
+            - secretRef: {name: keymoat-secrets}
           startupProbe:
             exec:
               command: [keymoat, probe, /var/lib/keymoat/admin.sock, /readyz]
@@ -74,7 +74,7 @@ spec:
         - name: keymoat-policy
           configMap: {name: keymoat-policy}
         - name: keymoat-secrets
-          secret: {secretName: keymoat-secrets, optional: true, defaultMode: 0400}
+          secret: {secretName: keymoat-secrets, defaultMode: 0400}
         - name: keymoat-state # the CA, which so outlives a restart of the container
           emptyDir: {medium: Memory}
         - name: keymoat-export
