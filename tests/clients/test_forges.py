@@ -1,11 +1,9 @@
 """The everyday jobs of gh, glab, git-lfs and the Hub's client, under the presets."""
 import hashlib
-import re
 
 import pytest
 
-from forges import ISSUED, GitHub, GitLab, Hub, send_json
-from lab.process import eventually
+from forges import ISSUED, GitHub, GitLab, Hub
 from lab.project import Project
 
 LARGE = b"a large file\n"
@@ -166,12 +164,7 @@ def test_hub_client_downloads_a_model_and_a_data_set(lab, user):
 ], ids=["gh", "glab", "hub"])
 def test_telemetry_that_is_turned_on_is_refused_quietly(lab, user, mock, preset, variable, script,
                                                         path):
-    def list_once_refused(request):
-        """glab sends its telemetry beside the command, and does not wait for it."""
-        eventually(lambda: any(path in log.read_text() for log in lab.logs.iterdir()))
-        send_json(request, [])
-
-    mock(lab).routes.insert(0, (re.compile("GET .*/merge_requests"), list_once_refused))
+    mock(lab)
     run = user.attempt(f"({script}) 2>/dev/null", policy=None, args=["-p", preset],
                        env={variable: lab.secret})
     denied = [each["path"] for each in run.records("request") if each["verdict"] != "allow"]
